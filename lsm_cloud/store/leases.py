@@ -66,11 +66,15 @@ class Claims(Lease):
         super().__init__(store, RUNNING)
         self._published = set(published)
         self.keys: set[str] = set()
+        self._lock = threading.Lock()
 
     def claim(self, key: str) -> None:
         """Keep an artefact from being pruned, from before it is first looked at."""
-        if key in self.keys:
-            return
+        with self._lock:
+            if key not in self.keys:
+                self._claim(key)
+
+    def _claim(self, key: str) -> None:
         self.keys.add(key)
         if key in self._published or self._store.read_only:
             return

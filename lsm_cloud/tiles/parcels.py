@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import pickle
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -64,7 +65,7 @@ class Refusal:
 
 @dataclass(frozen=True, repr=False)
 class Work:
-    """A wrapped function, to be called with wrapped items by a worker of this `build`."""
+    """A wrapped function, to be called with a wrapped list of items by a worker of this `build`."""
 
     wrapped: bytes
     build: str
@@ -78,10 +79,15 @@ class Work:
         require_build(self.build)
         return pickle.loads(self.wrapped)
 
-    def __call__(self, item: bytes) -> Any:
+    def __call__(self, items: bytes) -> tuple[list[Any], float]:
+        """The results as far as the first refusal, and the seconds that they took."""
+        results, start = [], time.perf_counter()
         try:
-            return self._function(pickle.loads(item))
+            function = self._function
+            for item in pickle.loads(items):
+                results.append(function(item))  # noqa: PERF401
         except (LsmError, OSError) as error:
             # What led to it, such as an error of GDAL's, may not survive pickling.
             error.__cause__ = error.__context__ = None
-            return Refusal(error.with_traceback(None))
+            results.append(Refusal(error.with_traceback(None)))
+        return results, time.perf_counter() - start

@@ -7,17 +7,18 @@ import math
 import operator
 import os
 import pickle
+import threading
 import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, wait
-from contextlib import ExitStack, contextmanager
-from itertools import islice, takewhile
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.store import Store
+from lsm_cloud.tiles.batches import SHORTEST_SECONDS, Batches
 from lsm_cloud.tiles.cluster import build, check_workers, start_local_cluster
 from lsm_cloud.tiles.parcels import Refusal, Work, locations, wrap
 
@@ -34,7 +35,7 @@ Send = Callable[[set[str]], Mapping[str, str]]
 
 # Results wait their turn on the workers, so the tasks under way bound the memory they hold.
 TASKS_PER_THREAD = 8
-RESULTS_AT_ONCE = 128
+ITEMS_AT_ONCE = 128
 SECONDS_BETWEEN_COUNTS = 2.0
 # A scheduler that does not answer for so long counts as lost.
 SILENCE_SECONDS = 300
@@ -43,7 +44,10 @@ WORKER_WAIT_SECONDS = 900
 
 
 class Runner:
-    """Runs tasks on `client`, or on a local cluster that starts when the first task needs it."""
+    """Runs tasks on `client`, or on a local cluster that starts when the first task needs it.
+
+    Several threads may use one at once.
+    """
 
     def __init__(
         self,
@@ -59,6 +63,11 @@ class Runner:
         self.progress = progress or (lambda label, done, total: None)
         self._owned = ExitStack()
         self.tasks_run: Counter[str] = Counter()
+        self.busy_seconds = 0.0
+        """The time that the workers' threads have spent in tasks, all added up."""
+        self._lock = threading.RLock()
+        self._sidelines: list[futures.Future[Any]] = []
+        self._abandoned = False
         self._unchecked: Store | None = None
         self._send: Send | None = None
         self._slots: list[str] = []
@@ -68,13 +77,15 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._end_sidelines()
         self._owned.close()
 
     @property
     def client(self) -> Client:
-        if self._client is None:
-            self._client = start_local_cluster(self._owned, self._workers)
-        return self._client
+        with self._lock:
+            if self._client is None:
+                self._client = start_local_cluster(self._owned, self._workers)
+            return self._client
 
     @contextmanager
     def serving(self, store: Store, send: Send) -> Iterator[None]:
@@ -87,16 +98,36 @@ class Runner:
         try:
             yield
         finally:
+            self._end_sidelines()
             self._unchecked = self._send = None
+
+    def meanwhile(self, function: Callable[[], R]) -> futures.Future[R]:
+        """Call a function in another thread of the client, so that no worker waits for it.
+
+        If the run ends before it does, it is stopped at its next task.
+        """
+        pool = futures.ThreadPoolExecutor(1)
+        self._sidelines.append(sideline := pool.submit(function))
+        pool.shutdown(wait=False)
+        return sideline
+
+    def _end_sidelines(self) -> None:
+        self._abandoned = True
+        try:
+            while self._sidelines:
+                futures.wait([self._sidelines.pop()])
+        finally:
+            self._abandoned = False
 
     def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """Yield `function(item)` for each item, in the order of the items.
 
-        The function, with all that it holds, is sent once; an item should be small.
+        The function, with all that it holds, is sent once; an item should be small. Items
+        that prove quick are sent several to a task.
         """
         if not items:
             return
-        with cluster_failures(label):
+        with cluster_failures(label), self._lock:
             if self._unchecked:
                 self._check(self._unchecked)
             copies = self._send(locations([function, *items])) if self._send else {}
@@ -123,32 +154,40 @@ class Runner:
     ) -> Generator[Any]:
         client, name = self.client, f"{label}-{uuid.uuid4().hex}"
         work = pickle.dumps(Work(wrap(function, copies), build()))
-        waiting = (((name, index), wrap(item, copies)) for index, item in enumerate(items))
-        running: deque[Future] = deque()
+        batches = Batches(items)
+        running: deque[tuple[Future, int]] = deque()
+
+        def submit(**place: Any) -> None:
+            key, batch = (name, batches.taken), batches.take(len(self._slots))
+            task = client.submit(operator.call, shared, wrap(batch, copies), key=key, **place)
+            running.append((task, len(batch)))
+
         with cluster_failures(label):
             # A task rather than scattered data, so that it outlives the worker that holds it.
             shared = client.submit(pickle.loads, work, key=f"load-{name}")
             # Until there are more than two tasks a thread, dask sends all to that one worker.
-            for worker, (key, item) in zip(2 * self._count_slots(), waiting, strict=False):
-                place = {"workers": [worker], "allow_other_workers": True}
-                running.append(client.submit(operator.call, shared, item, key=key, **place))
-            while True:
-                room = TASKS_PER_THREAD * max(len(self._count_slots()), 1) - len(running)
-                if batch := dict(islice(waiting, max(room, 0))):
-                    functions = [shared] * len(batch)
-                    running += client.map(
-                        operator.call, functions, list(batch.values()), key=list(batch)
-                    )
-                if not running:
-                    return
+            for worker in (2 * self._count_slots())[: len(items)]:
+                submit(workers=[worker], allow_other_workers=True)
+            if running and batches.left:
+                with suppress(TimeoutError):
+                    batches.learn(running[0][0].result(timeout=SHORTEST_SECONDS)[1], 1)
+            while running or batches.left:
+                depth = TASKS_PER_THREAD * max(len(self._count_slots()), 1)
+                while batches.left and len(running) < depth:
+                    submit()
                 # All that are ready come back together, as the scheduler may be far away.
-                after = takewhile(lambda task: task.done(), islice(running, 1, RESULTS_AT_ONCE))
-                yield from self._gather([running.popleft() for _ in [running[0], *after]])
+                ready = [running.popleft()]
+                while running and running[0][0].done() and sum(n for _, n in ready) < ITEMS_AT_ONCE:
+                    ready.append(running.popleft())
+                for results, seconds in self._gather([task for task, _ in ready]):
+                    batches.learn(seconds, len(results))
+                    self.busy_seconds += seconds
+                    yield from results
 
     def _count_slots(self) -> list[str]:
         """The address of the worker of each thread that takes tasks, the workers taking turns."""
         client = self.client
-        if client.status != "running":
+        if client.status != "running" or self._abandoned:
             raise ConnectionError
         if time.monotonic() - self._counted > SECONDS_BETWEEN_COUNTS:
             threads = client.sync(client.scheduler.ncores_running, callback_timeout=SILENCE_SECONDS)
@@ -169,7 +208,7 @@ class Runner:
         patience = float(os.environ.get("LSM_WORKER_WAIT", WORKER_WAIT_SECONDS))
         staffed = time.monotonic()
         try:
-            while not wait([results], timeout=1).done:
+            while not futures.wait([results], timeout=1).done:
                 if self._count_slots():
                     staffed = time.monotonic()
                 elif time.monotonic() - staffed > patience:
@@ -197,7 +236,7 @@ def cluster_failures(label: str) -> Iterator[None]:
             f"{error.allowed_failures + 1} workers died during one task of '{label}', most likely "
             "for want of memory. Give each thread more, or lower `grid.tile`, and run again."
         ) from None
-    except (OSError, CancelledError, asyncio.CancelledError, ClosedClientError):
+    except (OSError, futures.CancelledError, asyncio.CancelledError, ClosedClientError):
         raise PassingError(
             f"The scheduler was lost during '{label}'. Run again once it is back: "
             "the next run goes on from here."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 from distributed import get_worker
 
-from lsm_cloud.errors import PassingError
+from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.tiles import Located, Runner
 from lsm_cloud.tiles import runner as running
 
@@ -43,3 +43,34 @@ def test_a_worker_that_was_never_checked_still_refuses_another_version(runner, m
     monkeypatch.setattr(running, "build", lambda: "0.0.1")
     with pytest.raises(PassingError, match=r"the client has 0\.0\.1"):
         list(runner.map("late", abs, [1]))
+
+
+def test_quick_items_share_tasks_and_an_error_comes_after_the_results_before_it(runner):
+    def task(item):
+        if item == 900:
+            raise InputError("bad")
+        return item, get_worker().get_current_task()
+
+    found = []
+    with pytest.raises(InputError, match="bad"):
+        for result in runner.map("quick", task, range(1000)):
+            found.append(result)  # noqa: PERF402
+    items, tasks = zip(*found, strict=True)
+    assert items == tuple(range(900))
+    assert len(set(tasks)) < 450
+
+
+def test_two_threads_may_map_at_once(runner):
+    other = runner.meanwhile(lambda: list(runner.map("one", abs, range(-300, 0))))
+    assert list(runner.map("two", str, range(300))) == list(map(str, range(300)))
+    assert other.result() == list(range(300, 0, -1))
+
+
+def test_what_runs_meanwhile_stops_with_the_run(runner):
+    def forever():
+        while True:
+            list(own.map("again", abs, [1]))
+
+    with Runner(runner.client) as own:
+        sideline = own.meanwhile(forever)
+    assert isinstance(sideline.exception(timeout=0), PassingError)
