@@ -85,7 +85,7 @@ class Work:
         try:
             function = self._function
             for item in pickle.loads(items):
-                results.append(function(item))  # noqa: PERF401
+                results.append(function(item))
         except (LsmError, OSError) as error:
             # What led to it, such as an error of GDAL's, may not survive pickling.
             error.__cause__ = error.__context__ = None

@@ -54,7 +54,7 @@ def test_quick_items_share_tasks_and_an_error_comes_after_the_results_before_it(
     found = []
     with pytest.raises(InputError, match="bad"):
         for result in runner.map("quick", task, range(1000)):
-            found.append(result)  # noqa: PERF402
+            found.append(result)
     items, tasks = zip(*found, strict=True)
     assert items == tuple(range(900))
     assert len(set(tasks)) < 450
