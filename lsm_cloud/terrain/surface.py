@@ -7,9 +7,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from lsm_cloud.terrain import angles, classes, curvature, derivatives, distortion
+from lsm_cloud.terrain import angles, classes, curvature, derivatives, distortion, squares
 from lsm_cloud.terrain.catalogue import Factor, find, halo_for
-from lsm_cloud.terrain.windows import Extremes, Sums, disc, inside, square, tabulate
+from lsm_cloud.terrain.discs import Discs
+from lsm_cloud.terrain.octagons import Octagons
+from lsm_cloud.terrain.windows import inside
 
 Planes = tuple[np.ndarray, ...]
 
@@ -43,12 +45,12 @@ class Block:
         return r, s, t
 
     @cached_property
-    def height_sums(self) -> Sums:
-        return Sums(self.heights, STEPS_PER_METRE, tabulate(self.heights, 1.0, 0))
+    def height_discs(self) -> Discs:
+        return Discs(self.heights, STEPS_PER_METRE)
 
     @cached_property
-    def extremes(self) -> Extremes:
-        return Extremes(self.heights)
+    def octagons(self) -> Octagons:
+        return Octagons(self.heights)
 
     @cached_property
     def _wide(self) -> Block:
@@ -59,32 +61,32 @@ class Block:
     def _wide_voids(self) -> np.ndarray:
         return np.isnan(inside(self.heights, 1))
 
-    @cached_property
-    def _wide_cells(self) -> np.ndarray:
-        return tabulate(inside(self.heights, 1).copy(), 1.0, 0)
-
-    def _wide_sums(self, values: np.ndarray, steps: float) -> Sums:
-        np.copyto(values, np.nan, where=self._wide_voids)
-        return Sums(values, steps, self._wide_cells)
+    def _voided(self, values: np.ndarray) -> np.ndarray:
+        if self._wide_voids.any():
+            np.copyto(values, np.nan, where=self._wide_voids)
+        return values
 
     @cached_property
-    def gradient_sums(self) -> list[Sums]:
-        return [self._wide_sums(part, STEPS_PER_GRADIENT) for part in self._wide.gradient()]
+    def wide_gradient(self) -> list[np.ndarray]:
+        return [self._voided(part) for part in self._wide.gradient()]
 
     @cached_property
-    def slope_sums(self) -> Sums:
-        return self._wide_sums(_slope(Scale(self._wide, 1)), STEPS_PER_DEGREE)
+    def wide_slope(self) -> np.ndarray:
+        gradient = self.wide_gradient
+        if self.jacobian is not None:
+            gradient = [*distortion.gradient(inside(self.jacobian, 1), *gradient)]
+        return _each_cell(angles.slope, *gradient)
 
     @cached_property
-    def texture_sums(self) -> Sums:
+    def texture_discs(self) -> Discs:
         (flags,) = self._wide.planes(1)
         derivatives.pits_and_peaks(self.heights, flags)
-        return self._wide_sums(flags, 1.0)
+        return Discs(self._voided(flags), 1.0)
 
     @cached_property
-    def convexity_sums(self) -> Sums:
+    def convexity_discs(self) -> Discs:
         r, _, t = self._wide.bending()
-        return self._wide_sums((r + t < 0) * np.float32(100), 1.0)
+        return Discs(self._voided((r + t < 0) * np.float32(100)), 1.0)
 
 
 class Scale:
@@ -105,11 +107,8 @@ class Scale:
         # One square alone would streak the map along its sides, so a second smooths the first.
         first, second = self.radius // 2, (self.radius - 1) // 2
         rim = self.block.halo - 1 - self._step - second
-        p, q = (sums.mean(square(first), rim) for sums in self.block.gradient_sums)
-        cells = tabulate(p, 1.0, 0)
-        return [
-            Sums(part, STEPS_PER_GRADIENT, cells).mean(square(second), second) for part in (p, q)
-        ]
+        once = (squares.mean(p, STEPS_PER_GRADIENT, first, rim) for p in self.block.wide_gradient)
+        return [squares.mean(part, STEPS_PER_GRADIENT, second, second) for part in once]
 
     @property
     def jacobian(self) -> np.ndarray | None:
@@ -174,8 +173,15 @@ def _convergence(scale: Scale) -> np.ndarray:
 
 def _tri(scale: Scale) -> np.ndarray:
     """The root of 8 times the mean squared rise to the other cells: Riley's sum, at radius 1."""
-    sums, window, rim = scale.block.height_sums, square(scale.radius), scale.block.halo
-    return sums.scatter(window, rim) * np.float32(8**0.5)
+    return _of_heights(squares.scatter, scale) * np.float32(8**0.5)
+
+
+def _of_heights(statistic: Callable[..., np.ndarray], scale: Scale) -> np.ndarray:
+    return statistic(scale.block.heights, STEPS_PER_METRE, scale.radius, scale.block.halo)
+
+
+def _of_slopes(statistic: Callable[..., np.ndarray], scale: Scale) -> np.ndarray:
+    return statistic(scale.block.wide_slope, STEPS_PER_DEGREE, scale.radius, scale.block.halo - 1)
 
 
 FORMULAS: Mapping[str, Callable[[Scale], np.ndarray]] = {
@@ -196,14 +202,14 @@ FORMULAS: Mapping[str, Callable[[Scale], np.ndarray]] = {
     "slope_form": _slope_form,
     "surface_area": _surface_area,
     "convergence_index": _convergence,
-    "tpi": lambda s: s.block.height_sums.excess(disc(s.radius), s.block.halo),
+    "tpi": lambda s: s.block.height_discs.excess(s.radius, s.block.halo),
     "tri": _tri,
-    "relief": lambda s: s.block.extremes.range(s.radius, s.block.halo),
-    "roughness": lambda s: s.block.height_sums.deviation(square(s.radius), s.block.halo),
-    "mean_slope": lambda s: s.block.slope_sums.mean(square(s.radius), s.block.halo - 1),
-    "slope_deviation": lambda s: s.block.slope_sums.deviation(square(s.radius), s.block.halo - 1),
-    "texture": lambda s: s.block.texture_sums.mean(disc(s.radius), s.block.halo - 1),
-    "convexity": lambda s: s.block.convexity_sums.mean(disc(s.radius), s.block.halo - 1),
+    "relief": lambda s: s.block.octagons.range(s.radius, s.block.halo),
+    "roughness": partial(_of_heights, squares.deviation),
+    "mean_slope": partial(_of_slopes, squares.mean),
+    "slope_deviation": partial(_of_slopes, squares.deviation),
+    "texture": lambda s: s.block.texture_discs.mean(s.radius, s.block.halo - 1),
+    "convexity": lambda s: s.block.convexity_discs.mean(s.radius, s.block.halo - 1),
 }
 
 
