@@ -24,7 +24,7 @@ from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.demo.terrain import mountains
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.hydrology import distance, segments
-from lsm_cloud.pipeline.distance import to_features
+from lsm_cloud.pipeline.distance import store_segments, to_segments
 from lsm_cloud.pipeline.drainage import derive
 from lsm_cloud.pipeline.drainage.network import Network
 from lsm_cloud.pipeline.job import Ground, Job
@@ -126,7 +126,9 @@ def _roads(grid: Grid, count: int, length: int) -> np.ndarray:
 
 
 def _measure_to(roads: np.ndarray, job: Job, ground: Ground) -> object:
-    return to_features(job, ground.area, "roads", len(roads), lambda: [roads])
+    stored = job.artefact("segments", len(roads))
+    stored.ensure(partial(store_segments, "roads", ground.grid, [roads]))
+    return to_segments(job, ground.area, "roads", stored)
 
 
 def _tiled_distances(grid: Grid, sites: Sequence[np.ndarray]) -> None:
@@ -135,7 +137,7 @@ def _tiled_distances(grid: Grid, sites: Sequence[np.ndarray]) -> None:
     ends = [distance.outermost(marked) for marked in sites]
     marks = np.array([distance.landmarks(*pair) for pair in zip(ends, blocks, strict=True)])
     for tile, block, marked in zip(grid.tiles(), blocks, sites, strict=True):
-        near = [index for index in distance.within_reach(marks, tile) if blocks[index] != block]
+        near = [at for at in distance.within_reach(marks, tile, TILE) if blocks[at] != block]
         beyond = np.hstack([distance.facing(ends[index], blocks[index], block) for index in near])
         distance.distances(marked, beyond, tile.shape, SIZE)
 

@@ -7,6 +7,8 @@ those count that are nearest to some point of its edge, and they join in as furt
 
 from __future__ import annotations
 
+from bisect import bisect_left
+
 import numpy as np
 
 from lsm_cloud.grid import Window
@@ -158,10 +160,27 @@ def landmarks(ends: np.ndarray, block: Window) -> np.ndarray:
     return marks + np.array([block.row, block.col])
 
 
-def within_reach(marks: np.ndarray, block: Window) -> np.ndarray:
-    """Which blocks, by their `landmarks`, may hold the nearest site of a cell in this one."""
+def within_reach(marks: np.ndarray, block: Window, side: int) -> np.ndarray:
+    """Which blocks of this side, by their `landmarks`, may hold the nearest site of a cell here.
+
+    They come row by row, so that of a continent's blocks only a band needs looking at.
+    """
     first = np.array([block.row, block.col])
     last = first + block.shape - 1
-    gap = np.maximum(np.maximum(marks[:, 0] - last, first - marks[:, 1]), 0)
-    span = np.maximum(abs(marks[:, 2] - first), abs(marks[:, 2] - last))
-    return np.flatnonzero((gap**2).sum(axis=1) <= (span**2).sum(axis=1).min())
+
+    def band(reach: float) -> slice:
+        ends = (first[0] - reach) // side, (last[0] + reach) // side + 1
+        return slice(
+            *(bisect_left(marks[:, 0, 0], end, key=lambda row: row // side) for end in ends)
+        )
+
+    def surely_within(near: np.ndarray) -> int:
+        span = np.maximum(abs(near[:, 2] - first), abs(near[:, 2] - last))
+        return (span**2).sum(axis=1).min()
+
+    reach = side
+    while not len(marks[band(reach)]):
+        reach *= 2
+    rows = band(surely_within(marks[band(reach)]) ** 0.5 + 1)
+    gap = np.maximum(np.maximum(marks[rows, 0] - last, first - marks[rows, 1]), 0)
+    return rows.start + np.flatnonzero((gap**2).sum(axis=1) <= surely_within(marks[rows]))

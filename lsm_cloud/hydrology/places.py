@@ -40,6 +40,13 @@ def rim(window: Window, inside: Window | None = None) -> np.ndarray:
     return distinct(np.concatenate(found))
 
 
+def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every whole number of every range, after the index of the range that it is from."""
+    starts, lengths = starts.astype(np.int64), np.maximum(stops - starts, 0).astype(np.int64)
+    which = np.repeat(np.arange(len(starts)), lengths)
+    return which, np.arange(len(which)) + (starts - np.cumsum(lengths) + lengths)[which]
+
+
 def distinct(values: np.ndarray) -> np.ndarray:
     """As `np.unique`, whose hash table is many times slower than this sort."""
     values = np.sort(values)

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from lsm_cloud.grid import Grid, Window
+from lsm_cloud.hydrology.places import ranges
 from lsm_cloud.kernel import kernel
 
 
@@ -42,18 +43,11 @@ def _chains(geometries: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]
     return np.hstack([points[starts], points[starts + goes_on[starts]]]), owner[starts]
 
 
-def _counted(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Ranges laid end to end: the range that each number belongs to, and the numbers."""
-    counts = np.maximum(counts, 0).astype(np.int64)
-    which = np.repeat(np.arange(counts.size), counts)
-    return which, np.arange(which.size) + (first - np.cumsum(counts) + counts)[which]
-
-
 def _hatch(outlines: np.ndarray, polygon: np.ndarray, extent: Window) -> np.ndarray:
     """The stretches of each row's centre line between an odd and an even crossing of a polygon."""
     first, last = np.sort(np.ceil(outlines[:, ::2] - 0.5), axis=1).T
     first, last = np.maximum(first, extent.row), np.minimum(last, extent.row + extent.height)
-    which, rows = _counted(first, last - first)
+    which, rows = ranges(first, last)
     row0, col0, row1, col1 = outlines[which].T
     rows, polygon = rows + 0.5, polygon[which]
     cols = col0 + (rows - row0) / (row1 - row0) * (col1 - col0)
@@ -65,15 +59,15 @@ def _hatch(outlines: np.ndarray, polygon: np.ndarray, extent: Window) -> np.ndar
     return np.column_stack([rows[ends], cols[ends - 1], rows[ends], cols[ends]])
 
 
-def near(segments: np.ndarray, extent: Window) -> tuple[np.ndarray, float]:
+def near(segments: np.ndarray, extent: Window, reach: float) -> tuple[np.ndarray, float]:
     """The segments that may be the nearest to a cell of the extent, and a distance from its
-    centre beyond which no part of them is."""
+    centre beyond which no part of them is. `reach` is that distance for any earlier segments."""
     start = segments[:, :2] - (extent.row + extent.height / 2, extent.col + extent.width / 2)
     along = segments[:, 2:] - segments[:, :2]
     lengths = np.maximum(np.einsum("ij,ij->i", along, along), 1e-300)
     share = np.clip(-np.einsum("ij,ij->i", start, along) / lengths, 0, 1)
     distance = np.hypot(*(start + share[:, None] * along).T)
-    reach = distance.min() + np.hypot(*extent.shape) + 2
+    reach = min(reach, distance.min(initial=np.inf) + np.hypot(*extent.shape) + 2)
     return segments[distance <= reach], float(reach)
 
 
@@ -106,10 +100,10 @@ def by_block(segments: np.ndarray, side: int, bounds: Window) -> dict[Window, np
     ends = segments[:, 0], segments[:, 2]
     first = np.maximum(np.minimum(*ends), bounds.row) // side
     last = np.minimum(np.maximum(*ends), bounds.row + bounds.height) // side
-    which, down = _counted(first.astype(np.int64), last - first + 1)
+    which, down = ranges(first, last + 1)
     left, right = _spans(segments, which, down * side, side)
     first = np.maximum(left, bounds.col) // side
-    band, across = _counted(first, np.minimum(right, bounds.col + bounds.width) // side - first + 1)
+    band, across = ranges(first, np.minimum(right, bounds.col + bounds.width) // side + 1)
     down = down[band]
     order = np.argsort((down << 32) + across)
     down, across, which = down[order], across[order], which[band[order]]

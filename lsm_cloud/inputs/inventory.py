@@ -12,6 +12,7 @@ import shapely
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
+from lsm_cloud.hydrology.places import ranges
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import fields
 from lsm_cloud.inputs.features import Features, swapped_error
@@ -142,20 +143,31 @@ def in_order(sites: pd.DataFrame) -> pd.DataFrame:
     return sites.sort_values(keys, ascending=[False, *[True] * 5], ignore_index=True)
 
 
+def _close_pairs(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The earlier and the later of points that may be within `SAME_PLACE` along both axes."""
+    pairs = []
+    # Such a pair shares a strip in one of two sets that overlap by half, and is close along it.
+    for shift in (0, 0.5):
+        keys = np.floor(x / (2 * SAME_PLACE) + shift) + 1j * y
+        order = np.argsort(keys)
+        keys = keys[order]
+        stops = np.searchsorted(keys, keys + 1j * SAME_PLACE, "right")
+        pairs.append(order[np.array(ranges(np.arange(len(x)) + 1, stops))])
+    return np.sort(np.hstack(pairs), axis=0)
+
+
 def duplicates(sites: pd.DataFrame) -> np.ndarray:
     """Which sites, `in_order`, repeat an earlier one.
 
     Within a file only the same shape does. Across files, so does a point inside a polygon, and a
     polygon that shares more than half of the area that the two cover.
     """
-    from scipy.spatial import KDTree
-
     places = sites[["x", "y", "size", "label"]].to_numpy(float)
     # Exact repeats go first: a thousand rows at one town would make half a million pairs.
-    repeated = sites.duplicated(["x", "y", "size", "label"]).to_numpy()
+    repeated = sites.duplicated(["x", "y", "size", "label"]).to_numpy(copy=True)
     rest = np.flatnonzero(~repeated)
-    pairs = KDTree(places[rest]).query_pairs(SAME_PLACE, p=np.inf, output_type="ndarray")
-    repeated[rest[pairs[:, 1]]] = True
+    first, later = rest[_close_pairs(places[rest, 0], places[rest, 1])]
+    repeated[later[(np.abs(places[first] - places[later]) <= SAME_PLACE).all(axis=1)]] = True
     file, label = sites["file"].to_numpy(), sites["label"].to_numpy()
     if len(set(file)) > 1:
         shapes = sites["shape"].to_numpy()

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.runs import OWNER, START, STOP, groups, ranges
-from lsm_cloud.kernel import kernel
+from lsm_cloud.grid import Grid
+from lsm_cloud.hydrology.places import ranges
+from lsm_cloud.inputs.runs import START, STOP, groups
 
 
 def parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,17 +55,3 @@ def polygon_runs(shapes: np.ndarray, grid: Grid) -> Iterator[np.ndarray]:
         enter, leave = order[::2], order[1::2]
         runs = np.column_stack([owners[polygon[enter]], rows[enter], cols[enter], cols[leave]])
         yield runs[runs[:, START] < runs[:, STOP]].astype(np.int32)
-
-
-@kernel
-def _paint(runs: np.ndarray, row: int, col: int, owners: np.ndarray) -> None:
-    for k in range(len(runs)):
-        for j in range(runs[k, 2], runs[k, 3]):
-            owners[runs[k, 1] - row, j - col] = runs[k, OWNER]
-
-
-def paint(runs: np.ndarray, window: Window) -> np.ndarray:
-    """The owner of each cell, or -1, from runs inside the window. A later run covers an earlier."""
-    owners = np.full(window.shape, -1, np.int32)
-    _paint(np.ascontiguousarray(runs, np.int32), window.row, window.col, owners)
-    return owners

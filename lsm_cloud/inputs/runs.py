@@ -12,16 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lsm_cloud.grid import Grid, Window
+from lsm_cloud.hydrology.places import ranges
 from lsm_cloud.store import Artefact
 
 OWNER, ROW, START, STOP = range(4)
-
-
-def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every whole number of every range, after the index of the range that it is from."""
-    lengths = stops - starts
-    which = np.repeat(np.arange(len(starts)), lengths)
-    return which, np.arange(len(which)) + (starts - np.cumsum(lengths) + lengths)[which]
 
 
 def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,74 +16,80 @@ from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import clear_receipts, tile_pass, write_rasters
 
 REVISION = 1
+# The segments that the client gathers, at 32 bytes each, before it writes them out.
+MOST_HELD = 1 << 24
 
 # Which cells of a block are features. Blocks are whole tiles, and go on past the grid's edge.
 Sites = Callable[[Window], np.ndarray]
-
-
-def to_features(
-    job: Job,
-    area: Raster,
-    name: str,
-    source: Any,
-    read: Callable[[], Iterable[np.ndarray]],
-    **attrs: Any,
-) -> Raster:
-    """Metres from each cell's centre to that of the nearest cell that a feature touches.
-
-    `source` identifies the features. `read` yields arrays of them, as shapely geometries in the
-    grid's CRS, and is called only if the distances are out of date.
-    """
-    artefact = job.artefact(name, "distance", REVISION, source, area)
-    raster = area.like(artefact, name, **{"kind": "continuous", "units": "m", **attrs})
-    if not artefact.done:
-        stored = job.artefact("segments", REVISION, source, area.grid)
-        stored.ensure(partial(_store_segments, name, area.grid, read))
-        blocks = [Window(*block) for block in stored.facts["blocks"]]
-        to_sites(job, area, raster, blocks, partial(_traced, stored))
-    return raster
 
 
 def _name(block: Window) -> str:
     return f"{block.row}_{block.col}"
 
 
-def _store_segments(
-    name: str, grid: Grid, read: Callable[[], Iterable[np.ndarray]], artefact: Artefact
+def store_segments(
+    name: str, grid: Grid, batches: Iterable[np.ndarray], artefact: Artefact
 ) -> dict[str, Any]:
+    """Write arrays of geometries in the grid's CRS by block, and return the artefact's facts."""
     from lsm_cloud.hydrology import distance, segments
 
-    batches = [segments.of(np.asarray(batch, object), grid) for batch in read()]
-    if not sum(map(len, batches)):
+    objects: Counter[Window] = Counter()
+    held: defaultdict[Window, list[bytes]] = defaultdict(list)
+    count, reach = 0, np.inf
+
+    def flush() -> None:
+        objects.update(held.keys())
+        names = {block: artefact.name(f"{_name(block)}_{objects[block]}") for block in held}
+        artefact.store.write_all({names[block]: b"".join(held.pop(block)) for block in names})
+
+    for batch in batches:
+        found = segments.of(np.asarray(batch, object), grid)
+        kept, reach = segments.near(found, grid.extent, reach)
+        if len(kept) and reach <= distance.FARTHEST:
+            bounds = grid.extent.pad(int(reach))
+            for block, part in segments.by_block(kept, grid.tile, bounds).items():
+                held[block].append(part.astype("<f8", copy=False).tobytes())
+            if (count := count + len(kept)) > MOST_HELD:
+                flush()
+                count = 0
+    if reach == np.inf:
         raise InputError(f"The layer '{name}' holds no geometry to measure a distance to.")
-    kept, reach = segments.near(np.concatenate(batches), grid.extent)
     if reach > distance.FARTHEST:
         raise InputError(
             f"The nearest feature of the layer '{name}' is {reach * grid.resolution / 1000:,.0f} "
             "km from the study area. Check its `crs`."
         )
-    blocks = segments.by_block(kept, grid.tile, grid.extent.pad(int(reach)))
-    artefact.store.write_all(
-        {
-            artefact.name(_name(block)): part.astype("<f8").tobytes()
-            for block, part in blocks.items()
-        }
-    )
-    return {"blocks": list(blocks)}
+    flush()
+    listed = np.array([(*block[:2], objects[block]) for block in sorted(objects)])
+    artefact.write_arrays("blocks", {"blocks": listed})
+    return {}
 
 
-def _traced(stored: Artefact, block: Window) -> np.ndarray:
+def to_segments(job: Job, area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:
+    """Metres from each cell's centre to that of the nearest cell that a stored segment touches."""
+    artefact = job.artefact(name, "distance", REVISION, stored, area)
+    raster = area.like(artefact, name, **{"kind": "continuous", "units": "m", **attrs})
+    if not artefact.done:
+        size, listed = area.grid.tile, stored.read_arrays("blocks")["blocks"].tolist()
+        objects = {Window(row, col, size, size): count for row, col, count in listed}
+        to_sites(job, area, raster, list(objects), partial(_traced, stored, objects))
+    return raster
+
+
+def _traced(stored: Artefact, objects: Mapping[Window, int], block: Window) -> np.ndarray:
     from lsm_cloud.hydrology.segments import trace
 
     sites = np.zeros(block.shape, bool)
-    trace(np.frombuffer(stored.read(_name(block)), "<f8").reshape(-1, 4), *block[:2], sites)
+    for number in range(1, objects[block] + 1):
+        data = stored.read(f"{_name(block)}_{number}")
+        trace(np.frombuffer(data, "<f8").reshape(-1, 4), *block[:2], sites)
     return sites
 
 
 def to_sites(
     job: Job, area: Raster, raster: Raster, blocks: Sequence[Window], sites: Sites
 ) -> None:
-    """Write the distances to the sites of these blocks.
+    """Write the distances to the sites of these blocks, which come row by row.
 
     One pass stores each block's outermost sites. In a second, each tile takes those of the blocks
     within its reach, so the work is the same whether the nearest site is near or far.
@@ -121,7 +128,7 @@ def _measure(
     from lsm_cloud.hydrology import distance
 
     block = Window(tile.row, tile.col, area.grid.tile, area.grid.tile)
-    near = [blocks[index] for index in distance.within_reach(marks, tile)]
+    near = [blocks[index] for index in distance.within_reach(marks, tile, area.grid.tile)]
     beyond = [np.empty((2, 0), np.int64)]
     for other in near:
         if other != block:

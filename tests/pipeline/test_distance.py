@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import shapely
@@ -8,7 +10,7 @@ from scipy import ndimage
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.distance import to_features
+from lsm_cloud.pipeline import distance
 from tests.conftest import ground_of
 
 SHAPE = (50, 61)
@@ -26,7 +28,9 @@ def measure(new_job):
         job = new_job()
         area = ground_of(job, np.zeros(SHAPE) if heights is None else heights, tile).area
         batches = np.array_split(placed(geometries), 2)
-        raster = to_features(job, area, "roads", "source", lambda: batches)
+        stored = job.artefact("segments")
+        stored.ensure(partial(distance.store_segments, "roads", area.grid, batches))
+        raster = distance.to_segments(job, area, "roads", stored)
         return raster.read(area.grid.extent), area.grid
 
     return measure
@@ -103,8 +107,10 @@ def test_a_layer_with_nothing_to_measure_to_is_refused(measure, geometries, mess
         measure(geometries)
 
 
-def test_features_are_not_read_again(new_job):
-    job = new_job()
-    area = ground_of(job, np.zeros(SHAPE), 64).area
-    first = to_features(job, area, "wells", "source", lambda: [placed([shapely.Point(1, 1)])])
-    assert to_features(job, area, "wells", "source", pytest.fail).key == first.key
+def test_segments_written_out_in_several_goes_all_count(measure, monkeypatch):
+    monkeypatch.setattr(distance, "MOST_HELD", 0)
+    points = np.array([[1e10, 0], [3.5, 4.5], [20.5, 9.5], [50.5, 40.5]])
+    ours, _ = measure(shapely.points(points))
+    rows, cols = np.indices(SHAPE) + 0.5
+    expected = 10 * np.min([np.hypot(cols - x, rows - y) for x, y in points], axis=0)
+    np.testing.assert_array_equal(ours, expected.astype("float32"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,8 @@ from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.tiles import Summaries, Summary
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from lsm_cloud.inputs.features import Features
     from lsm_cloud.inputs.layout import Layout
     from lsm_cloud.inputs.mosaic import Mosaic
@@ -85,10 +87,17 @@ def wanted_shape(source: RasterSource, boundary: Features | None, grid: Grid) ->
     return shapely.union_all(shapely.make_valid(shapes, method="structure"))
 
 
-def prepare_ground(
-    job: Job, dem: DemInput, settings: GridSettings, reach: Callable[[float], int | None]
-) -> tuple[Ground, Artefact, dict[str, Any]]:
-    """The terrain, the artefact with its `outline.wkb`, and its row in the table of inputs."""
+@dataclass(frozen=True)
+class Plan:
+    """Where the study lies, which is all that the other inputs need in order to be read."""
+
+    grid: Grid
+    layout: Artefact
+    """Holds `outline.wkb`. Its facts count the cells `wanted`, and describe the DEM."""
+    source: RasterSource
+
+
+def plan_ground(job: Job, dem: DemInput, settings: GridSettings) -> Plan:
     spread = partial(job.runner.map, "boundary")
     given = settings.boundary
     outline = given and identify_features(given, job.store)
@@ -112,10 +121,16 @@ def prepare_ground(
         }
 
     layout = job.artefact("layout", REVISION, heights, outline, shape).ensure(plan)
-    facts = layout.facts
-    grid, footprint = Grid.from_dict(facts["grid"]), Window(*facts["footprint"])
-    inside = StoredRuns.open(layout, "inside", grid) if given else None
-    halo = reach(grid.resolution) if given else None
+    return Plan(Grid.from_dict(layout.facts["grid"]), layout, source)
+
+
+def start_ground(
+    job: Job, plan: Plan, dem: DemInput, settings: GridSettings, halo: int | None
+) -> Future[Ground]:
+    """Begin to store the DEM, up to `halo` cells past the boundary (None: all of it)."""
+    grid, layout, source = plan.grid, plan.layout, plan.source
+    footprint = Window(*layout.facts["footprint"])
+    inside = StoredRuns.open(layout, "inside", grid) if settings.boundary else None
     area, stored = job.artefact("area", layout), job.artefact("dem", layout, halo)
     needed = footprint if halo is None else footprint.clip(grid.extent.pad(halo))
     if settings.margin is None and needed.cells > max(MOST_UNASKED, 100 * grid.extent.cells):
@@ -135,24 +150,34 @@ def prepare_ground(
             Raster.plan(area, "area", grid, area_tiles, "uint8", long_name="Study area"),
         ]
 
-    if not (stored.done and area.done):
+    def ingest() -> Ground:
+        if stale:
+            mosaic = dem_mosaic(source, dem, grid)
+            study = [tile for tile in grid.tiles() if inside is None or tile[:2] in inside.corners]
+            tiles = grid.covering(extent).tiles()
+            if halo is not None:
+                near = {t for tile in study for t in grid.covering(extent).tiles(tile.pad(halo))}
+                tiles = [tile for tile in tiles if tile in near]
+            planned = rasters(mosaic.covers(tiles), study)
+            task = partial(_ingest_tile, mosaic, needed, inside, planned[0], planned[1])
+            finish = partial(_finish, planned[0], planned[1], source.shown)
+            write_from_files(job.runner, "dem", planned, task, finish, mosaic.in_strips)
+        dem_raster, area_raster = rasters(*(_filled_tiles(made) for made in (stored, area)))
+        return Ground(area_raster, dem_raster, fingerprint(layout))
+
+    if stale := not (stored.done and area.done):
         job.store.require_writable()
-        mosaic = dem_mosaic(source, dem, grid)
-        study = [tile for tile in grid.tiles() if inside is None or tile[:2] in inside.corners]
-        tiles = grid.covering(extent).tiles()
-        if halo is not None:
-            near = {t for tile in study for t in grid.covering(extent).tiles(tile.pad(halo))}
-            tiles = [tile for tile in tiles if tile in near]
-        planned = rasters(mosaic.covers(tiles), study)
-        task = partial(_ingest_tile, mosaic, needed, inside, planned[0], planned[1])
-        finish = partial(_finish, planned[0], planned[1], source.shown)
-        write_from_files(job.runner, "dem", planned, task, finish, mosaic.in_strips)
-    dem_raster, area_raster = rasters(*(_filled_tiles(made) for made in (stored, area)))
-    cells = area.facts["cells"]
+        # The workers start before other inputs are read, which would only slow them in starting.
+        _ = job.runner.client
+    return job.runner.meanwhile(ingest)
+
+
+def dem_row(plan: Plan, ground: Ground) -> dict[str, Any]:
+    """The DEM's row in the table of inputs."""
+    facts, cells = plan.layout.facts, ground.area.artefact.facts["cells"]
     lost = max(facts["wanted"] - cells, 0)
     about = {"crs": facts["crs"], "resolution": facts["resolution"], "cells_lost": lost}
-    ground = Ground(area_raster, dem_raster, fingerprint(layout))
-    return ground, layout, {"input": "dem", **about, "coverage": cells / (cells + lost)}
+    return {"input": "dem", **about, "coverage": cells / (cells + lost)}
 
 
 def _filled_tiles(artefact: Artefact) -> list[Window]:
@@ -182,7 +207,7 @@ def _ingest_tile(
     if own.cells and area.has(own):
         valid = valid[own.within(tile)]
         if inside is not None:
-            from lsm_cloud.inputs.polygons import paint
+            from lsm_cloud.inputs.painting import paint
 
             valid = valid & (paint(inside.read(own), own) >= 0)
         if cells := int(np.count_nonzero(valid)):

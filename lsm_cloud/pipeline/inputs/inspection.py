@@ -23,7 +23,8 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import crs, files
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
-from lsm_cloud.inputs.polygons import paint, polygon_runs
+from lsm_cloud.inputs.painting import paint
+from lsm_cloud.inputs.polygons import polygon_runs
 from lsm_cloud.inputs.runs import ROW, START, STOP, by_tile, cells_of, within
 from lsm_cloud.inputs.sites import state_of
 from lsm_cloud.pipeline.inputs.ground import (

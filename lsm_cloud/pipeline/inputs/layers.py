@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,16 +13,17 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.runs import StoredRuns, store_runs
+from lsm_cloud.pipeline.distance import store_segments, to_segments
 from lsm_cloud.pipeline.inputs.sources import RasterSource, identify_features
 from lsm_cloud.pipeline.inputs.stretches import write_from_files
 from lsm_cloud.pipeline.job import Job
-from lsm_cloud.store import Raster
+from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary
 
 if TYPE_CHECKING:
     from lsm_cloud.pipeline.inputs.content import Content
 
-REVISION = 1
+REVISION = 2
 # The code of a new class that `fill` names. It is a fill value, so no layer has it for a class.
 UNCOVERED = -9999
 
@@ -66,39 +67,51 @@ def read_content(
     return content
 
 
-def prepare_layer(
-    job: Job, area: Raster, name: str, layer: LayerInput
-) -> tuple[Raster, dict[str, Any]]:
-    """The layer as a factor, and its row in the table of inputs."""
-    grid = area.grid
+def survey_layer(
+    job: Job, grid: Grid, name: str, layer: LayerInput
+) -> Callable[[Raster], tuple[Raster, dict[str, Any]]]:
+    """Do the client's part: read a raster's headers, or put the shapes into the store by tile.
+
+    The function returned takes the study area, and gives the factor and its row among the inputs.
+    """
     source = raster_source(layer, grid)
     content = source.identify(job.store) if source else identify_features(layer, job.store)
     meaning = layer.kind, layer.field, layer.names, layer.nodata, bool(layer.buffers)
-    read = cache(partial(read_content, name, layer, source, grid, partial(job.runner.map, name)))
 
-    def survey(artefact: Any) -> dict[str, Any]:
-        found = read()
-        runs = found.runs(grid) if found.values is not None else []
+    def survey(artefact: Artefact) -> dict[str, Any]:
+        found = read_content(name, layer, source, grid, partial(job.runner.map, name))
         facts: dict[str, Any] = {"kind": found.kind, "units": found.units, "about": found.about}
         facts["legend"] = list((found.legend or {}).items())
+        if found.kind == "distance":
+            return facts | store_segments(name, grid, [found.shapes], artefact)
+        runs = [] if source else found.runs(grid)
         return facts | {"runs": store_runs(artefact, "runs", runs, grid)}
 
     shapes = job.artefact("content", REVISION, grid, content, meaning).ensure(survey)
+    return partial(_factor, job, name, layer, source, shapes)
+
+
+def _factor(
+    job: Job,
+    name: str,
+    layer: LayerInput,
+    source: RasterSource | None,
+    shapes: Artefact,
+    area: Raster,
+) -> tuple[Raster, dict[str, Any]]:
+    grid = area.grid
     facts = shapes.facts
     row = {"input": name, **facts["about"], "cells_lost": 0, "coverage": 1.0}
     title = name.replace("_", " ")
     title = title[:1].upper() + title[1:]
     if facts["kind"] == "distance":
-        from lsm_cloud.pipeline.distance import to_features
-
-        return to_features(job, area, name, shapes, lambda: [read().shapes], long_name=title), row
+        return to_segments(job, area, name, shapes, long_name=title), row
     units = facts["units"] if layer.units is None else layer.units
     artefact = job.artefact("layer", area, shapes, name, layer.fill, units)
     attrs = {"kind": facts["kind"], "units": units, "long_name": title}
     if not artefact.done:
         job.store.require_writable()
-        # A polygon layer is wholly in the store by now, and need not be read again.
-        mosaic = read().mosaic if source else None
+        mosaic = read_content(name, layer, source, grid).mosaic if source else None
         values = (
             mosaic.read if mosaic else partial(burn, StoredRuns.open(shapes, "runs", grid).read)
         )
@@ -127,7 +140,7 @@ def nearest_values(job: Job, area: Raster, name: str, given: RasterInput) -> Ras
 
 def burn(runs: Callable[[Window], np.ndarray], tile: Window) -> np.ndarray:
     """The values of a polygon layer, from runs that are owned by their values' bits."""
-    from lsm_cloud.inputs.polygons import paint
+    from lsm_cloud.inputs.painting import paint
 
     # The bits of -1, which marks a cell of no polygon, are those of a NaN.
     return paint(runs(tile), tile).view(np.float32)
@@ -185,19 +198,16 @@ def _layer_tile(
     shown: str,
     tile: Window,
 ) -> Summary:
-    values, inside = read(tile), area.read(tile) > 0
-    holes = np.isnan(values)
-    summary = {"uncovered": np.count_nonzero(holes & inside)}
-    values[holes] = np.nan if fill is None else fill
-    values[~inside] = np.nan
+    from lsm_cloud.inputs.painting import changes, mask
+
+    values = np.ascontiguousarray(read(tile))
+    blank = np.float32(np.nan if fill is None else fill)
+    summary: dict[str, Any] = {"uncovered": mask(values, area.read(tile), blank)}
     if raster.attrs.get("kind") == "categorical":
         from lsm_cloud.inputs.classes import require_classes
 
-        # Only the cells at which a row's value changes need sorting.
-        flat = values.ravel()
-        firsts = flat[np.append(True, flat.view(np.int32)[1:] != flat.view(np.int32)[:-1])]
-        codes = np.unique(firsts[~np.isnan(firsts)])
+        codes = np.unique(changes(values.view(np.int32)).view(np.float32))
+        summary["codes"] = codes = codes[~np.isnan(codes)]
         require_classes(codes, shown)
-        summary["codes"] = codes  # type: ignore[assignment]
     raster.write(tile, values)
     return summary

@@ -58,8 +58,10 @@ def lies_outside(name: str, given: FeatureInput) -> InputError:
 
 
 def _number_tile(raster: Raster, area: Raster, runs: StoredRuns, tile: Window) -> Summary:
-    from lsm_cloud.inputs.polygons import paint
+    from lsm_cloud.inputs.painting import paint
 
-    numbers = (paint(runs.read(tile), tile) + 1) * area.read(tile)
+    numbers = paint(runs.read(tile), tile)
+    numbers += 1
+    numbers *= area.read(tile)
     raster.write(tile, numbers > 0 if raster.dtype == "uint8" else numbers)
     return {"cells": np.count_nonzero(numbers)}

@@ -1,26 +1,32 @@
-"""Prepare every input in turn, and state what each one lacks."""
+"""Prepare every input, and state what each one lacks.
+
+The passes over tiles run side by side, so that the workers are busy while the client reads shapes.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.inputs.ground import margin_of, prepare_ground
+from lsm_cloud.pipeline.inputs.ground import dem_row, margin_of, plan_ground, start_ground
 from lsm_cloud.pipeline.inputs.inventory import Inventory, prepare_inventory
-from lsm_cloud.pipeline.inputs.layers import prepare_layer
+from lsm_cloud.pipeline.inputs.layers import survey_layer
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.store import Artefact, Raster
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     import pandas as pd
 
+T = TypeVar("T")
 COLUMNS = ["input", "crs", "resolution", "coverage", "cells_lost", "landslides_lost"]
 
 
@@ -40,7 +46,19 @@ def prepare(
     reach: Callable[[float], int | None],
 ) -> Inputs:
     """`reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all."""
-    ground, layout, row = prepare_ground(job, dem, grid, reach)
+    plan = plan_ground(job, dem, grid)
+    halo = reach(plan.grid.resolution) if grid.boundary else None
+    coming = start_ground(job, plan, dem, grid, halo)
+
+    def once_there_is_ground(write: Callable[[Raster], T]) -> Future[T]:
+        return job.runner.meanwhile(lambda: write(coming.result().area))
+
+    written = {
+        name: once_there_is_ground(survey_layer(job, plan.grid, name, layer))
+        for name, layer in layers.items()
+    }
+    ground = coming.result()
+    row = dem_row(plan, ground)
     rows, factors, sites = [row], {}, None
     site_rows: list[dict[str, Any]] = []
     if row["coverage"] < 0.9995:
@@ -55,10 +73,10 @@ def prepare(
             "drainage from further away is not counted. `grid.margin` sets this."
         )
     if inventory:
-        sites, site_rows = prepare_inventory(job, ground, layout, inventory)
+        sites, site_rows = prepare_inventory(job, ground, plan.layout, inventory)
         row["landslides_lost"] = sites.artefact.facts["without_height"]
     for name, layer in layers.items():
-        raster, row = prepare_layer(job, ground.area, name, layer)
+        raster, row = written[name].result()
         rows.append(row)
         if row["cells_lost"] or row["coverage"] == 0:
             missing, slides = _landslides_in_holes(job, raster, sites)
