@@ -97,7 +97,7 @@ class Plan:
             ((second - first) / DAYS_PER_YEAR).astype(np.float32),
             first >= start,
             np.array(touches, np.int64).reshape(-1, 3),
-            np.array(closed, np.int64).reshape(-1, 3),
+            np.array(closed, np.uint64).reshape(-1, 3),
             (powers @ displacements).astype(np.float32),
         )
 

@@ -26,163 +26,189 @@ MOMENTS = 9  # the first of three; see `Plan.moments`
 PLANES = 12
 
 BLOCK, WIDE_BLOCK = 8, 32
+# So many pairs are added in registers before the sums in memory are touched.
+AT_ONCE = 4
+# With coherence as a byte g, q is FULL / (g² + FLOOR) − 1, which stays finite at 0.
+FULL, FLOOR = np.float32(256**2), np.float32(100)
+ZERO = np.float32(0)
 # Where no loop measures the noise it is the Cramér-Rao bound for this many independent looks.
 LOOKS = 5
 # A pixel needs this share of the pairs for a rate.
 LEAST_SHARE = 0.25
+RATES = ("velocity", "error", "noise", "jumps", "delay")
 
 
 @kernel(fastmath={"contract"})
 def correct(
-    pair: np.ndarray,
-    coherence: np.ndarray,
-    least: int,
-    terms: np.ndarray,
-    heights: np.ndarray,
-    blocks: np.ndarray,
+    pair: np.ndarray, coherence: np.ndarray, least: int, terms: np.ndarray, heights: np.ndarray
 ) -> None:
-    """Subtract a constant and `terms` per row, column and metre; blank incoherent pixels.
+    """Subtract a constant and `terms` per row, column and metre, and mark and fill the gaps.
 
-    `blocks` gets the mean of each 8 x 8 block, or of a wider one where it has few pixels.
+    A pixel with no phase or too little coherence gets a coherence of 0. In a time series it would
+    leave its dates' delay uncancelled, so the mean around it stands in.
     """
     height, width = pair.shape
-    zero, one, blank = np.float32(0), np.float32(1), np.float32(np.nan)
-    ramp = np.empty(width, np.float32)
-    for j in range(width):
-        ramp[j] = terms[0] + terms[2] * j
-    totals, counts = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    known = np.zeros(blocks.shape, np.float32)
-    per_metre, threshold = terms[3], np.uint8(least)
-    for i in range(height):
-        row, quality, level = pair[i], coherence[i], np.float32(terms[1] * i)
-        if per_metre != 0:
+    ramp = (terms[0] + terms[2] * np.arange(width)).astype(np.float32)
+    per_metre, threshold = terms[3], np.uint8(max(least, 1))
+    for top in range(0, height, WIDE_BLOCK):
+        bottom = min(top + WIDE_BLOCK, height)
+        # By column, for each row of blocks.
+        totals = np.zeros((WIDE_BLOCK // BLOCK, width), np.float32)
+        counts = np.zeros((WIDE_BLOCK // BLOCK, width), np.uint8)
+        for i in range(top, bottom):
+            level, block = np.float32(terms[1] * i), (i - top) // BLOCK
+            if least == 0:
+                for j in range(width):
+                    coherence[i, j] = max(coherence[i, j], threshold)
+            if per_metre != 0:
+                for j in range(width):
+                    pair[i, j] -= per_metre * heights[i, j]
             for j in range(width):
-                row[j] -= per_metre * heights[i, j]
-        for j in range(width):
-            d = row[j] - (level + ramp[j])
-            good = (quality[j] >= threshold) & (d == d)
-            row[j] = d if good else blank
-            totals[j] += d if good else zero
-            counts[j] += one if good else zero
-        if i % BLOCK == BLOCK - 1 or i == height - 1:
-            for b in range(blocks.shape[1]):
-                total = count = zero
-                for j in range(b * BLOCK, min((b + 1) * BLOCK, width)):
-                    total += totals[np.uint64(j)]
-                    count += counts[np.uint64(j)]
-                blocks[i // BLOCK, b], known[i // BLOCK, b] = total, count
-            totals.fill(0)
-            counts.fill(0)
-    side = WIDE_BLOCK // BLOCK
-    for top in range(0, blocks.shape[0], side):
-        for left in range(0, blocks.shape[1], side):
-            bottom, right = min(top + side, blocks.shape[0]), min(left + side, blocks.shape[1])
-            total = count = zero
-            for a in range(top, bottom):
-                for b in range(left, right):
-                    total += blocks[a, b]
-                    count += known[a, b]
-            wide = total / max(count, one)
-            for a in range(top, bottom):
-                for b in range(left, right):
-                    blocks[a, b] = (blocks[a, b] + wide) / (known[a, b] + one)
+                d, quality = pair[i, j] - (level + ramp[j]), coherence[i, j]
+                good = (quality >= threshold) & (d == d)
+                pair[i, j], coherence[i, j] = d, quality if good else np.uint8(0)
+                totals[block, j] += d if good else ZERO
+                counts[block, j] += good
+        _fill(pair[top:bottom], coherence[top:bottom], totals, counts)
+
+
+@kernel
+def _fill(rows: np.ndarray, coherence: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> None:
+    """Gaps get the mean of their block, in which that of the wide block counts as one pixel."""
+    height, width = rows.shape
+    for left in range(0, width, WIDE_BLOCK):
+        right = min(left + WIDE_BLOCK, width)
+        total, count = ZERO, 0
+        for block in range(len(counts)):
+            for j in range(np.uint64(left), np.uint64(right)):
+                count += counts[block, j]
+        if count == height * (right - left):
+            continue
+        for block in range(len(counts)):
+            for j in range(np.uint64(left), np.uint64(right)):
+                total += totals[block, j]
+        wide = total / max(count, 1)
+        for top in range(0, height, BLOCK):
+            for start in range(left, right, BLOCK):
+                down = range(np.uint64(top), np.uint64(min(top + BLOCK, height)))
+                across = range(np.uint64(start), np.uint64(min(start + BLOCK, width)))
+                own, count = wide, 0
+                for j in across:
+                    own += totals[top // BLOCK, j]
+                    count += counts[top // BLOCK, j]
+                if count < len(down) * len(across):
+                    mean = np.float32(own / (count + 1))
+                    for i in down:
+                        for j in across:
+                            rows[i, j] = rows[i, j] if coherence[i, j] else mean
 
 
 @kernel(fastmath={"contract"})
 def _add_up(
     pairs: np.ndarray,
     coherence: np.ndarray,
-    blocks: np.ndarray,
-    years: np.ndarray,
-    counted: np.ndarray,
+    weights: np.ndarray,
     touches: np.ndarray,
     loops: np.ndarray,
-    moments: np.ndarray,
-    half_cycle: float,
+    jump: np.float32,
     sums: np.ndarray,
 ) -> None:
+    """`weights` has for each pair its span, whether it is counted, and its three moments."""
     count, height, width = pairs.shape
-    zero, one, jump = np.float32(0), np.float32(1), np.float32(half_cycle**2)
-    # One row of every plane, at fixed offsets in one array so that the loops vectorise.
+    # One row of every plane, and of c, at fixed offsets in one array so that the loops vectorise.
     w = WIDEST_TILE
-    row = np.empty(PLANES * w, np.float32)
-    noise, fill = np.empty((count, w), np.float32), np.empty((count, w), np.float32)
-    weight = np.zeros(w, np.float32)
+    row, own = np.empty((PLANES + 1) * w, np.float32), np.empty((AT_ONCE, 5), np.float32)
     for i in range(height):
         row.fill(0)
-        for k in range(count):
-            values, quality, q, around = pairs[k, i], coherence[k, i], noise[k], fill[k]
-            if i % BLOCK == 0:
-                for b in range(blocks.shape[2]):
-                    mean = blocks[k, i // BLOCK, b]
-                    for j in range(BLOCK):
-                        around[np.uint64(b * BLOCK + j)] = mean
+        for first in range(0, count, AT_ONCE):
+            for u in range(AT_ONCE):
+                for term in range(5):
+                    own[u, term] = weights[first + u, term] if first + u < count else ZERO
             for j in range(width):
-                gamma = np.float32(quality[j])
-                q[j] = np.float32(256**2) / (gamma * gamma + np.float32(100)) - one
-            m0, m1, m2 = moments[0, k], moments[1, k], moments[2, k]
-            t, unit = (years[k], one) if counted[k] else (zero, zero)
-            for j in range(width):
-                good = values[j] == values[j]
-                d, tt = values[j] if good else zero, t * t if good else zero
-                row[COUNT * w + j] += unit if good else zero
+                n = tt = td = dd = ttq = m0 = m1 = m2 = ZERO
+                for u in range(AT_ONCE):
+                    k = np.uint64(min(first + u, count - 1))
+                    d, g = pairs[k, i, j], np.float32(coherence[k, i, j])
+                    unit = own[u, 1] * np.float32(g > 0)
+                    t = own[u, 0] * unit
+                    n, tt, td, dd = n + unit, tt + t * t, td + t * d, dd + unit * d * d
+                    ttq += t * t / (g * g + FLOOR)
+                    m0, m1, m2 = m0 + own[u, 2] * d, m1 + own[u, 3] * d, m2 + own[u, 4] * d
+                row[COUNT * w + j] += n
                 row[TT * w + j] += tt
-                row[TD * w + j] += t * d
-                row[DD * w + j] += unit * d * d
-                row[TTQ * w + j] += tt * q[j]
-                # A gap would leave its dates' delay uncancelled, so its surroundings stand in.
-                nearby = around[j]
-                filled = d if good else nearby
-                row[MOMENTS * w + j] += m0 * filled
-                row[(MOMENTS + 1) * w + j] += m1 * filled
-                row[(MOMENTS + 2) * w + j] += m2 * filled
-        for n in range(len(touches)):
-            values = pairs[touches[n, 1], i]
-            t = np.float32(touches[n, 2]) * years[touches[n, 1]]
-            if n + 1 < len(touches) and touches[n + 1, 0] == touches[n, 0]:
+                row[TD * w + j] += td
+                row[DD * w + j] += dd
+                row[TTQ * w + j] += FULL * ttq - tt
+                row[MOMENTS * w + j] += m0
+                row[(MOMENTS + 1) * w + j] += m1
+                row[(MOMENTS + 2) * w + j] += m2
+        for touch in range(len(touches)):
+            k = np.uint64(touches[touch, 1])
+            t = np.float32(touches[touch, 2]) * weights[k, 0]
+            if touch + 1 < len(touches) and touches[touch + 1, 0] == touches[touch, 0]:
                 for j in range(width):
-                    weight[j] += t if values[j] == values[j] else zero
+                    row[PLANES * w + j] += t if coherence[k, i, j] else ZERO
             else:
                 for j in range(width):
-                    c = weight[j] + (t if values[j] == values[j] else zero)
+                    c = row[PLANES * w + j] + (t if coherence[k, i, j] else ZERO)
                     row[CC * w + j] += c * c
-                    weight[j] = zero
-        for n in range(len(loops)):
-            early, late, long = pairs[loops[n, 0], i], pairs[loops[n, 1], i], pairs[loops[n, 2], i]
-            q0, q1, q2 = noise[loops[n, 0]], noise[loops[n, 1]], noise[loops[n, 2]]
+                    row[PLANES * w + j] = ZERO
+        for loop in range(len(loops)):
+            early, late, long = loops[loop, 0], loops[loop, 1], loops[loop, 2]
             for j in range(width):
-                off = early[j] + late[j] - long[j]
-                square, expected = off * off, q0[j] + q1[j] + q2[j]
-                row[LOOP_Q * w + j] += expected if off == off else zero
-                row[LOOP_LL * w + j] += square if off == off else zero
-                row[LOOP_JUMPS * w + j] += square if square > jump else zero
+                x, y = np.float32(coherence[early, i, j]), np.float32(coherence[late, i, j])
+                z = np.float32(coherence[long, i, j])
+                good = x * y * z > 0
+                x, y, z = x * x + FLOOR, y * y + FLOOR, z * z + FLOOR
+                expected = FULL * (x * y + z * (x + y)) / (x * y * z) - np.float32(3)
+                off = pairs[early, i, j] + pairs[late, i, j] - pairs[long, i, j]
+                square = off * off if good else ZERO
+                row[LOOP_Q * w + j] += expected if good else ZERO
+                row[LOOP_LL * w + j] += square
+                row[LOOP_JUMPS * w + j] += square if square > jump else ZERO
         for plane in range(PLANES):
-            source, target = row[plane * w :], sums[plane, i]
             for j in range(width):
-                target[j] = source[j]
-
-
-def block_shape(height: int, width: int) -> tuple[int, int]:
-    return -(-height // BLOCK), -(-width // BLOCK)
+                sums[plane, i, j] = row[plane * w + j]
 
 
 def period_sums(
-    pairs: np.ndarray, coherence: np.ndarray, blocks: np.ndarray, plan: Plan, half_cycle: float
+    pairs: np.ndarray, coherence: np.ndarray, plan: Plan, half_cycle: float
 ) -> np.ndarray:
     """The planes of sums of a tile of pairs that `correct` has been through."""
     if pairs.shape[2] > WIDEST_TILE:
         raise ValueError(f"A tile is at most {WIDEST_TILE} pixels wide, not {pairs.shape[2]}.")
     sums = np.empty((PLANES, *pairs.shape[1:]), np.float32)
-    network = plan.years, plan.counted, plan.touches, plan.loops, plan.moments
-    _add_up(pairs, coherence, blocks, *network, float(half_cycle), sums)
+    weights = np.stack([plan.years, plan.counted, *plan.moments], axis=1)
+    _add_up(pairs, coherence, weights, plan.touches, plan.loops, np.float32(half_cycle**2), sums)
     return sums
 
 
+@kernel
 def add_period(totals: np.ndarray, sums: np.ndarray, weights: np.ndarray) -> None:
     """Add a period's sums to the totals, whose last plane takes its moments with these weights."""
-    totals[:MOMENTS] += sums[:MOMENTS]
-    for moment, weight in zip(sums[MOMENTS:], weights.astype(np.float32), strict=True):
-        totals[MOMENTS] += weight * moment
+    for i in range(sums.shape[1]):
+        for plane in range(PLANES):
+            weight = 1.0 if plane < MOMENTS else weights[plane - MOMENTS]
+            for j in range(sums.shape[2]):
+                totals[min(plane, MOMENTS), i, j] += weight * sums[plane, i, j]
+
+
+@kernel
+def _rates(sums: np.ndarray, fewest: float, bound: float, found: np.ndarray) -> None:
+    for i in range(sums.shape[1]):
+        for j in range(sums.shape[2]):
+            count, tt, td = float(sums[COUNT, i, j]), float(sums[TT, i, j]), float(sums[TD, i, j])
+            per_tt, cc, looped = 1 / tt, sums[CC, i, j], sums[LOOP_Q, i, j]
+            velocity = td * per_tt if count >= fewest else np.nan
+            scatter = np.maximum(sums[DD, i, j] - velocity * td, 0) if count >= 3 else np.nan
+            q = sums[TTQ, i, j] * per_tt
+            per_loop = q / looped if looped > 0 else 0.0
+            noise = per_loop * sums[LOOP_LL, i, j] if looped > 0 else q * bound
+            noise = np.minimum(noise, scatter / (count - 1))
+            delay = np.maximum((scatter - noise * (count - 1)) / (2 * count - cc * per_tt), 0)
+            found[0, i, j], found[1, i, j] = velocity, np.sqrt(delay * cc + noise * tt) * per_tt
+            found[2, i, j], found[4, i, j] = noise * per_tt, delay
+            found[3, i, j] = per_loop * sums[LOOP_JUMPS, i, j] * per_tt
 
 
 def rates(sums: np.ndarray, pairs: int, half_cycle: float) -> dict[str, np.ndarray]:
@@ -191,22 +217,6 @@ def rates(sums: np.ndarray, pairs: int, half_cycle: float) -> dict[str, np.ndarr
     `delay` is the variance of a date's delay, in mm². `pairs` is how many there are in all. The
     error needs three pairs at the pixel.
     """
-    count, tt = sums[COUNT], sums[TT]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        velocity = np.where(count >= max(LEAST_SHARE * pairs, 1), sums[TD] / tt, np.nan)
-        scatter = np.maximum(sums[DD] - velocity * sums[TD], 0)
-        scatter[count < 3] = np.nan
-        q, looped = sums[TTQ] / tt, sums[LOOP_Q] > 0
-        bound = (half_cycle / np.pi) ** 2 / (2 * LOOKS)
-        noise = q * np.where(looped, sums[LOOP_LL] / sums[LOOP_Q], bound)
-        noise = np.minimum(noise, scatter / (count - 1))
-        delay = (scatter - noise * (count - 1)) / (2 * count - sums[CC] / tt)
-        delay = np.maximum(delay, 0)
-        jumps = q * np.where(looped, sums[LOOP_JUMPS] / sums[LOOP_Q], 0)
-        return {
-            "velocity": velocity,
-            "error": np.sqrt(delay * sums[CC] + noise * tt) / tt,
-            "noise": noise / tt,
-            "jumps": jumps / tt,
-            "delay": delay,
-        }
+    found = np.empty((len(RATES), *sums.shape[1:]), np.float32)
+    _rates(sums, max(LEAST_SHARE * pairs, 1.0), (half_cycle / np.pi) ** 2 / (2 * LOOKS), found)
+    return dict(zip(RATES, found, strict=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,13 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.store import Artefact, Raster, Store
+from lsm_cloud.store.raster import GROUP
 
 REVISION = 1
 TOWARD = "positive toward the satellite"
+LAYERS = ("displacement", "coherence")
+# The bytes before a Blosc frame's content, and the flag among them of one that is not compressed.
+BLOSC_HEADER, BLOSC_PLAIN = 16, 0x2
 
 
 class StoredPair(NamedTuple):
@@ -50,20 +55,14 @@ class StoredPair(NamedTuple):
         displacement = Raster.plan(artefact, "displacement", lattice, tiles, "float32", **about)
         return displacement, displacement.like(artefact, "coherence", "uint8", scale_factor=1 / 255)
 
-    def read(
-        self,
-        store: Store,
-        lattice: Lattice,
-        tile: Window,
-        values: np.ndarray,
-        coherence: np.ndarray,
-    ) -> None:
-        """One tile, into the arrays given."""
-        marks = b"\xff" if self.extent.clip(tile).cells else b"\0"
-        present = marks * (1 + lattice.tile_shape[0] * lattice.tile_shape[1] // 8)
-        artefact = Artefact(store, self.key)
-        Raster(artefact, "displacement", lattice, "float32", present).read(tile, out=values)
-        Raster(artefact, "coherence", lattice, "uint8", present).read(tile, out=coherence)
+    def read(self, store: Store, lattice: Lattice, tile: Window, *planes: np.ndarray) -> None:
+        """One tile's displacement and coherence, into the two arrays given."""
+        index = f"{tile.row // lattice.tile}.{tile.col // lattice.tile}"
+        for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
+            chunk = f"artefacts/{self.key}/{GROUP}/{name}/c.{index}"
+            if not (store.local and _read_plain(store.path(chunk), plane)):
+                here = self._replace(extent=self.extent.clip(tile))
+                here.rasters(store, lattice)[place].read(tile, out=plane)
 
     def probes(self, store: Store, lattice: Lattice, window: Window, least: int) -> np.ndarray:
         """The displacement in a window of probes; NaN where the coherence is under `least`."""
@@ -77,6 +76,18 @@ class StoredPair(NamedTuple):
         if (part := own.clip(window)).cells:
             placed[part.within(window)] = values[part.within(own)]
         return placed
+
+
+def _read_plain(path: str, plane: np.ndarray) -> bool:
+    """Read an uncompressed chunk of this size straight into place, in half the usual time."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        header = file.read(BLOSC_HEADER)
+        return (
+            int.from_bytes(header[4:8], "little") == plane.nbytes
+            and bool(header[2] & BLOSC_PLAIN)
+            and file.readinto(plane.data) == plane.nbytes
+        )
+    return False
 
 
 def look_rasters(artefact: Artefact, lattice: Lattice, extent: Window) -> dict[str, Raster]:

@@ -20,7 +20,7 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, write_rasters
 
-REVISION = 1
+REVISION = 2
 TILES_PER_TASK = 4
 DAYS_PER_MONTH = network.DAYS_PER_YEAR / 12
 RATES = (
@@ -90,20 +90,19 @@ def _sum_tiles(
     artefact, plan, count = summing.artefact, summing.plan(), len(summing.members)
     room = count * max(tile.cells for tile in tiles)
     buffers = np.empty(room, np.float32), np.empty(room, np.uint8)
+    pairs, corrections = zip(*summing.members, strict=True)
     for tile in tiles:
         if artefact.store.exists(artefact.name(part := f"{tile.row}_{tile.col}")):
             continue
         values, coherence = (b[: count * tile.cells].reshape(count, *tile.shape) for b in buffers)
-        blocks = np.empty((count, *stacking.block_shape(*tile.shape)), np.float32)
         ground = heights.read(tile) if heights else np.empty((0, 0), np.float32)
-        terms = np.array([correction for _, correction in summing.members])
+        terms = np.array(corrections)
         terms[:, 0] += terms[:, 1] * tile.row + terms[:, 2] * tile.col
-        for index, (pair, _) in enumerate(summing.members):
-            planes = values[index], coherence[index]
-            pair.read(artefact.store, lattice, tile, *planes)
-            stacking.correct(*planes, least, terms[index].astype("f4"), ground, blocks[index])
-        half_cycle = summing.members[0][0].half_cycle
-        sums = stacking.period_sums(values, coherence, blocks, plan, half_cycle)
+        for place, own in enumerate(terms.astype(np.float32)):
+            planes = values[place], coherence[place]
+            pairs[place].read(artefact.store, lattice, tile, *planes)
+            stacking.correct(*planes, least, own, ground)
+        sums = stacking.period_sums(values, coherence, plan, pairs[0].half_cycle)
         artefact.write(part, sums.data.cast("B"))  # type: ignore[arg-type]
     return (plan.moments.astype(float) @ plan.years).tolist()
 
