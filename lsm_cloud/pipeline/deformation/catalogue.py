@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import chain
 from typing import Any
 
 from lsm_cloud.config.insar import Track
@@ -21,8 +20,6 @@ from lsm_cloud.pipeline.deformation.stored import REVISION, StoredPair
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, fingerprint
 
-# A task stores pairs of about this many pixels in all, so that small ones share its overhead.
-PIXELS_PER_TASK, MOST_PER_TASK = 2_000_000, 8
 # A pair belongs to a frame if they share this much of the smaller's ground; or the second, if no
 # other pair has its dates.
 SAME_FRAME, SAME_FRAME_IF_ALONE = 0.8, 0.5
@@ -69,7 +66,7 @@ class _Memo:
         self.used: dict[str, Any] = {}
 
     def outcomes(
-        self, task: str, given: tuple[Any, ...], products: Sequence[Product], batch: int = 1
+        self, task: str, given: tuple[Any, ...], products: Sequence[Product]
     ) -> list[dict[str, Any]]:
         """What the function `task` of `storing` makes of each product, after `given`."""
         scope = fingerprint(task, given[-1] if isinstance(given[-1], Lattice) else None)[:8]
@@ -80,10 +77,8 @@ class _Memo:
             from lsm_cloud.pipeline.deformation import storing
 
             work = partial(storing.attempt, partial(getattr(storing, task), *given))
-            todo = list(new.values())
-            batches = [todo[start : start + batch] for start in range(0, len(todo), batch)]
             label = "pairs" if task == "store_pair" else "headers"
-            found = chain.from_iterable(self.job.runner.map(label, work, batches))
+            found = self.job.runner.map(label, work, list(new.values()))
             for stamp, outcome in zip(new, found, strict=True):
                 self.known[stamp] = json.loads(json.dumps(outcome))
                 if task == "store_pair" and "found" in outcome:
@@ -138,7 +133,7 @@ def refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) -> 
 
 
 def first_found(
-    attempt: Callable[[Sequence[Product]], list[dict[str, Any]]], products: Sequence[Product]
+    attempt: Callable[[Sequence[Product]], Iterable[dict[str, Any]]], products: Sequence[Product]
 ) -> tuple[Any, list[tuple[Product, str]]]:
     """What the earliest product that works gives, and the problems of those before it."""
     failed: list[tuple[Product, str]] = []
@@ -164,10 +159,9 @@ def catalogue(job: Job, name: str, track: Track, study: Grid) -> Catalogue:
         raise refusal(name, track, failed or waiting)
     lattice = Lattice.from_dict(fields)
     given = job.store, track, lattice
-    batch = min(max(PIXELS_PER_TASK // lattice.extent.cells, 1), MOST_PER_TASK)
     read = []
     for product, outcome in zip(
-        products, memo.outcomes("store_pair", given, products, batch), strict=True
+        products, memo.outcomes("store_pair", given, products), strict=True
     ):
         if "found" in outcome:
             read.append((StoredPair.of(outcome["found"]), product))

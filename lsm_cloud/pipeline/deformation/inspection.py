@@ -43,6 +43,6 @@ def _inspect(name: str, track: Track, grid: Grid) -> None:
     if track.heading is None or track.incidence is None:
         steps.append((partial(storing.find_look, track), for_looks(whole)))
     for task, asked in steps:
-        found, failed = first_found(partial(storing.attempt, task), asked)
+        found, failed = first_found(partial(map, partial(storing.attempt, task)), asked)
         if found is None:
             raise refusal(name, track, failed or [(p, p.problem) for p in products])

@@ -12,6 +12,7 @@ import numpy as np
 from lsm_cloud.config.insar import Detection
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar import activity
+from lsm_cloud.pipeline.deformation.overlay import overlay
 from lsm_cloud.pipeline.deformation.tracks import Measured
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.store import Raster
@@ -50,7 +51,7 @@ def combine_tracks(
 ) -> dict[str, Raster]:
     """Rasters on whole multiples of the study's cells, no wider than the finest radar pixel.
 
-    Their artefact holds the table `patches`, and its facts the `cells` of each activity.
+    Their artefact holds the table `patches`.
     """
     study, pixel = ground.grid, min(track.lattice.metres for track in tracks)
     step = min(max(int(1.01 * pixel / study.resolution), 1), COARSEST)
@@ -118,10 +119,9 @@ def _motion_tile(
 ) -> Summary:
     from lsm_cloud.pipeline.deformation.patches import find_patches
 
-    inside = area.read(Window(*(edge * step for edge in tile)))
-    inside = (
-        np.maximum.reduce([inside[a::step, b::step] for a in range(step) for b in range(step)]) > 0
-    )
+    inside = area.read(_scaled(tile, step))
+    inside = np.maximum.reduce([inside[part::step] for part in range(step)])
+    inside = np.maximum.reduce([inside[:, part::step] for part in range(step)]) > 0
     grid = rasters["activity"].grid
     places = [_pixels(grid, track["velocity"].grid, tile) for track in tracks]
 
@@ -147,6 +147,10 @@ def _motion_tile(
     return find_patches(sliding, activity.patch_terms(planes, found["slope"][sliding]), tile)
 
 
+def _scaled(window: Window, step: int) -> Window:
+    return Window(*(edge * step for edge in window))
+
+
 def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
     step = round(coarse.grid.resolution / fine.resolution)
     rows, cols = ((start + np.arange(size)) // step for start, size in (tile[::2], tile[1::2]))
@@ -158,17 +162,24 @@ def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
 
 def activity_map(job: Job, area: Raster, motion: Mapping[str, Raster]) -> Raster:
     """The activity of every cell of the study. Its facts count the `cells` of each class."""
-    artefact = job.artefact("activity", REVISION, area, motion["activity"])
+    coarse, grid = motion["activity"], area.grid
+    artefact = job.artefact("activity", REVISION, area, coarse)
     about = {"kind": "categorical", "long_name": "Activity seen by radar", "classes": CLASSES}
     raster = area.like(artefact, "activity", "uint8", **about)
 
     def task(tile: Window) -> Summary:
-        codes = _enlarged(motion["activity"], area.grid, tile)
-        codes = np.maximum(codes, activity.NOT_OBSERVABLE) * (area.read(tile) > 0)
+        codes = np.maximum(_enlarged(coarse, grid, tile), activity.NOT_OBSERVABLE) * area.read(tile)
         raster.write(tile, codes)
-        return {"cells": np.array([np.count_nonzero(codes == code) for code in activity.ACTIVITY])}
+        return {"seen": [np.count_nonzero(codes == c) for c in (activity.STABLE, activity.MOVING)]}
 
-    write_rasters(job.runner, "activity", [raster], task, add_up)
+    def finish(summaries: Summaries) -> dict[str, Any]:
+        seen = add_up(summaries)["seen"]
+        return {"cells": [area.artefact.facts["cells"] - seen.sum(), *seen]}
+
+    step = round(coarse.grid.resolution / grid.resolution)
+    touched = {tile for own in coarse.tiles for tile in grid.tiles(_scaled(own, step))}
+    # The study area is marked by 1, which is also the code of ground that is not observable.
+    overlay(job, "activity", area, raster, touched, task, finish)
     return raster
 
 

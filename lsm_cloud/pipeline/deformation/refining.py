@@ -11,9 +11,10 @@ from lsm_cloud.evaluation.zones import ZONE_NAMES
 from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.deformation.candidates import window_around
 from lsm_cloud.pipeline.deformation.motion import SPEEDS
+from lsm_cloud.pipeline.deformation.overlay import overlay
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.tiles import Summaries, Summary, write_rasters
+from lsm_cloud.tiles import Summaries, Summary
 
 REVISION = 1
 HIGHEST, LOW = 5, 2
@@ -53,6 +54,8 @@ def refine(job: Job, zone: Raster, candidates: Artefact | None) -> dict[str, Ras
         for summary in summaries:
             moves += summary["moves"]
             held[summary["candidates"]] += summary["held"]
+        cells = zone.artefact.read_table("zones").sort_values("zone")["cells"]
+        moves[1:, 1:] += np.diag(cells - moves[1:].sum(axis=1))
         areas = moves[1:, 1:] * zone.grid.resolution**2 / 1e6
         zones = {"zone": list(ZONE_NAMES), "name": list(ZONE_NAMES.values())}
         zones |= {"area_km2": areas.sum(axis=1), "refined_area_km2": areas.sum(axis=0)}
@@ -66,20 +69,15 @@ def refine(job: Job, zone: Raster, candidates: Artefact | None) -> dict[str, Ras
         artefact.write_table("moving_but_low", pd.DataFrame(low[LISTED]))
         return {"raised": int(np.triu(moves, 1).sum())}
 
-    write_rasters(
-        job.runner,
-        "refined zones",
-        [refined],
-        partial(_refine_tile, refined, zone, by_tile),
-        finish,
-    )
+    task = partial(_refine_tile, refined, zone, by_tile)
+    overlay(job, "refined zones", zone, refined, by_tile, task, finish)
     return {"refined_zone": refined}
 
 
 def _refine_tile(
     refined: Raster, zone: Raster, by_tile: dict[Window, list[tuple[int, int, Any]]], tile: Window
 ) -> Summary:
-    """`moves` counts cells by old and new zone, and `held` each candidate's cells by zone."""
+    """`moves` counts raised cells by old and new zone, and `held` each candidate's by zone."""
     import shapely
 
     zones, own = zone.read(tile), by_tile.get(tile, [])
@@ -93,5 +91,6 @@ def _refine_tile(
         new[inside] = np.maximum(new[inside], np.minimum(old[inside] + step, HIGHEST))
         held[place] = np.bincount(old[inside], minlength=6)
     refined.write(tile, raised)
-    moves = np.bincount((6 * zones + raised).ravel(), minlength=36).reshape(6, 6)
+    moved = raised != zones
+    moves = np.bincount(6 * zones[moved] + raised[moved], minlength=36).reshape(6, 6)
     return {"moves": moves, "candidates": np.array([entry[0] for entry in own], int), "held": held}

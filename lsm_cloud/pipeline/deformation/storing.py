@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import groupby
 from typing import Any
@@ -35,16 +35,13 @@ def _open(track: Track, product: Product) -> AbstractContextManager[Pair]:
     return _reader(track).open_pair(product, track.format, track.wavelength, track.positive)
 
 
-def attempt(task: Callable[[Product], Any], products: Sequence[Product]) -> list[dict[str, Any]]:
-    """For each product what the task `found`, or its `problem` and whether that is `lasting`."""
-    outcomes = []
-    for product in products:
-        try:
-            outcomes.append({"found": task(product), "lasting": True})
-        except InputError as error:
-            lasting = not isinstance(error, UnreachableError)
-            outcomes.append({"problem": str(error).rstrip("."), "lasting": lasting})
-    return outcomes
+def attempt(task: Callable[[Product], Any], product: Product) -> dict[str, Any]:
+    """What the task `found` in a product, or its `problem` and whether that is `lasting`."""
+    try:
+        return {"found": task(product), "lasting": True}
+    except InputError as error:
+        lasting = not isinstance(error, UnreachableError)
+        return {"problem": str(error).rstrip("."), "lasting": lasting}
 
 
 def find_lattice(track: Track, study: Grid, product: Product) -> dict[str, Any]:

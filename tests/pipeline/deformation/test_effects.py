@@ -64,6 +64,22 @@ def test_new_pairs_change_the_refined_zones_and_refit_nothing(radar, run, tmp_pa
     assert lsm_cloud.open(radar["store"]).stack("ascending").displacement.notnull().all()
 
 
+def test_tiles_beyond_the_radar_are_unobserved_and_keep_their_zones(radar, run, tmp_path):
+    for path in (tmp_path / "pairs").glob("*.tif"):
+        with rasterio.open(path, "r+") as file:
+            file.write(file.read(1) * (np.arange(80) < 30), 1)
+    study = run(radar, "maps", grid={"tile": 128, "resolution": 8})
+    zone, refined, activity = (
+        study.maps[n].to_numpy() for n in ("zone", "refined_zone", "activity")
+    )
+    assert (activity[:, 200:] == (zone[:, 200:] > 0)).all() and activity.max() == 3
+    assert study.contents["deformation"]["cells"] == np.bincount(activity.ravel())[1:].tolist()
+    assert (refined[:, 200:] == zone[:, 200:]).all() and (refined > zone).any()
+    table = study.tables["refined_zones"].sort_values("zone")
+    for column, zones in (("area_km2", zone), ("refined_area_km2", refined)):
+        np.testing.assert_allclose(table[column], np.bincount(zones.ravel())[1:] * 64e-6)
+
+
 def test_verdicts_survive_an_update_and_accepted_slopes_join_the_inventory(radar, run, tmp_path):
     table = run(radar, "deformation").candidates
     new = table.index[~table["in_inventory"]]

@@ -1,0 +1,37 @@
+"""A map that differs from another only where there is radar, made at the cost of those tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+from lsm_cloud.grid import Window
+from lsm_cloud.pipeline.job import Job
+from lsm_cloud.store import Raster
+from lsm_cloud.tiles import Summaries, Summary, write_rasters
+
+
+def overlay(
+    job: Job,
+    label: str,
+    base: Raster,
+    raster: Raster,
+    touched: Collection[Window],
+    task: Callable[[Window], Summary],
+    finish: Callable[[Summaries], Mapping[str, Any]],
+) -> None:
+    """As `write_rasters` for the `touched` tiles, which the facts list. The rest are `base`'s."""
+    if raster.artefact.done:
+        return
+    job.store.require_writable()
+    own = [tile for tile in base.tiles if tile in touched] or base.tiles[:1]
+    rest = sorted({*base.tiles} - {*own})
+    list(job.runner.map("unchanged tiles", partial(_share, base, raster), rest))
+    write_rasters(
+        job.runner, label, [raster], task, lambda found: {**finish(found), "touched": own}, own
+    )
+
+
+def _share(base: Raster, raster: Raster, tile: Window) -> None:
+    base.artefact.store.copy(base._chunk_name(tile), raster._chunk_name(tile), share=True)
