@@ -40,6 +40,24 @@ def _envelope(x: np.ndarray, y: np.ndarray, count: int, kept: np.ndarray) -> int
 
 
 @kernel
+def _contenders(gap: np.ndarray, first: int, width: int, hopeful: np.ndarray) -> None:
+    """Mark the columns that have a site, less most of those that two others hide.
+
+    Only the `width` columns from `first` are evenly spaced. This runs in vector lanes, and spares
+    the envelope, whose branches no processor can guess, most of its work.
+    """
+    for col in range(gap.size):
+        hopeful[col] = gap[col] < NONE
+    for k in (1, 3, 9, 27, 81):
+        left, here, right = gap[first:], gap[first + k :], gap[first + 2 * k :]
+        marks, bend = hopeful[first + k :], np.float32(2 * k * k)
+        for col in range(width - 2 * k):
+            a, b, c = np.float32(left[col]), np.float32(here[col]), np.float32(right[col])
+            # A little under 2, so that rounding drops no column that counts.
+            marks[col] &= a * a + c * c + bend > np.float32(1.9999) * b * b
+
+
+@kernel
 def _transform(
     sites: np.ndarray,
     columns: np.ndarray,
@@ -57,17 +75,22 @@ def _transform(
         for col in range(count):
             gap[col] = below[col] = 0 if marked[col] else below[col] + 1
     width = out.shape[1]
-    x, y, kept = np.empty(count + 1), np.empty(count + 1), np.empty(count, np.int64)
+    x, y, kept = np.empty(count + 1), np.empty(count + 1), np.empty(count + 1, np.int64)
     starts, owner = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
-    squares = np.empty(width)
+    squares, hopeful = np.empty(width), np.empty(count, np.int32)
+    first = np.searchsorted(columns, 0)
     for row in range(out.shape[0]):
         gap, distances = gaps[row], out[row]
         for col in range(count):
             gap[col] = above[col] = min(gap[col], above[col] + 1)
+        _contenders(gap, first, width, hopeful)
         used = np.uint64(0)
         for col in range(count):
-            x[used], y[used] = columns[col], columns[col] ** 2 + np.float64(gap[col]) ** 2
-            used += np.uint64(gap[col] < NONE)
+            kept[used] = col
+            used += np.uint64(hopeful[col])
+        for index in range(used):
+            col = np.uint64(kept[index])
+            x[index], y[index] = columns[col], columns[col] ** 2 + np.float64(gap[col]) ** 2
         top = _envelope(x, y, int(np.int64(used)), kept)
         for index in range(top - 1):
             crossing = (y[index + 1] - y[index]) / (2 * (x[index + 1] - x[index]))
