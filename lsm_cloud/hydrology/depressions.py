@@ -17,7 +17,7 @@ import numpy as np
 
 from lsm_cloud.grid import Window
 from lsm_cloud.hydrology import places
-from lsm_cloud.hydrology.forest import basins, upstream_first
+from lsm_cloud.hydrology.forest import basins, root_of
 from lsm_cloud.kernel import kernel
 
 Summary = Mapping[str, np.ndarray]
@@ -107,10 +107,11 @@ def _flood(
     spill to. Returns the level at which each spills, and the passes that join two outlets.
     """
     count = outlet.size
-    parent, following = np.arange(count), np.arange(count)
+    parent = np.arange(count).astype(np.uint32)
+    following = parent.copy()
     spill, between = np.full(count, BOTTOMLESS), np.zeros(levels.size, np.bool_)
     for index in range(levels.size):
-        a, b = _root(parent, pairs[index, 0]), _root(parent, pairs[index, 1])
+        a, b = root_of(parent, pairs[index, 0]), root_of(parent, pairs[index, 1])
         if a == b:
             continue
         if outlet[a] < 0:
@@ -127,15 +128,6 @@ def _flood(
             while outlet[b] < 0:
                 outlet[b], spill[b], b = beyond, levels[index], following[b]
     return spill, between
-
-
-@kernel
-def _root(parent: np.ndarray, start: np.uint32) -> np.int64:
-    node = np.int64(start)
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
 
 
 @dataclass(frozen=True)
@@ -176,7 +168,7 @@ def drain_tile(
     `heights` has a rim of two cells and is used up. `outside` says which places are in no tile.
     """
     window, receivers = tile.pad(1), _descend(heights)
-    basin, roots = basins(receivers, upstream_first(receivers))
+    basin, roots = basins(receivers)
     grid = basin.reshape(window.shape)
     pairs, levels = _passes(heights, grid)
     rim = places.rim(window)

@@ -98,17 +98,11 @@ def neighbour_offsets(width: int) -> np.ndarray:
 
 
 @kernel
-def steps_off_flats(
-    direction: np.ndarray, level: np.ndarray, known: np.ndarray, known_steps: np.ndarray
-) -> np.ndarray:
-    """How many steps each flat cell is from level ground that drains: 0 off the flats, and where no
-    way is known. The cells `known` have a way in `known_steps`, which ascend."""
+def flats_of(direction: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """1 for a flat cell beside level ground that drains, -1 for any other flat cell, else 0."""
     height, width = direction.shape
     offsets, codes, sets = neighbour_offsets(width), direction.reshape(-1), level.reshape(-1)
-    steps, queue = np.empty(codes.size, np.int32), np.empty(codes.size + 1, np.uint32)
-    shore, tail = np.empty(width, np.uint8), np.uint64(0)
-    for cell in range(codes.size):
-        steps[cell] = -np.int32(codes[cell] == FLAT)
+    flats, shore = np.zeros(direction.shape, np.int8), np.empty(width, np.uint8)
     for row in range(1, height - 1):
         first = row * width + 1
         shore[:] = 0
@@ -116,11 +110,25 @@ def steps_off_flats(
             beside, mine = codes[first + offsets[k] :], sets[first:]
             for col in range(width - 2):
                 shore[col] |= (mine[col] >> k) & (beside[col] != FLAT)
+        own, line = codes[first:], flats[row, 1:]
         for col in range(width - 2):
-            queue[tail] = first + col
-            tail += np.uint64(shore[col] & (codes[np.uint64(first + col)] == FLAT))
-    for index in range(tail):
-        steps[queue[index]] = 1
+            line[col] = 2 * np.int8(shore[col]) - 1 if own[col] == FLAT else 0
+    return flats
+
+
+@kernel
+def steps_off_flats(flats: np.ndarray, known: np.ndarray, known_steps: np.ndarray) -> np.ndarray:
+    """How many steps each flat cell is from level ground that drains: 0 off the flats, and where no
+    way is known. The cells `known` have a way in `known_steps`, which ascend."""
+    offsets, kinds = neighbour_offsets(flats.shape[1]), flats.reshape(-1)
+    steps, queue = np.empty(kinds.size, np.int32), np.empty(kinds.size + 1, np.uint32)
+    tail = np.uint64(0)
+    for cell in range(kinds.size):
+        steps[cell] = kinds[cell]
+    for cell in range(kinds.size):
+        if kinds[cell] > 0:
+            queue[tail] = cell
+            tail += np.uint64(1)
     head, used, step = np.uint64(0), 0, 1
     while head < tail or used < known.size:
         step = step if head < tail else int(known_steps[used])
@@ -139,7 +147,7 @@ def steps_off_flats(
                     steps[other], queue[tail] = step, other
                     tail += np.uint64(1)
         head = end
-    for cell in range(codes.size):
+    for cell in range(kinds.size):
         steps[cell] = max(steps[cell], 0)
     return steps
 

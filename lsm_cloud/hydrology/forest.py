@@ -55,19 +55,48 @@ def upstream_first(receivers: np.ndarray) -> np.ndarray:
     return order[:count]
 
 
+@kernel(inline="always")
+def root_of(parent: np.ndarray, node: np.uint32) -> np.uint32:
+    """Follow a node's parents to the end, and halve that path for the next search."""
+    while parent[parent[node]] != parent[node]:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return parent[node]
+
+
 @kernel
-def basins(receivers: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The number of each node's root, and the roots in the order of their numbers."""
-    basin, roots = np.empty(order.size, np.uint32), np.empty(order.size, np.uint32)
-    count = 0
-    for index in range(order.size - 1, -1, -1):
-        node = order[index]
-        if receivers[node] == node:
-            basin[node], roots[count] = count, node
-            count += 1
-        else:
-            basin[node] = basin[receivers[node]]
-    return basin, roots[:count]
+def basins(receivers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each node's root, and the roots in the order of their numbers.
+
+    A sweep each way, which needs no branch, leaves nearly every node a step or two from its root.
+    """
+    ends, count = receivers.copy(), np.uint64(receivers.size)
+    for node in range(count):
+        ends[node] = ends[ends[node]]
+    basin, roots, found = np.empty(count, np.uint32), np.empty(count, np.uint32), 0
+    for back in range(count):
+        node = count - np.uint64(1) - back
+        ends[node] = ends[ends[node]]
+        if ends[node] == node:
+            basin[node], roots[found] = found, node
+            found += 1
+    for node in range(count):
+        basin[node] = basin[root_of(ends, ends[node])]
+    return basin, roots[:found]
+
+
+@kernel
+def _totals(basin: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """As `np.bincount`, but a run of one basin is added up without a trip to memory."""
+    totals, current, total = np.zeros(count), np.uint32(0), 0.0
+    for node in range(basin.size):
+        if basin[node] != current:
+            totals[current] += total
+            current, total = basin[node], 0.0
+        total += values[node]
+    if count:
+        totals[current] += total
+    return totals
 
 
 @kernel
@@ -98,7 +127,7 @@ class Forest:
     receivers: np.ndarray
     values: np.ndarray
     steps: np.ndarray
-    """What a value gains on leaving each node, or `NO_STEPS`."""
+    """What the `largest` value gains on leaving each node, or `NO_STEPS`."""
     entries: np.ndarray
     """The nodes that flow from outside may reach."""
     entry_places: np.ndarray
@@ -112,14 +141,18 @@ class Forest:
 
     def summary(self) -> Summary:
         """All that the outside needs to know: where each entry leads, and what leaves."""
-        basin, roots = basins(self.receivers, self._order)
+        basin, roots = basins(self.receivers)
         leads_to = np.full(roots.size, places.NOWHERE)
         leads_to[basin[self.exits]] = self.exit_places
         ends = basin[self.entries]
         links = {"entry": self.entry_places, "next": leads_to[ends], "exit": self.exit_places}
         if self.carry == "root":
             return {**links, "value": self.values[roots[ends]]}
-        leaving, steps = self._carried_down()[self.exits], np.zeros(self.entries.size)
+        steps = np.zeros(self.entries.size)
+        if self.carry == "sum":
+            leaving = _totals(basin, self.values, roots.size)[basin[self.exits]]
+            return {**links, "value": leaving, "steps": steps}
+        leaving = self._carried_down()[self.exits]
         if self.steps.size:
             leaving += self.steps[self.exits]
             steps = _steps_to_root(self.receivers, self._order, self.steps)[self.entries]
@@ -129,7 +162,7 @@ class Forest:
         """Each node's result, given what reaches each entry or, for `root`, awaits each exit."""
         if self.carry == "root":
             self.values[self.exits] = outside
-            basin, roots = basins(self.receivers, self._order)
+            basin, roots = basins(self.receivers)
             return self.values[roots][basin]
         _merge(self.carry).at(self.values, self.entries, outside)
         return self._carried_down()

@@ -41,6 +41,8 @@ class Rounds:
     evaluate: Callable[[Planes, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
     """From the planes, the cells whose values are given, those values, and the cells wanted (None
     for all): a value for each cell. A 0 is never given."""
+    needed: int | None = None
+    """How many of the planes `evaluate` takes, if the rest are only for the result."""
 
     def settle(self, job: Job, label: str) -> Result:
         latest = np.full(self.layout.grid.tile_shape, -1, np.int32)
@@ -97,7 +99,7 @@ class Rounds:
         return self.evaluate(planes, cells, given["value"], wanted)
 
     def _round(self, number: int, latest: np.ndarray, tile: Window) -> dict[str, np.ndarray]:
-        planes = self._planes(tile) if number else self._keep_planes(tile)
+        planes = self._planes(tile, self.needed) if number else self._keep_planes(tile)
         neighbours = self._neighbours(tile)
         rims = [places.rim(other.pad(self._overlap), tile) for other in neighbours]
         asked = places.distinct(np.concatenate([np.empty(0, np.int64), *rims]))
@@ -124,8 +126,8 @@ class Rounds:
             self.artefact.write(_name(f"plane_{index}", tile), CODEC.encode(plane))
         return planes
 
-    def _planes(self, tile: Window) -> Planes:
-        planes = tuple(np.empty(self._window(tile).shape, dtype) for dtype in self.dtypes)
+    def _planes(self, tile: Window, count: int | None = None) -> Planes:
+        planes = tuple(np.empty(self._window(tile).shape, dtype) for dtype in self.dtypes[:count])
         for index, plane in enumerate(planes):
             CODEC.decode(self.artefact.read(_name(f"plane_{index}", tile)), out=plane)
         return planes

@@ -99,7 +99,10 @@ def route(job: Job, ground: Ground, filled: Raster, sea_level: float | None) -> 
         counts = filled.artefact.facts
         sea_level = sea_level if counts["level"] > 10 * counts["sunken"] else None
         load = partial(_first_directions, ground.dem, filled, sea_level)
-        flats = Rounds(job.artefact("flats", artefact), filled, ("u1", "u1"), load, _cross_flats)
+        dtypes = "i1", "u1", "u1"
+        flats = Rounds(
+            job.artefact("flats", artefact, dtypes), filled, dtypes, load, _cross_flats, 1
+        )
         task = partial(_direct_tile, routing, flats.settle(job, "flats"))
         borders.solve(job, "directions", task, partial(forest.Joined, "sum"))
     write_rasters(
@@ -122,16 +125,16 @@ def _first_directions(
         direction[sea] = downhill[sea] = 0
     # Whether the outer rim drains is not known here, so it is no exit for a flat.
     downhill[[1, -2]] = downhill[:, [1, -2]] = 0
-    return direction, downhill
+    return directions.flats_of(direction, downhill), direction, downhill
 
 
 def _cross_flats(planes: Planes, cells: np.ndarray, steps: np.ndarray, _: object) -> np.ndarray:
     order = np.argsort(steps)
-    return directions.steps_off_flats(planes[0], planes[1], cells[order], steps[order])
+    return directions.steps_off_flats(planes[0], cells[order], steps[order])
 
 
 def _direct_tile(routing: Routing, flats: Result, tile: Window) -> Arrays:
-    window, (direction, downhill), steps = flats(tile)
+    window, (_, direction, downhill), steps = flats(tile)
     directions.drain_flats(direction, downhill, steps)
     marked = directions.mark_entries(direction, window, tile)
     routing.direction.write(tile, marked)
