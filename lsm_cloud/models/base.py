@@ -115,6 +115,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         both[:, 1] = score
         return both
 
+    def score_block(self, block: np.ndarray) -> np.ndarray:
+        """The scores of complete sites (factor, site), unchecked. The block may be overwritten."""
+        return self._probability(block)
+
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class, or NaN for a row with a missing value."""
         return self._classes(self.predict_proba(X)[:, 1] - 0.5)

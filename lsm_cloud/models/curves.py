@@ -8,6 +8,8 @@ import numpy as np
 
 from lsm_cloud.kernel import kernel
 
+CACHED_SITES = 1024
+
 
 @dataclass(frozen=True)
 class Curves:
@@ -28,16 +30,22 @@ class Curves:
         return total
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _add_pieces(
     block: np.ndarray, column: np.ndarray, pieces: np.ndarray, total: np.ndarray
 ) -> None:
-    for k in range(len(pieces)):
-        origin, low, high = pieces[k, 0], pieces[k, 1], pieces[k, 2]
-        a, b, c = pieces[k, 3], pieces[k, 4], pieces[k, 5]
-        values = block[column[k]]
-        for i in range(len(total)):
-            t = values[i] - origin
-            t = t if t > low else low
-            t = t if t < high else high
-            total[i] += t * (a + t * (b + t * c))
+    values = np.empty(CACHED_SITES)
+    for start in range(0, len(total), CACHED_SITES):
+        part = total[start : start + CACHED_SITES]
+        for k in range(len(pieces)):
+            if k == 0 or column[k] != column[k - 1]:
+                source = block[column[k], start:]
+                for i in range(len(part)):
+                    values[i] = source[i]
+            origin, low, high = pieces[k, 0], pieces[k, 1], pieces[k, 2]
+            a, b, c = pieces[k, 3], pieces[k, 4], pieces[k, 5]
+            for i in range(len(part)):
+                t = values[i] - origin
+                t = t if t > low else low
+                t = t if t < high else high
+                part[i] += t * (a + t * (b + t * c))

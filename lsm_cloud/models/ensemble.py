@@ -6,13 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.boosting import ShallowBoosting
 from lsm_cloud.models.encoding import Encoding
 from lsm_cloud.models.gam import Gam
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.models.trees import GradientBoosting
-
-# The distinct values of a factor that the trees see. More fit and map slower, and no better.
-LEVELS = 32
 
 # The trees grow with the evidence: these are interpolated in the logarithm of the landslides.
 LANDSLIDES = (100, 1000, 10_000)
@@ -31,33 +28,12 @@ class Ensemble(Classifier):
             float(np.interp(size, np.log(LANDSLIDES), each)) for each in (TREE_SHARE, TREES, DEPTH)
         )
         self.gam_ = Gam().fit(table, sites.label, sites.weight)
-        boosting = GradientBoosting().set_params(
-            max_iter=round(trees),
-            max_depth=round(depth),
-            learning_rate=0.12,
-            max_features=0.25,
-            l2_regularization=5.0,
-            early_stopping=False,
-            random_state=self.random_state,
+        boosting = ShallowBoosting(
+            trees=round(trees), depth=round(depth), random_state=self.random_state
         )
-        self.boosting_ = boosting.fit(_coarsened(table, sites.weight), sites.label, sites.weight)
+        self.boosting_ = boosting.fit(table, sites.label, sites.weight)
 
     def _probability(self, block: np.ndarray) -> np.ndarray:
         block = self.encoding_.apply(block)
         smooth, stepped = self.gam_.curves_.log_odds(block), self.boosting_.trees_.total(block)
         return expit(smooth + self.tree_share_ * (stepped - smooth))
-
-
-def _coarsened(table: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Each value moved to the nearest of its column's `LEVELS` quantiles.
-
-    scikit-learn then splits midway between them, and skips its slow weighted binning.
-    """
-    shares = (np.arange(LEVELS) + 0.5) / LEVELS
-    quantiles = np.quantile(table, shares, axis=0, weights=weight, method="inverted_cdf")
-    return np.column_stack(
-        [
-            levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, values)]
-            for values, levels in zip(table.T, map(np.unique, quantiles.T), strict=True)
-        ]
-    )

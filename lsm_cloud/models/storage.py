@@ -13,6 +13,7 @@ from lsm_cloud.errors import StoreError
 
 # Beyond the arrays, containers and scikit-learn estimators that skops trusts by itself.
 TRUSTED = [
+    "lsm_cloud.models.boosting.ShallowBoosting",
     "lsm_cloud.models.curves.Curves",
     "lsm_cloud.models.gam.Gam",
     "lsm_cloud.models.logistic.Logistic",

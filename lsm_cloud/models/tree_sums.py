@@ -14,8 +14,11 @@ from numpy import uint8, uint32, uint64
 
 from lsm_cloud.kernel import kernel
 
-# Small trees: the sites whose ranks fit the first-level cache together.
-LANES = 1024
+# Small trees: the sites that are taken together, and the size of a set of them.
+LANES = 4096
+BYTES, WORDS = LANES // 8, LANES // 64
+PAIRED_LEAVES = 32
+LOWEST_BIT = np.array([(n & -n).bit_length() - 1 for n in range(256)])
 # Large trees: the sites that descend side by side, and the steps that they take before the first
 # look for those that have reached a leaf, and between later looks.
 ABREAST = 32
@@ -134,10 +137,11 @@ def _add_large_trees(
 class SmallTrees:
     """Trees whose leaves, and whose thresholds on each column, can be numbered in a byte.
 
-    One instruction then applies a split to 32 sites. A value becomes its rank among its column's
-    `edges`. Leaves are numbered from the left, and a site carries the number of the first leaf
-    below its node, which changes only when it goes right. A row of `splits` is (column, rank,
-    first leaf, first leaf on the right), parents first; `ends` says where each tree's rows end.
+    A value becomes its rank among its column's `edges`, and a set of sites is a bit for each, so
+    one instruction applies a split to 256 sites. Leaves are numbered from the left. A row of
+    `splits` is (column, rank, first leaf, first leaf on the right), parents first; `ends` says
+    where each tree's rows end. A split gives the set of the sites that end in its first leaf on
+    the right or a later one, and that set flips one digit of the leaf number's Gray code.
     Empty trees bring the count to a multiple of four.
     """
 
@@ -177,7 +181,11 @@ class SmallTrees:
         """The sum of the leaves for each site of a block (column, site)."""
         total = np.zeros(block.shape[1])
         edges = self.edges32 if block.dtype == np.float32 else self.edges
-        _add_small_trees(block, edges, self.splits, self.ends, self.leaves, total)
+        # One look-up serves two trees, where the table of their sums is small.
+        count, sums = self.leaves.shape[1], self.leaves
+        if count <= PAIRED_LEAVES:
+            sums = (sums[::2, :, None] + sums[1::2, None, :]).reshape(-1, count**2)
+        _add_small_trees(block, edges, self.splits, self.ends, count, sums, total)
         return total
 
 
@@ -187,32 +195,96 @@ def _add_small_trees(
     edges: np.ndarray,
     splits: np.ndarray,
     ends: np.ndarray,
-    leaves: np.ndarray,
+    leaves: int,
+    sums: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    ranks = np.zeros((len(block), LANES), uint8)
-    leaf = np.empty((4, LANES), uint8)
-    counts = np.empty(LANES, uint32)
+    first = np.zeros(len(edges) + 1, np.int64)
+    for column in range(len(edges)):
+        first[column + 1] = first[column] + np.searchsorted(edges[column], np.inf)
+    over = np.empty(first[-1] * WORDS, uint64)
+    from_leaf = np.empty(257 * WORDS, uint64)
+    from_leaf[:WORDS], from_leaf[256 * WORDS :] = ~uint64(0), 0
+    number, past = np.empty(8 * WORDS, uint64), np.empty(256, uint64)
+    leaf, entries = number.view(uint8), np.zeros((2, LANES), np.uint16)
+    together = len(ends) // len(sums)
     for start in range(0, len(total), LANES):
         part = total[start : start + LANES]
-        for column in range(len(block)):
-            _rank(block[column, start : start + LANES], edges[column], counts)
-            for i in range(LANES):
-                ranks[column, i] = counts[i]
+        _compare(block, start, edges, first, over.view(uint8))
         for tree in range(len(ends)):
-            at = leaf[tree % 4]
-            for i in range(LANES):
-                at[i] = 0
+            for i in range(8 * WORDS):
+                number[i] = 0
+            past[0] = 256
             for k in range(ends[tree - 1] if tree else 0, ends[tree]):
-                rank, limit = ranks[splits[k, 0]], uint8(splits[k, 1])
-                here, right = uint8(splits[k, 2]), uint8(splits[k, 3])
-                for i in range(LANES):
-                    # A plain `if` would be compiled to a branch for each site.
-                    at[i] = max(at[i], right if (at[i] == here) & (rank[i] > limit) else uint8(0))
-            if tree % 4 == 3:
-                a, b, c, d = leaves[tree - 3], leaves[tree - 2], leaves[tree - 1], leaves[tree]
+                here, right = splits[k, 2], splits[k, 3]
+                test = uint64((first[splits[k, 0]] + splits[k, 1]) * WORDS)
+                low, middle = uint64(here * WORDS), uint64(right * WORDS)
+                high, digit = past[here] * uint64(WORDS), uint64(LOWEST_BIT[right] * WORDS)
+                past[right], past[here] = past[here], right
+                for w in range(uint64(WORDS)):
+                    sites = from_leaf[high + w] | (from_leaf[low + w] & over[test + w])
+                    from_leaf[middle + w] = sites
+                    number[digit + w] ^= sites
+            _as_bytes(number)
+            table = tree // together
+            entry, earlier = entries[table % 2], np.uint16(leaves * (tree % together))
+            for i in range(LANES):
+                entry[i] = entry[i] * earlier + leaf[i]
+            if (tree + 1) % (2 * together) == 0:
+                one, other = sums[table - 1], sums[table]
                 for i in range(len(part)):
-                    part[i] += (a[leaf[0, i]] + b[leaf[1, i]]) + (c[leaf[2, i]] + d[leaf[3, i]])
+                    part[i] += one[entries[0, i]] + other[entries[1, i]]
+
+
+@kernel
+def _compare(
+    block: np.ndarray, start: int, edges: np.ndarray, first: np.ndarray, over: np.ndarray
+) -> None:
+    """For each edge, the set of the sites that are over it. Bit g of byte i is site g BYTES + i."""
+    counts, ranks = np.empty(LANES, uint32), np.empty(LANES, np.int8)
+    for column in range(len(block)):
+        if first[column] == first[column + 1]:
+            continue
+        _rank(block[column, start : start + LANES], edges[column], counts)
+        for i in range(LANES):
+            # Processors compare signed bytes only.
+            ranks[i] = counts[i] - 128
+        for edge in range(first[column + 1] - first[column]):
+            limit, sites = np.int8(edge - 128), over[(first[column] + edge) * BYTES :]
+            for i in range(BYTES):
+                byte = 0
+                for g in range(8):
+                    byte |= (1 << g) if ranks[g * BYTES + i] > limit else 0
+                sites[i] = byte
+
+
+@kernel(forceinline=True)
+def _swap(low: uint64, high: uint64, by: int, kept: int) -> tuple[uint64, uint64]:
+    moved = ((low >> uint64(by)) ^ high) & uint64(kept * 0x0101010101010101)
+    return low ^ (moved << uint64(by)), high ^ moved
+
+
+@kernel
+def _as_bytes(digits: np.ndarray) -> None:
+    """Turn the eight digits of a Gray code, each a set of sites, into a byte for each site."""
+    for w in range(WORDS):
+        h = digits[7 * WORDS + w]
+        g = digits[6 * WORDS + w] ^ h
+        f = digits[5 * WORDS + w] ^ g
+        e = digits[4 * WORDS + w] ^ f
+        d = digits[3 * WORDS + w] ^ e
+        c = digits[2 * WORDS + w] ^ d
+        b = digits[WORDS + w] ^ c
+        a = digits[w] ^ b
+        # The transpose of 8 x 8 bits, by swapping ever larger blocks.
+        (a, b), (c, d) = _swap(a, b, 1, 0x55), _swap(c, d, 1, 0x55)
+        (e, f), (g, h) = _swap(e, f, 1, 0x55), _swap(g, h, 1, 0x55)
+        (a, c), (b, d) = _swap(a, c, 2, 0x33), _swap(b, d, 2, 0x33)
+        (e, g), (f, h) = _swap(e, g, 2, 0x33), _swap(f, h, 2, 0x33)
+        digits[w], digits[4 * WORDS + w] = _swap(a, e, 4, 0x0F)
+        digits[WORDS + w], digits[5 * WORDS + w] = _swap(b, f, 4, 0x0F)
+        digits[2 * WORDS + w], digits[6 * WORDS + w] = _swap(c, g, 4, 0x0F)
+        digits[3 * WORDS + w], digits[7 * WORDS + w] = _swap(d, h, 4, 0x0F)
 
 
 @kernel(inline="always")
@@ -223,12 +295,13 @@ def _rank(values: np.ndarray, edges: np.ndarray, below: np.ndarray) -> None:
         stride *= 2
     for i in range(LANES):
         below[i] = 0
-    for k in range(stride - 1, 32 * stride, 4 * stride):
-        a, b, c, d = edges[k], edges[k + stride], edges[k + 2 * stride], edges[k + 3 * stride]
+    for k in range(stride - 1, 32 * stride, 8 * stride):
+        a, b, c, d, e, f, g, h = edges[k : k + 8 * stride : stride]
         if a < np.inf:
             for i in range(len(values)):
                 x = values[i]
                 below[i] += (x > a) + (x > b) + (x > c) + (x > d)
+                below[i] += (x > e) + (x > f) + (x > g) + (x > h)
     while stride > 1:
         stride //= 2
         middles = edges[stride - 1 :]

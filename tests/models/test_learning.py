@@ -51,7 +51,7 @@ def test_the_ensemble_is_the_weighted_mean_of_its_members_log_odds():
     X, y = draw(lambda a, b: a - b, 400, 2, seed=0)
     model = create("ensemble", random_state=0).fit(X, y)
     smooth = logit(model.gam_.estimator_.predict_proba(X)[:, 1])
-    stepped = model.boosting_.estimator_.decision_function(X)
+    stepped = logit(model.boosting_.predict_proba(X)[:, 1])
     expected = expit((1 - model.tree_share_) * smooth + model.tree_share_ * stepped)
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], expected, atol=1e-9)
 

@@ -1,0 +1,155 @@
+"""The default model's boosted trees, which see only a few quantiles of each factor.
+
+The method is that of scikit-learn's HistGradientBoostingClassifier. That one grows its trees in
+Python, which for trees this shallow takes most of its time and lets no other thread run.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit
+
+from lsm_cloud.kernel import kernel
+from lsm_cloud.models.base import Classifier, Columns
+from lsm_cloud.models.encoding import Encoding
+from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.tree_sums import Tree, compile_trees
+
+# The distinct values of a factor that the trees see. More fit and map slower, and no better.
+LEVELS = 32
+LEARNING_RATE = 0.12
+RIDGE = 5.0
+FEWEST_IN_LEAF = 20
+
+
+class ShallowBoosting(Classifier):
+    """`trees` trees of up to this `depth`. Each split chooses among a `share` of the columns."""
+
+    def __init__(
+        self,
+        *,
+        trees: int = 60,
+        depth: int = 3,
+        share: float = 0.25,
+        categorical_features: Columns = None,
+        circular_features: Columns = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.trees = trees
+        self.depth = depth
+        self.share = share
+        self.categorical_features = categorical_features
+        self.circular_features = circular_features
+        self.random_state = random_state
+
+    def _fit(self, sites: Sites) -> None:
+        self.encoding_, table = Encoding.fit(sites)
+        edges, ranks = _ranked(table, sites.weight)
+        start, root = logit(np.average(sites.label, weights=sites.weight)), np.zeros(1, int)
+        trees = [Tree(root, root, root, np.zeros(1), np.array([start]))]
+        log_odds, nodes = np.full(len(table), start), 2 ** (self.depth + 1) - 1
+        draws = np.random.default_rng(self.random_state).random(
+            (self.trees, nodes // 2, len(edges))
+        )
+        for offered in np.sort(draws.argsort()[..., : math.ceil(self.share * len(edges))]):
+            (left, column, rank), value = np.zeros((3, nodes), np.int64), np.zeros(nodes)
+            score = expit(log_odds)
+            slopes = sites.weight * (score - sites.label), sites.weight * score * (1 - score)
+            count = _grow(ranks, *slopes, offered, left, column, rank, value, log_odds)
+            grown = left, left + 1, column, edges[column, rank], value
+            trees.append(Tree(*(each[:count] for each in grown)))
+        self.trees_ = compile_trees(trees, len(edges))
+
+    def _probability(self, block: np.ndarray) -> np.ndarray:
+        return expit(self.trees_.total(self.encoding_.apply(block)))
+
+
+def _ranked(table: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges (column, rank) midway between a column's quantiles, and the ranks (column, site)."""
+    shares = (np.arange(LEVELS) + 0.5) / LEVELS
+    quantiles = np.quantile(table, shares, axis=0, weights=weight, method="inverted_cdf")
+    edges, ranks = np.full((table.shape[1], LEVELS), np.inf), np.empty(table.T.shape, np.uint8)
+    for column, levels in enumerate(map(np.unique, quantiles.T.astype(float))):
+        edges[column, : len(levels) - 1] = levels[:-1] / 2 + levels[1:] / 2
+        ranks[column] = edges[column].searchsorted(table[:, column])
+    return edges, ranks
+
+
+@kernel
+def _grow(
+    ranks: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    offered: np.ndarray,
+    left: np.ndarray,
+    column: np.ndarray,
+    rank: np.ndarray,
+    value: np.ndarray,
+    log_odds: np.ndarray,
+) -> int:
+    """Fill in one tree's nodes, add its leaves to the sites' log odds, and count the nodes.
+
+    A node's sites are a stretch of `order`, and its right child follows its `left` one.
+    """
+    order, spare = np.arange(len(gradient)).astype(np.uint32), np.empty(len(gradient), np.uint32)
+    first, past, depth = np.zeros((3, len(left)), np.int64)
+    past[0], count = len(order), 1
+    for node in range(len(left)):
+        if node == count:
+            break
+        own = order[first[node] : past[node]]
+        g = h = 0.0
+        for site in own:
+            g, h = g + gradient[site], h + hessian[site]
+        split = -1, 0
+        if 2 ** depth[node] <= len(offered):
+            split = _best_split(ranks, gradient, hessian, own, offered[node], g, h)
+        if split[0] < 0:
+            value[node] = -LEARNING_RATE * g / (h + RIDGE)
+            for site in own:
+                log_odds[site] += value[node]
+            continue
+        left[node], (column[node], rank[node]) = count, split
+        low = high = np.uint64(0)
+        for site in own:
+            own[low] = spare[high] = site
+            passed = np.uint64(ranks[split[0], site] > split[1])
+            low, high = low + np.uint64(1) - passed, high + passed
+        for i in range(high):
+            own[low + i] = spare[i]
+        first[count], past[count + 1] = first[node], past[node]
+        past[count] = first[count + 1] = first[node] + np.int64(low)
+        depth[count] = depth[count + 1] = depth[node] + 1
+        count += 2
+    return count
+
+
+@kernel
+def _best_split(
+    ranks: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    sites: np.ndarray,
+    columns: np.ndarray,
+    g: float,
+    h: float,
+) -> tuple[int, int]:
+    """The column, and the last rank on the left, that lower the loss most; -1 if none does."""
+    best, split = g * g / (h + RIDGE), (-1, 0)
+    for column in columns:
+        sums, own = np.zeros((LEVELS, 4)), ranks[column]
+        for site in sites:
+            level = own[site]
+            sums[level, 0] += gradient[site]
+            sums[level, 1] += hessian[site]
+            sums[level, 2] += 1
+        g_left = h_left = count = 0.0
+        for rank in range(LEVELS):
+            g_left, h_left = g_left + sums[rank, 0], h_left + sums[rank, 1]
+            count += sums[rank, 2]
+            gain = g_left**2 / (h_left + RIDGE) + (g - g_left) ** 2 / (h - h_left + RIDGE)
+            if gain > best and FEWEST_IN_LEAF <= count <= len(sites) - FEWEST_IN_LEAF:
+                best, split = gain, (column, rank)
+    return split
