@@ -1,9 +1,10 @@
-"""The one way in which array kernels are compiled."""
+"""The one way in which array kernels are compiled, and the arithmetic that several need."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,3 +28,20 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
             return numba.njit(**settings)(function)
 
     return cast(F, compiler if function is None else compiler(function))
+
+
+# Adding this rounds a float64 to a whole number and leaves that in its low bits. AVX2 can do so
+# for four at once, which it cannot with a cast.
+_SHIFT, _SHIFT_BITS = 1.5 * 2.0**52, 0x4338000000000000
+
+
+@kernel(forceinline=True)
+def whole(value: float | np.floating) -> np.int64:
+    """The nearest whole number, which must be under 2^51."""
+    return np.float64(value + _SHIFT).view(np.int64) - _SHIFT_BITS
+
+
+@kernel(forceinline=True)
+def as_float(number: int | np.int64) -> float:
+    """Of a whole number under 2^51."""
+    return np.int64(number + _SHIFT_BITS).view(np.float64) - _SHIFT

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -69,18 +69,19 @@ def typical(
 
 
 def main_factor(
-    predict: Predict, values: np.ndarray, score: np.ndarray, usual: dict[str, float]
+    predict: Callable[[np.ndarray], np.ndarray], usual: Sequence[float], values: np.ndarray
 ) -> np.ndarray:
     """For each cell of `values` (factor, cell), the factor that raises its score most.
 
     That is the one whose `usual` value would lower it most, counted from 1; 0 if none would.
+    `predict` may overwrite what it is given.
     """
-    main, lowest = np.zeros(len(score), np.float32), score.copy()
-    for index, value in enumerate(usual.values()):
-        own = values[index].copy()
-        values[index] = value
-        without = predict(pd.DataFrame(values.T, columns=list(usual), copy=False))
-        values[index] = own
+    lowest = predict(values.copy())
+    main = np.zeros(len(lowest), np.float32)
+    for index, value in enumerate(usual):
+        changed = values.copy()
+        changed[index] = value
+        without = predict(changed)
         main[without < lowest] = index + 1
         np.minimum(lowest, without, out=lowest)
     return main

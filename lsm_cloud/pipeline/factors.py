@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.config.factors import Bedding, Factors, chosen, expand
 from lsm_cloud.grid import Window
+from lsm_cloud.pipeline import histograms
 from lsm_cloud.pipeline.factors_classes import buffer_classes, landforms
 from lsm_cloud.pipeline.job import Ground, Job
+from lsm_cloud.pipeline.stack import of_kind
 from lsm_cloud.store import Raster
 from lsm_cloud.terrain.catalogue import WIDEST_RADIUS, Factor, cells_in, find, halo_for
 from lsm_cloud.terrain.distortion import Distortion
-from lsm_cloud.tiles import write_rasters
+from lsm_cloud.tiles import Summaries, Summary, tile_groups, write_rasters
+
+if TYPE_CHECKING:
+    from lsm_cloud.screening.histogram import Histogram
 
 REVISION = 2
 LANDFORM_METRES = (100, 1000)
@@ -49,11 +55,12 @@ def derive(
     factors: Factors,
     bedding: Bedding | None = None,
     drainage: DrainageSettings | None = None,
+    counted: bool = False,
 ) -> dict[str, Raster]:
-    """The factors' rasters by name, in the order asked."""
+    """The factors' rasters by name, in the order asked. `counted` prepares their screening."""
     asked, size = expand(factors, bedding), ground.grid.resolution
     windows, drained = _foundations(asked, size)
-    made = window_rasters(job, ground, windows)
+    made = _window_rasters(job, ground, windows, [f.name for f in asked if counted])
     if drained:
         from lsm_cloud.pipeline.drainage import derive as derive_drainage
 
@@ -75,7 +82,9 @@ def derive(
     return {factor.name: made[factor.name] for factor in asked}
 
 
-def window_rasters(job: Job, ground: Ground, factors: Sequence[Factor]) -> dict[str, Raster]:
+def _window_rasters(
+    job: Job, ground: Ground, factors: Sequence[Factor], counted: Sequence[str]
+) -> dict[str, Raster]:
     """An artefact for each factor. Those that are missing are made in one pass."""
     size, rasters = ground.grid.resolution, {}
     for factor in factors:
@@ -86,24 +95,41 @@ def window_rasters(job: Job, ground: Ground, factors: Sequence[Factor]) -> dict[
     if missing:
         job.store.require_writable()
         wanted = [factor for factor in factors if factor.name in missing]
-        task = partial(_window_tile, ground, Distortion.of(ground.grid), wanted, missing)
-        write_rasters(job.runner, "terrain", list(missing.values()), task)
+        counted = [name for name in of_kind(missing, "continuous") if name in counted]
+
+        def finish(summaries: Summaries) -> None:
+            if counted:
+                histograms.keep(job, [missing[name] for name in counted], summaries)
+
+        task = _Measuring(ground, Distortion.of(ground.grid), wanted, missing, counted)
+        groups = tile_groups(ground.area)
+        write_rasters(job.runner, "terrain", [*missing.values()], task, finish, groups, counted)
     return rasters
 
 
-def _window_tile(
-    ground: Ground,
-    distortion: Distortion | None,
-    factors: Sequence[Factor],
-    rasters: dict[str, Raster],
-    tile: Window,
-) -> None:
-    from lsm_cloud.terrain.surface import Block, measure
+@dataclass(frozen=True)
+class _Measuring:
+    ground: Ground
+    distortion: Distortion | None
+    factors: Sequence[Factor]
+    rasters: Mapping[str, Raster]
+    counted: Sequence[str]
 
-    size = ground.grid.resolution
-    halo = halo_for(factors, size)
-    window = tile.pad(halo)
-    jacobian = None if distortion is None else distortion.jacobian(window)
-    block = Block(ground.dem.read(window), halo, float(size), jacobian)
-    for name, values in measure(block, factors, ground.area.read(tile) == 0):
-        rasters[name].write(tile, values)
+    def __call__(self, group: Window) -> Summary | None:
+        found = [self._tile(tile) for tile in self.ground.area.tiles_in(group)]
+        return histograms.merged(map(histograms.packed, found)) if self.counted else None
+
+    def _tile(self, tile: Window) -> list[Histogram]:
+        from lsm_cloud.screening.histogram import Histogram
+        from lsm_cloud.terrain.surface import Block, measure
+
+        ground, size = self.ground, self.ground.grid.resolution
+        halo = halo_for(self.factors, size)
+        window, found = tile.pad(halo), {}
+        jacobian = None if self.distortion is None else self.distortion.jacobian(window)
+        block = Block(ground.dem.read(window), halo, float(size), jacobian)
+        for name, values in measure(block, self.factors, ground.area.read(tile) == 0):
+            self.rasters[name].write(tile, values)
+            if name in self.counted:
+                found[name] = Histogram.of(values)
+        return [found[name] for name in self.counted]

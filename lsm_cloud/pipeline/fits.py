@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from lsm_cloud.evaluation.scores import HeldOut
 
-REVISION = 4
+REVISION = 5
 
 
 @dataclass(frozen=True)
@@ -190,6 +190,16 @@ def sample_table(artefact: Artefact, name: str = "samples") -> pd.DataFrame:
 
 def scorer(model: Any) -> Callable[[pd.DataFrame], np.ndarray]:
     return lambda table: model.predict_proba(table)[:, 1].astype(np.float32)
+
+
+def block_scorer(fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
+    """Scores complete cells (factor, cell) by a finished fit, and may overwrite them."""
+    import pandas as pd
+
+    model, columns = fitted_model(fit), fit.recipe.columns
+    if hasattr(model, "score_block"):
+        return lambda values: model.score_block(values).astype(np.float32)
+    return lambda values: scorer(model)(pd.DataFrame(values.T, columns=columns, copy=False))
 
 
 def fold_rows(samples: Samples, split: Split, fold: int) -> tuple[np.ndarray, np.ndarray]:

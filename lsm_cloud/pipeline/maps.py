@@ -11,17 +11,18 @@ import numpy as np
 from lsm_cloud.config.modelling import MapSettings, Zones
 from lsm_cloud.evaluation.zones import score_histogram
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.fits import Fit, fitted_model, held_out_scores, sample_table, scorer
+from lsm_cloud.pipeline.fits import Fit, block_scorer, held_out_scores, sample_table
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.models import Chosen
 from lsm_cloud.pipeline.samples import Samples
-from lsm_cloud.pipeline.stack import keep_cells, read_stack, write_cells
-from lsm_cloud.pipeline.trust import main_factor_layer, trust_layers
+from lsm_cloud.pipeline.stack import Stack
+from lsm_cloud.pipeline.trust import Judge, Trust, main_factor_layer
 from lsm_cloud.pipeline.zoning import ZONE_TABLES, zone_layer
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, add_up, write_rasters
 
 REVISION = 1
+SCORED = ("susceptibility", "uncertainty", "applicability")
 SCORE_MEANING = "Relative susceptibility, 0 to 1: a ranking of ground, not a probability"
 
 
@@ -38,7 +39,10 @@ def make_maps(
     maps: dict[str, Raster] = {}
     for model in chosen:
         used = {name: factors[name] for name in model.fit.recipe.columns}
-        score = score_layer(job, ground, used, model.fit)
+        score, trust = _plan_score(job, ground, used, model.fit), None
+        if settings.trust and not maps:
+            trust = Trust.plan(job, score, samples, model)
+        score_layer(job, ground, used, model.fit, trust)
         zone = zone_layer(job, score, samples, model, zones, factors.get("region"))
         if not maps:
             maps |= {"susceptibility": score, "zone": zone}
@@ -48,8 +52,9 @@ def make_maps(
             if unscored := ground.area.artefact.facts["cells"] - score.artefact.facts["cells"]:
                 job.notes.append(f"{unscored:,} cells lack a factor, and have no score.")
             calibration = _calibration(job, samples, model)
-            if settings.trust:
-                maps |= trust_layers(job, ground.area, used, score, samples, model)
+            if trust:
+                maps |= {layer.name: layer for layer in trust.layers}
+                job.notes.extend(trust.notes())
             if settings.probability:
                 maps["probability"] = _probability_layer(job, score, calibration)
             if settings.main_factor:
@@ -61,30 +66,58 @@ def make_maps(
     return maps
 
 
-def score_layer(job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit) -> Raster:
-    artefact = job.artefact("susceptibility", REVISION, fit.artefact, factors, ground.key)
-    score = ground.area.like(artefact, "susceptibility", long_name=SCORE_MEANING)
+def score_layer(
+    job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit, trust: Trust | None = None
+) -> Raster:
+    """The layers of `trust` are made in the same pass, which saves reading the factors again."""
+    score = _plan_score(job, ground, factors, fit)
+    layers = [score, *(trust.layers if trust else [])]
+    missing = [layer for layer in layers if not layer.artefact.done]
+    if not missing:
+        return score
+    job.store.require_writable()
+    judge = trust.learn() if trust else None
 
     def finish(summaries: Summaries) -> dict[str, Any]:
-        counts = add_up(summaries)["counts"]
-        artefact.write_arrays("histogram", {"counts": counts})
-        return {"cells": counts.sum()}
+        totals = add_up(summaries)
+        score.artefact.write_arrays("histogram", {"counts": (counts := totals.pop("counts"))})
+        return {
+            "cells": counts.sum(),
+            **totals,
+            **({"agreement": judge.agreement} if judge else {}),
+        }
 
-    task = partial(_score_tile, score, ground.area, factors, fit)
-    write_rasters(job.runner, "susceptibility", [score], task, finish)
+    task = partial(_score_tile, missing, ground.area, factors, fit, judge)
+    write_rasters(job.runner, "susceptibility", missing, task, finish)
     return score
 
 
-def _score_tile(
-    score: Raster, area: Raster, factors: Mapping[str, Raster], fit: Fit, tile: Window
-) -> Summary:
-    import pandas as pd
+def _plan_score(job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit) -> Raster:
+    artefact = job.artefact("susceptibility", REVISION, fit.artefact, factors, ground.key)
+    return ground.area.like(artefact, "susceptibility", long_name=SCORE_MEANING)
 
-    values, complete = read_stack(factors, area, tile)
-    table = pd.DataFrame(keep_cells(values, complete).T, columns=list(factors), copy=False)
-    scores = scorer(fitted_model(fit))(table) if len(table) else np.empty(0, np.float32)
-    write_cells(score, tile, complete, scores)
-    return {"counts": score_histogram(scores)}
+
+def _score_tile(
+    layers: Sequence[Raster],
+    area: Raster,
+    factors: Mapping[str, Raster],
+    fit: Fit,
+    judge: Judge | None,
+    tile: Window,
+) -> Summary:
+    predict = block_scorer(fit)
+
+    def measure(values: np.ndarray) -> list[np.ndarray]:
+        if not judge:
+            return [predict(values)]
+        scores = predict(values.copy())
+        return [scores, judge.spread(values, scores), judge.applicability(values)]
+
+    maps = Stack.read(factors, area, tile).maps(measure, SCORED[: 3 if judge else 1])
+    for layer in layers:
+        layer.write(tile, maps[layer.name])
+    outside = {"outside": np.count_nonzero(maps["applicability"] == 0)} if judge else {}
+    return {"counts": score_histogram(maps["susceptibility"]), **outside}
 
 
 def _calibration(job: Job, samples: Samples, model: Chosen) -> Artefact:

@@ -15,7 +15,7 @@ from lsm_cloud.evaluation.draws import Cell, Draw, draw_cells, lowest_per_group,
 from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.samples import FEWEST_SITES
-from lsm_cloud.pipeline.stack import read_stack
+from lsm_cloud.pipeline.stack import Stack
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summary, tile_pass
 
@@ -53,7 +53,8 @@ class _Drawing:
     def __call__(self, tile: Window) -> Summary:
         state = self.survey.read(tile)
         listed = self.listed[:, tile.holds(self.listed[1], self.listed[2])]
-        values, complete = read_stack(self.factors, self.area, tile)
+        stack = Stack.read(self.factors, self.area, tile)
+        complete = stack.complete()
 
         def usable(
             site: np.ndarray, rows: np.ndarray, cols: np.ndarray
@@ -78,7 +79,7 @@ class _Drawing:
         rows, cols = _place(cell, tile)
         draws = np.repeat(list(parts), [len(part[0]) for part in parts.values()])
         return {
-            **{"draw": draws, "site": site, "row": rows, "col": cols, "values": values[:, cell].T},
+            **{"draw": draws, "site": site, "row": rows, "col": cols, "values": stack.at(cell)},
             "sizes": np.column_stack(size),
             "stable": [np.count_nonzero((state.ravel() >= int(Cell.BESIDE)) & complete)],
         }

@@ -19,7 +19,7 @@ from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.fits import sample_table
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.samples import Samples
-from lsm_cloud.pipeline.stack import read_stack
+from lsm_cloud.pipeline.stack import Stack
 from lsm_cloud.store import Artefact
 from lsm_cloud.tiles import Summary, clear_receipts, tile_pass
 
@@ -102,7 +102,8 @@ def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Win
     state = samples.survey.read(square).ravel()
     if not state.any():
         return {}
-    values, complete = read_stack(samples.factors, samples.survey, square)
+    stack = Stack.read(samples.factors, samples.survey, square)
+    complete = stack.complete()
     site, rows, cols = samples.inventory.cells(square)
     slid = (rows.astype(np.int64) - square.row) * square.width + cols - square.col
     order = np.lexsort((site, slid))
@@ -121,7 +122,7 @@ def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Win
         pieces = [order[start : start + PIECE_ROWS] for start in range(0, len(cell), PIECE_ROWS)]
         for index, piece in enumerate(pieces):
             cells = {name: column[piece] for name, column in about.items()}
-            cells["values"] = values.T[cell[piece]]
+            cells["values"] = stack.at(cell[piece])
             artefact.write_arrays(_name(kind, square, index), cells)
         summary[kind] = np.array([len(piece) for piece in pieces], int)
     return summary

@@ -93,7 +93,8 @@ class _Run:
 
     def factors(self) -> None:
         config = self.config
-        derived = derive(self.job, self.ground, config.factors, config.bedding, config.drainage)
+        asked = config.factors, config.bedding, config.drainage
+        derived = derive(self.job, self.ground, *asked, counted=self.inventory is not None)
         self.rasters = derived | self.rasters
         self.contents["factors"] = _listed(self.rasters)
 

@@ -3,105 +3,89 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.fits import fitted_model, sample_table, scorer
+from lsm_cloud.pipeline.fits import block_scorer, sample_table
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.models import Chosen
 from lsm_cloud.pipeline.samples import Samples
-from lsm_cloud.pipeline.stack import keep_cells, read_stack, write_cells
+from lsm_cloud.pipeline.stack import Stack
 from lsm_cloud.store import Raster
-from lsm_cloud.tiles import Summaries, Summary, add_up, write_rasters
+from lsm_cloud.tiles import write_rasters
 
 if TYPE_CHECKING:
     from lsm_cloud.evaluation.applicability import Applicability
     from lsm_cloud.evaluation.uncertainty import Spread
 
 REVISION = 1
+MEANINGS = {
+    "uncertainty": "Standard deviation of the score over refits",
+    "applicability": "1 where the ground is like some training site, 0 where it is like none",
+}
 
 
-def trust_layers(
-    job: Job,
-    area: Raster,
-    factors: Mapping[str, Raster],
-    score: Raster,
-    samples: Samples,
-    model: Chosen,
-) -> dict[str, Raster]:
-    uncertainty = score.like(
-        job.artefact("uncertainty", REVISION, score, model.folds),
-        "uncertainty",
-        long_name="Standard deviation of the score over refits",
-    )
-    applicability = score.like(
-        job.artefact("applicability", REVISION, score, model.folds),
-        "applicability",
-        long_name="1 where the ground is like some training site, 0 where it is like none",
-    )
-    layers = [uncertainty, applicability]
-    if not all(layer.artefact.done for layer in layers):
-        job.store.require_writable()
-        spread, agreement, inside = _learn(list(factors), samples, model)
+@dataclass(frozen=True)
+class Judge:
+    """What gives each cell its uncertainty and its applicability."""
 
-        def finish(summaries: Summaries) -> dict[str, Any]:
-            return {**add_up(summaries), "agreement": agreement}
+    spread: Spread
+    agreement: float
+    applicability: Applicability
 
-        task = partial(_trust_tile, layers, area, factors, score, spread, inside)
-        write_rasters(job.runner, "trust", layers, task, finish)
-    facts = applicability.artefact.facts
-    if facts["outside"]:
-        job.notes.append(
+
+@dataclass(frozen=True)
+class Trust:
+    """The layers `uncertainty` and `applicability` of a model's score."""
+
+    layers: list[Raster]
+    samples: Samples
+    model: Chosen
+
+    @classmethod
+    def plan(cls, job: Job, score: Raster, samples: Samples, model: Chosen) -> Trust:
+        layers = [
+            score.like(job.artefact(name, REVISION, score, model.folds), name, long_name=meaning)
+            for name, meaning in MEANINGS.items()
+        ]
+        return cls(layers, samples, model)
+
+    def notes(self) -> list[str]:
+        facts = self.layers[1].artefact.facts
+        if not facts["outside"]:
+            return []
+        return [
             f"{facts['outside'] / facts['cells']:.1%} of the mapped cells are unlike any training "
             "site, so their scores are extrapolated. The layer `applicability` shows them."
+        ]
+
+    def learn(self) -> Judge:
+        from lsm_cloud.evaluation.applicability import fit_applicability
+        from lsm_cloud.evaluation.uncertainty import fit_spread
+
+        samples, model, names = self.samples, self.model, self.model.fit.recipe.columns
+        refits = np.array([fit.ground_scores() for fit in model.folds])
+        spread, agreement = fit_spread(
+            sample_table(samples.artefact, "ground")[names].to_numpy().T, refits
         )
-    return {layer.name: layer for layer in layers}
-
-
-def _learn(
-    names: list[str], samples: Samples, model: Chosen
-) -> tuple[Spread, float, Applicability]:
-    from lsm_cloud.evaluation.applicability import fit_applicability
-    from lsm_cloud.evaluation.uncertainty import fit_spread
-
-    refits = np.array([fit.ground_scores() for fit in model.folds])
-    spread, agreement = fit_spread(
-        sample_table(samples.artefact, "ground")[names].to_numpy().T, refits
-    )
-    training = sample_table(samples.artefact).query("train")
-    importance = model.scores.read_table("importance")
-    loss = importance[importance["model"] == model.name].set_index("factor")["auc_loss"]
-    # A bias is held constant, and a region without a model of its own has the pooled one.
-    ignored = [*model.fit.recipe.constant, "region"]
-    inside = fit_applicability(
-        training[names].to_numpy().T,
-        training["fold"].to_numpy(),
-        loss.drop(ignored, errors="ignore").reindex(names).to_numpy(),
-        np.isin(names, samples.categorical) & ~np.isin(names, ignored),
-        np.isin(names, samples.circular),
-        model.fit.recipe.seed,
-    )
-    return spread, agreement, inside
-
-
-def _trust_tile(
-    layers: list[Raster],
-    area: Raster,
-    factors: Mapping[str, Raster],
-    score: Raster,
-    spread: Spread,
-    applicability: Applicability,
-    tile: Window,
-) -> Summary:
-    values, complete = read_stack(factors, area, tile)
-    values = keep_cells(values, complete)
-    inside = applicability(values)
-    write_cells(layers[0], tile, complete, spread(values, score.read(tile).ravel()[complete]))
-    write_cells(layers[1], tile, complete, inside)
-    return {"cells": len(inside), "outside": np.count_nonzero(~inside)}
+        training = sample_table(samples.artefact).query("train")
+        importance = model.scores.read_table("importance")
+        loss = importance[importance["model"] == model.name].set_index("factor")["auc_loss"]
+        # A bias is held constant, and a region without a model of its own has the pooled one.
+        ignored = [*model.fit.recipe.constant, "region"]
+        inside = fit_applicability(
+            training[names].to_numpy().T,
+            training["fold"].to_numpy(),
+            loss.drop(ignored, errors="ignore").reindex(names).to_numpy(),
+            np.isin(names, samples.categorical) & ~np.isin(names, ignored),
+            np.isin(names, samples.circular),
+            model.fit.recipe.seed,
+        )
+        return Judge(spread, agreement, inside)
 
 
 def main_factor_layer(
@@ -122,12 +106,9 @@ def main_factor_layer(
 
         ground = sample_table(samples.artefact, "ground")[list(factors)]
         usual = typical(ground, samples.categorical, samples.circular)
-        values, complete = read_stack(factors, area, tile)
-        main = scores = score.read(tile).ravel()[complete]
-        if len(scores):
-            predict = scorer(fitted_model(model.fit))
-            main = main_factor(predict, keep_cells(values, complete), scores, usual)
-        write_cells(layer, tile, complete, main)
+        measure = partial(main_factor, block_scorer(model.fit), list(usual.values()))
+        maps = Stack.read(factors, area, tile).maps(lambda values: [measure(values)], ["main"])
+        layer.write(tile, maps["main"])
 
     write_rasters(job.runner, "main factor", [layer], task)
     return layer

@@ -9,6 +9,7 @@ so any cut into tiles, merged in any order, gives the same histogram.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +20,7 @@ MOST_SPANNED = 1 << 17
 _INFINITY = 0x7F800000
 
 
-def sum_by_key(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each key once, rising, and the sum of its rows of `counts`."""
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    first = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
-    return keys[first], np.add.reduceat(counts[order], first, dtype=np.int64)
-
-
-def _coarser(bins: np.ndarray, bits: int) -> np.ndarray:
+def _coarser(bins: Any, bits: int) -> Any:
     """Rounds up, so that a bin is named by the greatest value that it can hold."""
     return -(-bins >> bits)
 
@@ -47,32 +40,25 @@ class Histogram:
         """The histogram of the finite values."""
         bits = np.ascontiguousarray(values, np.float32).ravel().view(np.int32)
         limits = np.array(_limits(bits))
-        shift = _least_shift(limits)
-        first, last = _coarser(limits, shift)
-        counts = np.zeros(max(last - first + 1, 0), np.uint32)
-        _count(bits, shift, first, counts)
-        filled = np.flatnonzero(counts > 0)
-        return cls._within_limits(filled + first, counts[filled], shift, limits)
+        shift = _least_shift(*limits.tolist())
+        return cls._within_limits(*_count(bits, shift, *_coarser(limits, shift)), shift, limits)
 
     def __add__(self, other: Histogram) -> Histogram:
         both = np.array([self.limits, other.limits])
         limits = np.array([both[:, 0].min(), both[:, 1].max()])
-        shift = max(int(self.shift), int(other.shift), _least_shift(limits))
-        bins = [_coarser(part.bins, shift - int(part.shift)) for part in (self, other)]
-        merged = sum_by_key(np.concatenate(bins), np.concatenate([self.counts, other.counts]))
-        return self._within_limits(*merged, shift, limits)
+        shift = max(self.shift, other.shift, _least_shift(*limits.tolist()))
+        bins = np.concatenate([_coarser(part.bins, shift - part.shift) for part in (self, other)])
+        counts = np.concatenate([self.counts, other.counts], dtype=np.int64)
+        order = np.argsort(bins, kind="stable")
+        return self._within_limits(bins[order], counts[order], shift, limits)
 
     @classmethod
     def _within_limits(
         cls, bins: np.ndarray, counts: np.ndarray, shift: int, limits: np.ndarray
     ) -> Histogram:
-        more = 0
-        while np.count_nonzero(np.diff(_coarser(bins, more))) >= MOST_FILLED:
-            more += 1
-        if more:
-            bins, counts = sum_by_key(_coarser(bins, more), counts)
-        narrow = np.min_scalar_type(counts.max(initial=0))
-        return cls(bins.astype(np.int32), counts.astype(narrow), shift + more, limits)
+        filled, more = _join(bins, counts)
+        narrow = np.min_scalar_type(counts[:filled].max(initial=0))
+        return cls(bins[:filled].copy(), counts[:filled].astype(narrow), shift + more, limits)
 
     @property
     def values(self) -> np.ndarray:
@@ -82,11 +68,8 @@ class Histogram:
         return np.sign(keys) * np.abs(keys).astype(np.int32).view(np.float32)
 
 
-def _least_shift(limits: np.ndarray) -> int:
-    shift = 0
-    while np.diff(_coarser(limits, shift))[0] >= MOST_SPANNED:
-        shift += 1
-    return shift
+def _least_shift(least: int, greatest: int) -> int:
+    return next(s for s in range(32) if _coarser(greatest, s) - _coarser(least, s) < MOST_SPANNED)
 
 
 @kernel
@@ -101,9 +84,41 @@ def _limits(bits: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def _count(bits: np.ndarray, shift: int, first: int, counts: np.ndarray) -> None:
-    offset = (1 << shift) - 1 - (first << shift)
-    for i in range(bits.size):
-        size, sign = bits[i] & 0x7FFFFFFF, bits[i] >> 31
-        if size < _INFINITY:
-            counts[np.uint64(((size ^ sign) - sign + offset) >> shift)] += np.uint32(1)
+def _count(bits: np.ndarray, shift: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """The filled bins, rising, and their counts."""
+    span = max(last - first + 1, 0)
+    counts, places = np.zeros(span + 1, np.uint32), np.empty(1024, np.uint32)
+    by, top = np.int32(shift), np.int32(-first)
+    for start in range(0, bits.size, places.size):
+        part = bits[start : start + places.size]
+        for i in range(part.size):
+            size = np.int32(part[i] & 0x7FFFFFFF)
+            at = top - (np.int32(size if part[i] < 0 else -size) >> (by & 31))
+            places[i] = at if size < _INFINITY else span
+        for i in range(part.size):
+            counts[places[i]] += np.uint32(1)
+    bins, found, filled = np.empty(span + 1, np.int32), np.empty(span + 1, np.int64), np.uint64(0)
+    for place in range(span):
+        bins[filled], found[filled] = first + place, counts[place]
+        filled += np.uint64(counts[place] > 0)
+    return bins[:filled], found[:filled]
+
+
+@kernel
+def _join(bins: np.ndarray, counts: np.ndarray) -> tuple[int, int]:
+    """In place, drop the fewest bits that leave few enough bins. Gives the bins and the bits."""
+    for more in range(32):
+        changes = 0
+        for i in range(bins.size - 1):
+            changes += -bins[i + 1] >> more != -bins[i] >> more
+        if changes < MOST_FILLED:
+            break
+    filled = 0
+    for i in range(bins.size):
+        coarse, count = -(-bins[i] >> more), counts[i]
+        if filled and bins[filled - 1] == coarse:
+            counts[filled - 1] += count
+        else:
+            bins[filled], counts[filled] = coarse, count
+            filled += 1
+    return filled, more

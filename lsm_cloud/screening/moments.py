@@ -7,17 +7,23 @@ heights near 8,000 m, loses no digits.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lsm_cloud.kernel import kernel
+from lsm_cloud.kernel import kernel, whole
 
 # The products of a block must sum to less than 2^63: 2 x 27 bits, and 8 for its length.
 BITS = 27
 BLOCK = 256
 # A sum is kept in two parts, so that it holds any number of blocks.
 LOW_BITS = 31
+# Cells that are laid side by side at once.
+STRIP = 32_768
+
+# A row of cells for each factor.
+Planes = Sequence[np.ndarray] | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,19 +39,21 @@ class Steps:
         middle = np.rint((least + greatest) / 2 / size) * size
         return cls(np.where(least == greatest, least, middle), size)
 
-    def sums(self, values: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+    def sums(self, values: Planes, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The sums of these rows of `values` (factor, cell). Those of tiles simply add up."""
         count = len(rows)
         own = np.zeros((count, 3, 2), np.int64)
-        # One more row holds 1 in each complete cell, and the kernel takes rows four at a time.
-        joint = np.zeros((count + 1, count + 4, 2), np.int64)
-        block = np.zeros((count + 4, BLOCK), np.int32)
-        _sum_blocks(values, rows, self.centre, 1 / self.size, block, own, joint)
-        return {"own": own, "joint": joint[:, : count + 1]}
+        # One more row holds 1 in each complete cell, and the kernel takes rows several at a time.
+        joint = np.zeros((count + 2, count + 4, 2), np.int64)
+        for start in range(0, len(values[0]), STRIP):
+            part = slice(start, start + STRIP)
+            strip = np.array([values[row][part] for row in rows]).reshape(-1, len(values[0][part]))
+            _sum_blocks(strip, self.centre, 1 / self.size, own, joint)
+        return {"own": own, "joint": joint[: count + 1, : count + 1]}
 
     def mean_and_deviation(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each factor over the cells where it has a value; the deviation divides by n."""
-        cells, total, squares = _whole(own).T
+        cells, total, squares = _unbounded(own).T
         scatter = (cells * squares - total * total).astype(float)
         cells = np.where(cells > 0, cells, np.nan).astype(float)
         mean = self.centre + self.size * total.astype(float) / cells
@@ -54,7 +62,7 @@ class Steps:
 
 def correlation(joint: np.ndarray) -> np.ndarray:
     """Pearson's, over the cells that have every factor. It is NaN for a constant."""
-    upper = _whole(joint)
+    upper = _unbounded(joint)
     products = np.triu(upper) + np.triu(upper, 1).T
     cells, totals = products[-1, -1], products[-1, :-1]
     scatter = (cells * products[:-1, :-1] - np.outer(totals, totals)).astype(float)
@@ -62,7 +70,7 @@ def correlation(joint: np.ndarray) -> np.ndarray:
         return np.clip(scatter / np.sqrt(np.outer(scatter.diagonal(), scatter.diagonal())), -1, 1)
 
 
-def _whole(parts: np.ndarray) -> np.ndarray:
+def _unbounded(parts: np.ndarray) -> np.ndarray:
     """As Python's integers, which do not overflow."""
     return (parts[..., 0].astype(object) << LOW_BITS) + parts[..., 1].astype(object)
 
@@ -75,50 +83,58 @@ def _add(sums: np.ndarray, row: int, column: int, value: np.int64) -> None:
 
 @kernel
 def _sum_blocks(
-    values: np.ndarray,
-    rows: np.ndarray,
-    centre: np.ndarray,
-    scale: np.ndarray,
-    block: np.ndarray,
-    own: np.ndarray,
-    joint: np.ndarray,
+    values: np.ndarray, centre: np.ndarray, scale: np.ndarray, own: np.ndarray, joint: np.ndarray
 ) -> None:
-    count = len(rows)
+    count = len(values)
+    block = np.zeros((count + 4, BLOCK), np.int64)
     complete = block[count]
     for start in range(0, values.shape[1], BLOCK):
         length = min(BLOCK, values.shape[1] - start)
-        complete[:length] = 1
+        for i in range(length):
+            complete[i] = 1
         gaps = False
         for f in range(count):
-            source, steps = values[rows[f], start : start + length], block[f]
+            source, steps = values[f, start : start + length], block[f]
             middle, per_unit = centre[f], scale[f]
             cells = total = squares = np.int64(0)
             for i in range(length):
                 known = abs(source[i]) < np.inf
-                step = np.int64(np.int32(np.rint((source[i] - middle) * per_unit if known else 0)))
-                steps[i] = step
-                complete[i] &= known
+                steps[i] = whole((source[i] - middle) * per_unit if known else 0.0)
                 cells += known
-                total += step
-                squares += step * step
+                total += steps[i]
+                squares += _short(steps[i]) * _short(steps[i])
             _add(own, f, 0, cells)
             _add(own, f, 1, total)
             _add(own, f, 2, squares)
-            gaps |= bool(cells < length)
+            if cells < length:
+                gaps = True
+                for i in range(length):
+                    complete[i] &= abs(source[i]) < np.inf
         if gaps:
             for f in range(count):
                 for i in range(length):
                     block[f, i] &= -complete[i]
-        for f in range(count + 1):
+        for f in range(0, count + 1, 2):
             for g in range(f, count + 1, 4):
-                a = b = c = d = np.int64(0)
-                for i in range(length):
-                    step = np.int64(block[f, i])
-                    a += step * block[g, i]
-                    b += step * block[g + 1, i]
-                    c += step * block[g + 2, i]
-                    d += step * block[g + 3, i]
-                _add(joint, f, g, a)
-                _add(joint, f, g + 1, b)
-                _add(joint, f, g + 2, c)
-                _add(joint, f, g + 3, d)
+                _add_products(block, length, f, g, joint)
+
+
+@kernel(forceinline=True)
+def _short(step: np.int64) -> np.int64:
+    """Tells the compiler that a step has 32 bits, which it can multiply four at once."""
+    return np.int64(np.int32(step))
+
+
+@kernel(forceinline=True)
+def _add_products(block: np.ndarray, length: int, f: int, g: int, joint: np.ndarray) -> None:
+    """Of two rows from `f` on with four from `g` on."""
+    a = b = c = d = p = q = r = s = np.int64(0)
+    for i in range(length):
+        one, two = _short(block[f, i]), _short(block[f + 1, i])
+        w, x = _short(block[g, i]), _short(block[g + 1, i])
+        y, z = _short(block[g + 2, i]), _short(block[g + 3, i])
+        a, b, c, d = a + one * w, b + one * x, c + one * y, d + one * z
+        p, q, r, s = p + two * w, q + two * x, r + two * y, s + two * z
+    for k, (upper, lower) in enumerate(((a, p), (b, q), (c, r), (d, s))):
+        _add(joint, f, g + k, upper)
+        _add(joint, f + 1, g + k, lower)

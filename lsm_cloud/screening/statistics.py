@@ -17,7 +17,7 @@ from lsm_cloud.screening.breaks import BREAKS, distinct, quantiles
 from lsm_cloud.screening.classes import Classes
 from lsm_cloud.screening.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.screening.defaults import CLASSES, CORRELATION, VIF
-from lsm_cloud.screening.moments import Steps, correlation
+from lsm_cloud.screening.moments import Planes, Steps, correlation
 from lsm_cloud.screening.redundancy import cramers_v, redundant_factors, variance_inflation
 from lsm_cloud.screening.tally import Known, Tally, barred, count_classes
 from lsm_cloud.screening.weights import class_weights, value_entropy
@@ -63,7 +63,7 @@ class Census:
         limits = [values[[0, -1]] if len(values) else (0, 0) for values, _ in continuous.values()]
         return cls(classes, Steps.across(*np.array(limits, float).reshape(-1, 2).T))
 
-    def take(self, values: np.ndarray, group: np.ndarray) -> Tally:
+    def take(self, values: Planes, group: np.ndarray) -> Tally:
         """The tally of `values` (factor, cell), given each cell's group."""
         classes = list(self.classes.values())
         rows = np.flatnonzero([one.kind == "continuous" for one in classes])

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from lsm_cloud.kernel import kernel
 from lsm_cloud.screening.classes import Classes
-from lsm_cloud.screening.histogram import sum_by_key
+from lsm_cloud.screening.moments import Planes
 
 Tally = Mapping[str, np.ndarray]
 
@@ -34,7 +34,7 @@ def barred(fold: int | np.ndarray) -> int | np.ndarray:
     return 4 << fold
 
 
-def count_classes(values: np.ndarray, classes: Sequence[Classes], group: np.ndarray) -> Tally:
+def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray) -> Tally:
     """Count the cells of `values` (factor, cell), with all factors' slots numbered in one row.
 
     `by_group` has a row for each of `groups`. `by_pair` holds the cells that each slot of a
@@ -82,6 +82,14 @@ def count_classes(values: np.ndarray, classes: Sequence[Classes], group: np.ndar
         "pairs": pairs,
         "by_pair": cells[~own],
     }
+
+
+def sum_by_key(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key once, rising, and the sum of its rows of `counts`."""
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    first = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    return keys[first], np.add.reduceat(counts[order], first, dtype=np.int64)
 
 
 def merge(tallies: Iterable[Tally]) -> Tally:

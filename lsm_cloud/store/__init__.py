@@ -2,6 +2,6 @@
 
 from lsm_cloud.store.artefact import Artefact, fingerprint
 from lsm_cloud.store.objects import ReadOnlyError, Store
-from lsm_cloud.store.raster import Raster
+from lsm_cloud.store.raster import Raster, view_tiles
 
-__all__ = ["Artefact", "Raster", "ReadOnlyError", "Store", "fingerprint"]
+__all__ = ["Artefact", "Raster", "ReadOnlyError", "Store", "fingerprint", "view_tiles"]

@@ -7,8 +7,9 @@ import mmap
 import os
 import re
 import shutil
+import sys
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from lsm_cloud.errors import InputError, StoreError, StoreUnavailableError, pass
 T = TypeVar("T")
 
 REQUESTS_AT_ONCE = 32
+# A smaller file is quicker to read than to map.
+MAPPED_BYTES = 1 << 17
 
 
 class ReadOnlyError(StoreError):
@@ -115,18 +118,9 @@ class Store:
                     return file.read()
             return self.fs.cat_file(self.path(name))
 
-    @contextmanager
-    def viewing(self, name: str) -> Iterator[bytes | mmap.mmap]:
-        """A large object's bytes for a moment. A disk lends them without a copy."""
-        if not self.local:
-            yield self.read(name)
-            return
-        with (
-            self._reading(),
-            open(self.path(name), "rb", buffering=0) as file,  # noqa: PTH123
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
-        ):
-            yield mapped
+    def view_all(self, names: Iterable[str]) -> Sequence[bytes | mmap.mmap | None]:
+        """As `read_all`, for large objects. A disk lends them without a copy, and reads ahead."""
+        return self._each(self._view_if_there, names) if self.local else self.read_all(names)
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:
         """Many objects for the wait of one, with None for any that is absent."""
@@ -221,6 +215,20 @@ class Store:
     def _read_if_there(self, name: str) -> bytes | None:
         with suppress(FileNotFoundError, NotADirectoryError):
             return self.read(name)
+        return None
+
+    def _view_if_there(self, name: str) -> bytes | mmap.mmap | None:
+        with (
+            suppress(FileNotFoundError, NotADirectoryError),
+            self._reading(),
+            open(self.path(name), "rb", buffering=0) as file,  # noqa: PTH123
+        ):
+            if os.fstat(file.fileno()).st_size < MAPPED_BYTES:
+                return file.read()
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if sys.platform != "win32":
+                mapped.madvise(mmap.MADV_SEQUENTIAL)
+            return mapped
         return None
 
     def _each(self, request: Callable[[str], T], names: Iterable[str]) -> list[T]:

@@ -7,9 +7,11 @@ thread's reads on one event loop, and would read a lost chunk as no data.
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Mapping
+import mmap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,8 @@ CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 # Blosc frames describe themselves, so any reader of the one codec reads the other.
 STORED = Blosc(cname="lz4", clevel=0, shuffle=Blosc.NOSHUFFLE)
 GROUP = "data.zarr"
+# The bytes of a stored chunk, or None where it is absent.
+Frame = bytes | mmap.mmap | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +92,14 @@ class Raster:
 
     @cached_property
     def tiles(self) -> list[Window]:
-        return [tile for tile in self.grid.tiles() if self.has(tile)]
+        return self.tiles_in(self.grid.extent)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "tiles"}
+
+    def tiles_in(self, window: Window) -> list[Window]:
+        """Those of its tiles that share a cell with the window."""
+        return [tile for tile in self.grid.tiles(window) if self.has(tile)]
 
     def has(self, tile: Window) -> bool:
         down, across = self.grid.tile_index(tile)
@@ -102,17 +110,25 @@ class Raster:
         """Any window, with no data where it passes the raster's edge. `out` is contiguous."""
         values = np.empty(window.shape, self.dtype) if out is None else out
         store = self.artefact.store
-        tiles = [tile for tile in self.grid.tiles(window) if self.has(tile)]
-        if tiles == [window] and window.shape == self.chunk_shape:
-            return _decode(store, self._chunk_name(window), values)
+        tiles = self.tiles_in(window)
+        if tiles == [window]:
+            name = self._chunk_name(window)
+            (frame,) = store.view_all([name])
+            if window.shape == self.chunk_shape:
+                return _decode(store, name, frame, values)
+            values[:] = self._tile_in(frame, window)
+            return values
         parts = [window.clip(tile) for tile in tiles]
         if sum(part.cells for part in parts) < window.cells:
             values.fill(self.fill)
         for tile, part in zip(tiles, parts, strict=True):
-            decode = _decode_new if tiles == [window] else _decode_shared
-            chunk = decode(store, self._chunk_name(tile), self.dtype, self.chunk_shape)
+            chunk = _shared_chunk(store, self._chunk_name(tile), self.dtype, self.chunk_shape)
             values[part.within(window)] = chunk[part.within(tile)]
         return values
+
+    def _tile_in(self, frame: Frame, tile: Window) -> np.ndarray:
+        store, name = self.artefact.store, self._chunk_name(tile)
+        return _chunk(store, name, frame, self.dtype, self.chunk_shape)[: tile.height, : tile.width]
 
     def write(self, tile: Window, values: np.ndarray) -> None:
         """Store one whole tile."""
@@ -135,10 +151,18 @@ class Raster:
         return self.artefact.name(f"{GROUP}/{self.name}/c.{down}.{across}")
 
 
+def view_tiles(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:
+    """A window of each raster, not to be changed. A tile of all takes one wait and no copy."""
+    if any(raster.tiles_in(window) != [window] for raster in rasters):
+        return [raster.read(window) for raster in rasters]
+    frames = rasters[0].artefact.store.view_all(raster._chunk_name(window) for raster in rasters)
+    return [raster._tile_in(frame, window) for raster, frame in zip(rasters, frames, strict=True)]
+
+
 def _encode(chunk: np.ndarray) -> list[bytes | memoryview]:
     """Floats as noisy as curvature cost more to compress than to compute, and shrink by a tenth."""
     sample = np.ascontiguousarray(chunk[::61])
-    if len(CODEC.encode(sample)) < 0.75 * sample.nbytes:
+    if len(CODEC.encode(sample)) < 0.66 * sample.nbytes:
         return [CODEC.encode(chunk)]
     return [_stored_header(chunk.shape, chunk.dtype), chunk.data.cast("B")]
 
@@ -150,14 +174,13 @@ def _stored_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
     return STORED.encode(blank)[: -blank.nbytes]
 
 
-def _decode(store: Store, name: str, chunk: np.ndarray) -> np.ndarray:
+def _decode(store: Store, name: str, frame: Frame, chunk: np.ndarray) -> np.ndarray:
     try:
-        with store.viewing(name) as frame:
-            # Blosc trusts the length in its header, and would read on past a truncated frame.
-            if int.from_bytes(frame[12:16], "little") != len(frame):
-                raise ValueError
-            CODEC.decode(frame, out=chunk)
-    except (FileNotFoundError, RuntimeError, ValueError) as error:
+        # Blosc trusts the length in its header, and would read on past a truncated frame.
+        if not frame or int.from_bytes(frame[12:16], "little") != len(frame):
+            raise ValueError
+        CODEC.decode(frame, out=chunk)
+    except (RuntimeError, ValueError) as error:
         folder = store.address("/".join(name.split("/")[:2]))
         raise StoreError(
             f"The tile {store.address(name)} is missing or damaged. "
@@ -166,9 +189,18 @@ def _decode(store: Store, name: str, chunk: np.ndarray) -> np.ndarray:
     return chunk
 
 
-def _decode_new(store: Store, name: str, dtype: str, shape: tuple[int, int]) -> np.ndarray:
-    return _decode(store, name, np.empty(shape, dtype))
+def _chunk(store: Store, name: str, frame: Frame, dtype: str, shape: tuple[int, int]) -> np.ndarray:
+    """Read-only, and without a copy where the frame is only stored."""
+    header, size = _stored_header(shape, np.dtype(dtype)), np.dtype(dtype).itemsize * prod(shape)
+    if frame and len(frame) == len(header) + size and frame[: len(header)] == header:
+        return np.frombuffer(frame, dtype, offset=len(header)).reshape(shape)
+    chunk = _decode(store, name, frame, np.empty(shape, dtype))
+    chunk.flags.writeable = False
+    return chunk
 
 
 # A tile's halo lies in eight more chunks, of which the next tile in the row needs five again.
-_decode_shared = lru_cache(maxsize=16)(_decode_new)
+@lru_cache(maxsize=16)
+def _shared_chunk(store: Store, name: str, dtype: str, shape: tuple[int, int]) -> np.ndarray:
+    (frame,) = store.view_all([name])
+    return _decode(store, name, frame, np.empty(shape, dtype))

@@ -13,8 +13,8 @@ from math import isqrt
 import numpy as np
 from numpy import uint64
 
-from lsm_cloud.kernel import kernel
-from lsm_cloud.terrain.windows import as_float, blank, whole
+from lsm_cloud.kernel import as_float, kernel
+from lsm_cloud.terrain.windows import blank, in_steps
 
 # The columns that are gone down together, so that the table's rows stay in the cache.
 STRIP = 512
@@ -56,7 +56,8 @@ class Discs:
             _tabulate(self._values, self._steps, self._least, *self._tables[bits])
         room = 2 ** min(bits, 62) // self._span
         rounding = self._steps, self._least, less_own, divisor
-        _mean(self._values, *self._tables[bits], bands, room, rim, *rounding, out)
+        table, cells = self._tables[bits]
+        _mean(self._values, table, cells, bands, room, rim, *rounding, out)
         return out
 
 
@@ -71,7 +72,7 @@ def _tabulate(
     for row in range(values.shape[0]):
         for col in range(width):
             value = values[row, col]
-            sums[col] += whole(value, steps) - (least if value == value else 0)
+            sums[col] += in_steps(value, steps) - (least if value == value else 0)
             counts[col] += value == value
         total = count = table[row + 1, 0] = cells[row + 1, 0] = 0
         for col in range(width):
@@ -148,5 +149,5 @@ def _mean(
             own, found = values[row, first:], out[row - rim, start:]
             for col in range(length):
                 count = as_float(counts[col])
-                level = least - less_own * as_float(whole(own[col], steps))
+                level = least - less_own * as_float(in_steps(own[col], steps))
                 found[col] = (as_float(sums[col]) + count * level) / (count * divisor)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from lsm_cloud.kernel import kernel
-from lsm_cloud.terrain.windows import as_float, blank, whole
+from lsm_cloud.kernel import as_float, kernel
+from lsm_cloud.terrain.windows import blank, in_steps
 
 
 def mean(values: np.ndarray, steps: float, radius: int, rim: int) -> np.ndarray:
@@ -49,7 +49,7 @@ def _slide(
     changed = np.int64(0)
     for col in range(sums.size):
         new, old = entering[col], leaving[col]
-        sums[col] += whole(new, steps) - whole(old, steps)
+        sums[col] += in_steps(new, steps) - in_steps(old, steps)
         change = np.int64(new == new) - np.int64(old == old)
         cells[col] += change
         changed |= change
@@ -93,7 +93,7 @@ def _deviation(
         if _slide(entering, leaving, steps, sums, cells):
             _accumulate(cells, counted)
         for col in range(width):
-            new, old = whole(entering[col], steps), whole(leaving[col], steps)
+            new, old = in_steps(entering[col], steps), in_steps(leaving[col], steps)
             squares[col] += (new - old) * (new + old)
         if row < 0:
             continue
@@ -107,7 +107,7 @@ def _deviation(
             average = as_float(added) / count
             near = np.int32(average)
             about = energy_past[col] - energy[col] - near * (2 * added - valid * near)
-            offset = about_own * (average - as_float(whole(own[col], steps)))
+            offset = about_own * (average - as_float(in_steps(own[col], steps)))
             wide = as_float(about >> 32) * 2.0**32 + as_float(about & 0xFFFFFFFF)
             spread = wide + count * (offset**2 - (average - near) ** 2)
             variance = max(spread, 0.0) / max(count - about_own, 1.0)

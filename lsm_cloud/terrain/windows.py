@@ -9,24 +9,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from lsm_cloud.kernel import kernel
-
-# Adding this rounds a float64 to a whole number and leaves that in its low bits, by steps that
-# AVX2 can take on four at once.
-_SHIFT, _SHIFT_BITS = 1.5 * 2.0**52, 0x4338000000000000
+from lsm_cloud.kernel import kernel, whole
 
 
 @kernel(forceinline=True)
-def whole(value: np.float32, steps: float) -> np.int64:
-    """The nearest whole number of steps, under 2^51. NaN counts as 0."""
-    known = value if value == value else np.float32(0)
-    return np.float64(known * steps + _SHIFT).view(np.int64) - _SHIFT_BITS
-
-
-@kernel(forceinline=True)
-def as_float(number: int) -> float:
-    """Of a whole number under 2^51."""
-    return np.int64(number + _SHIFT_BITS).view(np.float64) - _SHIFT
+def in_steps(value: np.float32, steps: float) -> np.int64:
+    """NaN counts as 0."""
+    return whole((value if value == value else np.float32(0)) * steps)
 
 
 def inside(values: np.ndarray, rim: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from lsm_cloud.tiles.passes import (
     Summary,
     add_up,
     clear_receipts,
+    tile_groups,
     tile_pass,
     write_rasters,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "Summary",
     "add_up",
     "clear_receipts",
+    "tile_groups",
     "tile_pass",
     "write_rasters",
 ]

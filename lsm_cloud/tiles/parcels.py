@@ -14,6 +14,7 @@ import cloudpickle
 
 from lsm_cloud.errors import LsmError
 from lsm_cloud.tiles.cluster import require_build
+from lsm_cloud.tiles.process import prepare_process
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Work:
     def _function(self) -> Callable[[Any], Any]:
         # A worker that joined during the run has not been checked yet.
         require_build(self.build)
+        prepare_process()
         return pickle.loads(self.wrapped)
 
     def __call__(self, items: bytes) -> tuple[list[Any], float]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -20,6 +22,8 @@ from lsm_cloud.tiles.runner import Runner
 Summary = Mapping[str, Any]
 Summaries = Iterator[dict[str, np.ndarray]]
 Task = Callable[[Window], Summary | None]
+# Enough to keep a thousand threads busy.
+MOST_GROUPS = 8192
 
 
 def _receipt(tile: Window) -> str:
@@ -58,6 +62,16 @@ def tile_pass(
         yield unpack(summary or next(runner.map(label, run_tile, [tile])))
 
 
+def tile_groups(raster: Raster) -> list[Window]:
+    """Squares of the raster's tiles, for a pass whose summaries are large.
+
+    Each task merges those of its own tiles, so the client's share does not grow with the study.
+    """
+    side = math.ceil(math.sqrt(len(raster.tiles) / MOST_GROUPS))
+    squares = replace(raster.grid, tile=raster.grid.tile * side).tiles()
+    return [square for square in squares if raster.tiles_in(square)]
+
+
 def _folder(key: Any) -> str:
     return f"progress/{fingerprint(key)}"
 
@@ -82,18 +96,20 @@ def write_rasters(
     task: Task,
     finish: Callable[[Summaries], Mapping[str, Any] | None] = add_up,
     windows: Sequence[Window] | None = None,
+    variant: Any = None,
 ) -> None:
     """Unless they are there, make rasters that share their tiles, in one pass.
 
     `task` writes one tile of each. `finish` gets the tiles' summaries in order, and returns the
     facts that the rasters' artefacts record; it may write more objects into them, or raise.
     With `windows`, each made of whole tiles, a task gets one of those in place of a tile.
+    `variant` tells apart passes that make the same rasters and give other summaries.
     """
     artefacts = list(dict.fromkeys(raster.artefact for raster in rasters))
     if all(artefact.done for artefact in artefacts):
         return
     store = artefacts[0].store
-    key = rasters, windows
+    key = rasters, windows, variant
     summaries = tile_pass(runner, label, store, key, windows or rasters[0].tiles, task)
     facts = finish(summaries)
     for _ in summaries:

@@ -85,7 +85,7 @@ def test_a_change_redoes_only_what_depends_on_it_and_old_versions_still_open(sma
 
     before = snapshot(store)
     run(small, "factors", factors=[*small["factors"], "tpi"])
-    assert kinds_made(store, before) == {"tpi"}
+    assert kinds_made(store, before) == {"tpi", "histogram"}
     xr.testing.assert_identical(lsm_cloud.open(store, version=1).maps, first)
 
 

@@ -160,6 +160,15 @@ def test_the_widest_window_across_the_highest_cliff_does_not_overflow():
     assert factor(heights, "tri_500")[500, 500] == pytest.approx(expected, 1e-6)
 
 
+@pytest.mark.parametrize(("radius", "relief"), [(50, 2500), (120, 8000), (9, 3e5)])
+def test_a_disc_whose_sum_passes_32_bits_is_still_exact(radius, relief):
+    heights = np.random.default_rng(0).integers(relief, size=(2 * radius + 3,) * 2) - 400.0
+    heights[0, 0] = np.nan
+    disc = np.hypot(*coordinates(radius + 1, 1)) <= radius
+    expected = heights[radius + 1, radius + 1] - heights[disc].mean()
+    assert factor(heights, f"tpi_{radius}")[radius + 1, radius + 1] == np.float32(expected)
+
+
 def test_tri_is_the_root_of_the_sum_over_eight_neighbours():
     assert factor(quadric(0.3, 0), "tri")[5, 5] == pytest.approx(np.sqrt(6 * 3**2))
 

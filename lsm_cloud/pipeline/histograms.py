@@ -1,0 +1,77 @@
+"""Each continuous factor's histogram, which is an artefact of its own and so outlasts the others.
+
+A factor is counted as it is made where that can be done, which saves reading it again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lsm_cloud.grid import Window
+from lsm_cloud.pipeline.job import Job
+from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.tiles import Summary, clear_receipts, tile_groups, tile_pass
+
+if TYPE_CHECKING:
+    from lsm_cloud.screening.histogram import Histogram
+
+REVISION = 1
+
+
+def _artefact(job: Job, factor: Raster) -> Artefact:
+    return job.artefact("histogram", REVISION, factor)
+
+
+def histograms(job: Job, area: Raster, factors: Mapping[str, Raster]) -> dict[str, Histogram]:
+    artefacts = {name: _artefact(job, raster) for name, raster in factors.items()}
+    if missing := [factors[name] for name in factors if not artefacts[name].done]:
+        groups, task = tile_groups(area), partial(_count, missing)
+        key = [_artefact(job, raster) for raster in missing], groups
+        keep(job, missing, tile_pass(job.runner, "histograms", job.store, key, groups, task))
+        clear_receipts(job.store, key)
+    return {name: unpacked(a.read_arrays("histogram"))[0] for name, a in artefacts.items()}
+
+
+def _count(factors: Sequence[Raster], group: Window) -> Summary:
+    from lsm_cloud.screening.histogram import Histogram
+
+    return merged(
+        packed([Histogram.of(raster.read(tile)) for raster in factors])
+        for tile in factors[0].tiles_in(group)
+    )
+
+
+def keep(job: Job, factors: Sequence[Raster], summaries: Iterable[Summary]) -> None:
+    """Store the sums of the tiles' histograms of these factors."""
+    for factor, total in zip(factors, unpacked(merged(summaries)), strict=True):
+        artefact = _artefact(job, factor)
+        artefact.write_arrays("histogram", packed([total]))
+        artefact.finish()
+
+
+def merged(summaries: Iterable[Summary]) -> Summary:
+    totals: list[Histogram] = []
+    for found in map(unpacked, summaries):
+        totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else found
+    return packed(totals)
+
+
+def packed(histograms: Sequence[Histogram]) -> Summary:
+    """In a few arrays, since each array of a receipt takes longer to read than to merge."""
+    return {
+        "bins": np.concatenate([one.bins for one in histograms]),
+        "counts": np.concatenate([one.counts for one in histograms]),
+        "about": np.array([[len(one.bins), one.shift, *one.limits] for one in histograms]),
+    }
+
+
+def unpacked(summary: Summary) -> list[Histogram]:
+    from lsm_cloud.screening.histogram import Histogram
+
+    about = summary["about"]
+    bins, counts = (np.split(summary[name], about[:-1, 0].cumsum()) for name in ("bins", "counts"))
+    return list(map(Histogram, bins, counts, about[:, 1].tolist(), about[:, 2:]))
