@@ -127,7 +127,7 @@ def _roads(grid: Grid, count: int, length: int) -> np.ndarray:
 
 def _measure_to(roads: np.ndarray, job: Job, ground: Ground) -> object:
     stored = job.artefact("segments", len(roads))
-    stored.ensure(partial(store_segments, "roads", ground.grid, [roads]))
+    stored.ensure(partial(store_segments, "roads", ground.grid, batches=[roads]))
     return to_segments(job, ground.area, "roads", stored)
 
 

@@ -78,7 +78,7 @@ def _transform(
     x, y, kept = np.empty(count + 1), np.empty(count + 1), np.empty(count + 1, np.int64)
     starts, owner = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
     squares, hopeful = np.empty(width), np.empty(count, np.int32)
-    first = np.searchsorted(columns, 0)
+    first = int(np.searchsorted(columns, 0))
     for row in range(out.shape[0]):
         gap, distances = gaps[row], out[row]
         for col in range(count):
@@ -89,8 +89,8 @@ def _transform(
             kept[used] = col
             used += np.uint64(hopeful[col])
         for index in range(used):
-            col = np.uint64(kept[index])
-            x[index], y[index] = columns[col], columns[col] ** 2 + np.float64(gap[col]) ** 2
+            at = np.uint64(kept[index])
+            x[index], y[index] = columns[at], columns[at] ** 2 + np.float64(gap[at]) ** 2
         top = _envelope(x, y, int(np.int64(used)), kept)
         for index in range(top - 1):
             crossing = (y[index + 1] - y[index]) / (2 * (x[index + 1] - x[index]))

@@ -75,10 +75,10 @@ def basins(receivers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ends[node] = ends[ends[node]]
     basin, roots, found = np.empty(count, np.uint32), np.empty(count, np.uint32), 0
     for back in range(count):
-        node = count - np.uint64(1) - back
-        ends[node] = ends[ends[node]]
-        if ends[node] == node:
-            basin[node], roots[found] = found, node
+        at = count - np.uint64(1) - back
+        ends[at] = ends[ends[at]]
+        if ends[at] == at:
+            basin[at], roots[found] = found, at
             found += 1
     for node in range(count):
         basin[node] = basin[root_of(ends, ends[node])]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import fields, files, tables, vectors
-
-if TYPE_CHECKING:
-    from lsm_cloud.inputs.masks import Spread
+from lsm_cloud.inputs.runs import Spread
 
 # Shapes in degrees are cut off this far from the grid, where its projection may still be trusted.
 FAR_DEGREES = 10.0
@@ -47,6 +45,11 @@ class Features:
     def dimensions(self) -> np.ndarray:
         """0 for points, 1 for lines, 2 for polygons and -1 for nothing."""
         return np.where(shapely.is_empty(self.shapes), -1, shapely.get_dimensions(self.shapes))
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many are points, lines and polygons."""
+        return np.bincount(self.dimensions + 1, minlength=4)[1:]
 
     def polygons(self, mend: str) -> Features:
         """Only the polygons, of which there must be some."""
@@ -121,7 +124,22 @@ def _on_disk(location: str) -> Iterator[str]:
         yield files.download(location, folder)
 
 
-def read_features(
+def read_features(path: str, wanted: Sequence[str] = (), **options: Any) -> Features:
+    """All that `read_batches` gives, as one."""
+    return joined(read_batches(path, wanted, **options))
+
+
+def joined(batches: Iterable[Features]) -> Features:
+    found = list(batches)
+    return replace(
+        found[0],
+        shapes=np.concatenate([features.shapes for features in found]),
+        table=pd.concat([features.table for features in found], ignore_index=True),
+        filtered_out=sum(features.filtered_out for features in found),
+    )
+
+
+def read_batches(
     path: str,
     wanted: Sequence[str] = (),
     *,
@@ -134,14 +152,14 @@ def read_features(
     swap_xy: bool = False,
     encoding: str | None = None,
     where: Mapping[str, Any] | None = None,
-) -> Features:
-    """Read a file, or the files of a glob as one, in the CRS of the first.
+) -> Iterator[Features]:
+    """Read a file, or the files of a glob, in the CRS of the first. Some batch holds a feature.
 
     The table gets the `wanted` fields, and any whose folded name matches `also`. A raster gives
     its patches, with the field `value`, and `spread` shares out that work.
     """
     asked = list(dict.fromkeys([*wanted, *(where or {})]))
-    found: list[Features] = []
+    first, kept, refusal = None, 0, None
     for location in files.expand(path):
         shown = files.unsigned(location)
 
@@ -160,13 +178,13 @@ def read_features(
             features = Features(shown, system, _repaired(shapes), table)
             features = features.swapped() if swap_xy else features
             _require_plausible_degrees(features)
-            found.append(features.to(found[0].crs) if found else features)
-    shapes = np.concatenate([features.shapes for features in found])
-    table = pd.concat([features.table for features in found], ignore_index=True)
-    features = Features(files.unsigned(path), found[0].crs, shapes, table)
-    if not len(shapes):
-        raise InputError(f"{features.shown} is empty: it holds no features. Check the file.")
-    return _filtered(features, where) if where else features
+            first = first or system
+            features, failed = _filtered(features.to(first), where or {})
+            kept, refusal = kept + len(features.shapes), refusal or failed
+            yield replace(features, shown=files.unsigned(path))
+    if not kept:
+        empty = f"{files.unsigned(path)} is empty: it holds no features. Check the file."
+        raise InputError(refusal or empty)
 
 
 def _read(
@@ -178,7 +196,7 @@ def _read(
     encoding: str | None,
     pick: vectors.Pick,
     spread: Spread,
-) -> list[vectors.Read]:
+) -> Iterator[vectors.Read]:
     shown, ending = files.unsigned(location), files.suffix(location)
     if files.is_raster(location):
         from lsm_cloud.inputs.masks import patches
@@ -186,13 +204,15 @@ def _read(
 
         raster = open_raster(location, crs, int(layer) if layer and layer.isdigit() else layer)
         shapes, values = patches(raster, spread)
-        return [(shapes, pd.DataFrame({"value": values}), raster.crs)]
+        yield shapes, pd.DataFrame({"value": values}), raster.crs
+        return
     with _on_disk(location) as path:
         if ending in tables.SHEET_SUFFIXES + tables.TEXT_SUFFIXES:
-            return [tables.read_table(path, shown, layer, encoding, crs, x, y)]
-        if ending in (".parquet", ".geoparquet"):
-            return [vectors.read_parquet(path, shown, pick)]
-        return vectors.read_vector(path, shown, layer, encoding, crs, pick)
+            yield tables.read_table(path, shown, layer, encoding, crs, x, y)
+        elif ending in (".parquet", ".geoparquet"):
+            yield vectors.read_parquet(path, shown, pick)
+        else:
+            yield from vectors.read_vector(path, shown, layer, encoding, crs, pick)
 
 
 def _require_plausible_degrees(features: Features) -> None:
@@ -217,15 +237,17 @@ def swapped_error(shown: str, evidence: str) -> InputError:
     )
 
 
-def _filtered(features: Features, where: Mapping[str, Any]) -> Features:
-    kept = np.ones(len(features.shapes), bool)
+def _filtered(features: Features, where: Mapping[str, Any]) -> tuple[Features, str | None]:
+    """Those that pass, and if none does, a message that says why."""
+    kept, refusal = np.ones(len(features.shapes), bool), None
     for name, rule in where.items():
         values = features.table[name]
-        if not (kept & (passed := fields.matches(values, rule, features.shown))).any():
+        passed = fields.matches(values, rule, features.shown)
+        if kept.any() and not (kept & passed).any():
             present = fields.words(values[kept]).value_counts().index
-            raise InputError(
+            refusal = (
                 f"No feature of {features.shown} passes `where` on '{name}', whose values are: "
                 f"{fields.listing(present, 20)}."
             )
         kept &= passed
-    return replace(features.take(kept), filtered_out=int((~kept).sum()))
+    return replace(features.take(kept), filtered_out=int((~kept).sum())), refusal

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,12 @@ STABLE_TERMS = (
     *(f"{no}{gap}{word}" for no in ("no", "non") for gap in ("", " ", "-", "_") for word in SLIDES),
 )
 STABLE_WORDS = (0, -1, "false", "f", "no", "n", "absence", "absent", *STABLE_TERMS)
+_FLAG = r"(?:is|has)?(?:{})(?:flag|label|class|presence|occurrence|yn)?"
+# In a field of such a name, a yes means the opposite.
+STABLE_NAMES = re.compile(_FLAG.format("stable|absence|absent|no[nt]?(landslides?|slides?|ls)"))
 LABEL_NAMES = re.compile(
-    r"(is|has)?(landslides?|slides?|slid|ls|lsl|lslpts|failure)"
-    r"(flag|label|class|presence|occurrence|yn)?|label|class|target|presence|occurrence|ytrue"
-    r"|status|type"
+    _FLAG.format("landslides?|slides?|slid|ls|lsl|lslpts|failure|unstable")
+    + f"|label|class|target|presence|occurrence|ytrue|status|type|{STABLE_NAMES.pattern}"
 )
 # A yes or no in these may be about anything, so they count only if they say "stable" in words.
 VAGUE_NAMES = ("status", "type")
@@ -45,16 +47,29 @@ SAME_PLACE = 0.5
 SCATTERED = 1000.0
 
 
-def likely_label(features: Features) -> str | None:
-    """A field that is named like a label, and holds both yes and no and nothing else."""
+def _noes(values: pd.Series) -> list[str]:
+    """How a field that asks whether a site is stable says no; nothing if it asks anything else."""
+    if not STABLE_NAMES.fullmatch(fields.fold(values.name)):
+        return []
+    noes = fields.among(values, STABLE_WORDS) & ~fields.among(values, STABLE_TERMS)
+    return sorted(set(fields.words(values[noes])))
+
+
+def likely_label(features: Features) -> dict[str, Any]:
+    """The keys for a field that is named like a label, and holds yes and no and nothing else."""
     for name, values in features.table.items():
         if LABEL_NAMES.fullmatch(fields.fold(name)):
             slid, stable = fields.among(values, LANDSLIDE_WORDS), fields.among(values, STABLE_WORDS)
             if fields.fold(name) in VAGUE_NAMES and not fields.among(values, STABLE_TERMS).any():
                 continue
             if slid.any() and stable.any() and (slid | stable | fields.blank(values)).all():
-                return str(name)
-    return None
+                noes = _noes(values)
+                return {"label": str(name)} | ({"landslide_values": noes} if noes else {})
+    return {}
+
+
+def _spelt(keys: dict[str, Any]) -> str:
+    return " and ".join(f"`{key}: {value}`" for key, value in keys.items())
 
 
 def read_labels(
@@ -62,13 +77,19 @@ def read_labels(
 ) -> np.ndarray:
     """1 for a landslide, 0 for a stable site and -1 where the label is blank."""
     if not isinstance(label, str):
-        if label is None and (name := likely_label(features)):
+        if label is None and (keys := likely_label(features)):
             raise InputError(
-                f"The field '{name}' of {features.shown} seems to mark some sites as stable. Say "
-                f"so with `label: {name}`, or set `label: false` if every site is a landslide."
+                f"The field '{keys['label']}' of {features.shown} seems to mark some sites as "
+                f"stable. Say so with {_spelt(keys)}, or set `label: false` if every site is a "
+                "landslide."
             )
         return np.ones(len(features.shapes), np.int8)
     values = features.table[label]
+    if not landslide_values and (noes := _noes(values)):
+        raise InputError(
+            f"The `label` field '{label}' of {features.shown} seems to say yes of stable sites. "
+            f"List the values that mean a landslide, such as `landslide_values: {noes}`."
+        )
     slid = fields.among(values, landslide_values or LANDSLIDE_WORDS)
     stable = ~slid if landslide_values else fields.among(values, STABLE_WORDS)
     blank = fields.blank(values) & ~slid
@@ -88,15 +109,23 @@ def on_grid(shapes: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def project(features: Features, grid: Grid) -> Features:
-    """The features in the grid's system, unless they would fit the grid far better swapped."""
-    placed = features.on(grid)
-    inside = on_grid(placed.shapes, grid).sum()
-    if inside < len(features.shapes) / 2:
-        swapped = on_grid(features.swapped().on(grid).shapes, grid).sum()
-        if swapped > max(4 * inside, len(features.shapes) / 4 if inside else 0):
-            evidence = f"{inside} features lie on the DEM as they are, and {swapped} once swapped"
-            raise swapped_error(features.shown, evidence)
+    ((_, placed),) = projected([features], grid)
     return placed
+
+
+def projected(batches: Iterable[Features], grid: Grid) -> Iterator[tuple[Features, Features]]:
+    """Each batch as it is and in the grid's system, unless they would fit far better swapped."""
+    count = inside = swapped = 0
+    for features in batches:
+        placed = features.on(grid)
+        own = on_grid(placed.shapes, grid).sum()
+        count, inside = count + len(features.shapes), inside + own
+        if own < len(features.shapes) / 2:
+            swapped += on_grid(features.swapped().on(grid).shapes, grid).sum()
+        yield features, placed
+    if inside < count / 2 and swapped > max(4 * inside, count / 4 if inside else 0):
+        evidence = f"{inside} features lie on the DEM as they are, and {swapped} once swapped"
+        raise swapped_error(features.shown, evidence)
 
 
 def whereabouts(features: Features, grid: Grid) -> str:

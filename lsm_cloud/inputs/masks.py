@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,16 +9,14 @@ import numpy as np
 import rasterio.features
 import shapely
 from affine import Affine
-from scipy.sparse import coo_array, csgraph
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.rasters import RasterFile
+from lsm_cloud.inputs.runs import Spread
 
 BLOCK = 2048
-# `map`, or the like on a cluster.
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
@@ -32,6 +29,16 @@ def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
     corner = Affine.translation(block.col, block.row)
     traced = rasterio.features.shapes(values, values > 0, transform=corner)
     return [(shapely.geometry.shape(shape), value) for shape, value in traced]
+
+
+def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The group of each piece, in the order of their first pieces. Each pair comes both ways."""
+    first = np.arange(count)
+    while (first[one] != first[other]).any():
+        np.minimum.at(first, first[one], first[other])
+        while (first != first[first]).any():
+            first = first[first]
+    return np.unique(first, return_inverse=True)[1]
 
 
 def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
@@ -48,8 +55,7 @@ def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
         return pieces, values
     pairs = shapely.STRtree(pieces).query(pieces, "intersects")
     pairs = pairs[:, values[pairs[0]] == values[pairs[1]]]
-    graph = coo_array((np.ones(pairs.shape[1]), pairs), (len(pieces),) * 2)
-    _, patch = csgraph.connected_components(graph, directed=False)
+    patch = _components(len(pieces), *pairs)
     order = np.argsort(patch, kind="stable")
     shapes = shapely.multipolygons(pieces[order], indices=patch[order])
     matrix = np.reshape(file.transform[:6], (2, 3))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,7 @@ import shapely
 
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs.polygons import parts, polygon_runs
-from lsm_cloud.inputs.runs import OWNER, by_tile, cells_of
-
-if TYPE_CHECKING:
-    from lsm_cloud.inputs.masks import Spread
+from lsm_cloud.inputs.runs import OWNER, Spread, by_tile, cells_of
 
 # What a cell is to a site, from worst to best, and why a site with no better cell is dropped.
 OUTSIDE, NO_HEIGHT, NOT_SURVEYED, USABLE = range(4)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,12 @@ from lsm_cloud.inputs import fields, files
 from lsm_cloud.inputs.crs import NO_CRS_EITHER
 from lsm_cloud.inputs.tables import not_text
 
+# GDAL warns of open rings and newer format versions, both of which are read rightly.
+warnings.filterwarnings("ignore", module=r"pyogrio|shapely\.io")
+
+# The formats in which GDAL finds a feature by its number are read so many features at a time.
+BATCH = 100_000
+_SEEKING = ("GPKG", "ESRI Shapefile", "OpenFileGDB", "FlatGeobuf")
 # Picks, from the names of a file's fields, those to read.
 Pick = Callable[[list[str]], list[str]]
 Read = tuple[np.ndarray, pd.DataFrame, Any]
@@ -106,7 +112,7 @@ def _require_whole_shapefile(path: str, shown: str) -> None:
             raise files.unreadable(shown, f"{parts[ending].name} is cut short")
 
 
-def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> Read:
+def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> Iterator[Read]:
     import pyogrio
 
     info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
@@ -115,31 +121,33 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> Re
         encoding = "UTF-8"
         info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
     columns = pick(list(info["fields"]))
-    meta, _, shapes, values = pyogrio.raw.read(
-        dataset,
-        layer=name,
-        encoding=encoding,
-        columns=columns,
-        force_2d=True,
-        datetime_as_string=True,
-    )
-    table = pd.DataFrame(dict(zip(meta["fields"], values, strict=True)), range(len(shapes)))
-    return shapely.from_wkb(shapes, on_invalid="fix"), table, meta["crs"]
+    batch = BATCH if info["driver"] in _SEEKING and info["features"] > BATCH else None
+    for first in range(0, info["features"], batch) if batch else [0]:
+        meta, _, shapes, values = pyogrio.raw.read(
+            dataset,
+            layer=name,
+            encoding=encoding,
+            columns=columns,
+            force_2d=True,
+            datetime_as_string=True,
+            skip_features=first,
+            max_features=batch,
+        )
+        table = pd.DataFrame(dict(zip(meta["fields"], values, strict=True)), range(len(shapes)))
+        yield shapely.from_wkb(shapes, on_invalid="fix"), table, meta["crs"]
 
 
 def read_vector(
     path: str, shown: str, layer: str | None, encoding: str | None, crs: Any, pick: Pick
-) -> list[Read]:
-    """The shapes, picked fields and CRS of each layer asked for."""
+) -> Iterator[Read]:
+    """The shapes, picked fields and CRS of each layer asked for, a large one in batches."""
     from pyogrio.errors import DataLayerError, DataSourceError
 
     if files.suffix(path) == ".shp":
         _require_whole_shapefile(path, shown)
     try:
-        # GDAL warns of open rings and newer format versions, both of which are read rightly.
-        with warnings.catch_warnings(action="ignore"):
-            chosen = _choose(_layers(path), shown, layer, crs)
-            return [_read_layer(dataset, name, encoding, pick) for dataset, name in chosen]
+        for dataset, name in _choose(_layers(path), shown, layer, crs):
+            yield from _read_layer(dataset, name, encoding, pick)
     except (UnicodeError, LookupError) as error:
         raise not_text(shown, encoding, error) from None
     except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:

@@ -28,9 +28,9 @@ def _name(block: Window) -> str:
 
 
 def store_segments(
-    name: str, grid: Grid, batches: Iterable[np.ndarray], artefact: Artefact
-) -> dict[str, Any]:
-    """Write arrays of geometries in the grid's CRS by block, and return the artefact's facts."""
+    name: str, grid: Grid, artefact: Artefact, batches: Iterable[np.ndarray]
+) -> None:
+    """Write arrays of geometries, in the grid's CRS, into an artefact by block."""
     from lsm_cloud.hydrology import distance, segments
 
     objects: Counter[Window] = Counter()
@@ -62,7 +62,6 @@ def store_segments(
     flush()
     listed = np.array([(*block[:2], objects[block]) for block in sorted(objects)])
     artefact.write_arrays("blocks", {"blocks": listed})
-    return {}
 
 
 def to_segments(job: Job, area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:

@@ -10,6 +10,9 @@ from pyproj import Geod, Transformer
 UTM = "EPSG:32633"
 WEST, NORTH = 500_000.0, 5_000_000.0
 TEN_METRES = Affine(10, 0, WEST, 0, -10, NORTH)
+SECOND = 1 / 3600
+ROUGH = np.random.default_rng(0).uniform(400, 900, (90, 120)).astype("float32")
+DEGREES = Affine(SECOND, 0, 13.2, 0, -SECOND, 46.3)
 
 
 def write_raster(path, values, transform=TEN_METRES, crs=UTM, driver="GTiff", edit=None, **profile):
@@ -47,6 +50,11 @@ def centre(row, col):
 
 def whole(raster):
     return raster.read(raster.grid.extent)
+
+
+def gradient(ground):
+    down, across = np.gradient(whole(ground.dem).astype(float), ground.grid.resolution)
+    return np.hypot(down, across)
 
 
 def places(inputs):

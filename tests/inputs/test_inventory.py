@@ -1,14 +1,17 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
+import yaml
 from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import masks
 from lsm_cloud.inputs.features import read_features
+from lsm_cloud.inputs.inventory import duplicates
 from tests.inputs.files import cells, centre, dropped, places, whole, write_raster, write_shapes
 
 SLIDES = [cells(10, 20, 3, 5), cells(60, 30, 5, 1), cells(80, 80, 1, 1)]
@@ -273,3 +276,23 @@ def test_an_inventory_whose_stable_sites_are_all_dropped_says_so(bring, dem, tmp
     path = write_shapes(tmp_path / "a.gpkg", [centre(5, 5), centre(5, 500)], slid=[1, 0])
     assert not bring(dem, inventory={"path": path, "label": "slid"}).inventory.labelled
     assert "No listed stable site is left" in bring.job.notes[-1]
+
+
+@pytest.mark.parametrize("values", [[1, 0, 0], ["yes", "no", "no"], [True, False, False]])
+def test_a_field_that_asks_whether_a_site_is_stable_is_never_read_backward(
+    bring, dem, tmp_path, values
+):
+    path = write_shapes(tmp_path / "a.gpkg", [centre(k, k) for k in (1, 2, 3)], is_stable=values)
+    for keys in ({}, {"label": "is_stable"}):
+        with pytest.raises(InputError, match="`landslide_values: ") as refusal:
+            bring(dem, inventory={"path": path, **keys})
+    mend = yaml.safe_load(str(refusal.value).split("`")[-2])
+    inventory = bring(dem, inventory={"path": path, "label": "is_stable", **mend}).inventory
+    assert inventory.sites()["label"].tolist() == [0, 1, 1]
+
+
+def test_a_point_repeats_any_earlier_one_within_half_a_metre():
+    places = np.random.default_rng(0).integers(-60, 60, (400, 2)) / 4
+    sites = pd.DataFrame(places, columns=["x", "y"]).assign(size=0.0, label=1, file=0)
+    close = np.abs(places[:, None] - places).max(axis=2) <= 0.5
+    np.testing.assert_array_equal(duplicates(sites), np.tril(close, -1).any(axis=1))

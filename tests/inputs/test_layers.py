@@ -5,6 +5,7 @@ import xarray as xr
 from affine import Affine
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.inputs import vectors
 from lsm_cloud.inputs.runs import StoredRuns
 from lsm_cloud.store import Artefact
 from tests.inputs.files import NORTH, WEST, cells, centre, whole, write_raster, write_shapes
@@ -175,3 +176,18 @@ def test_kaghan_has_the_same_classes_from_polygons_as_from_rasters(bring, data, 
     found = bring(data / "kaghan" / "AW3D30.tif", layers).layers
     assert (whole(found["cells"]) == whole(found["shapes"])).mean() >= 0.97
     assert {"Murree", "Forest"} & set(found["cells"].attrs["classes"].values())
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.fgb"])
+def test_a_layer_read_in_batches_is_judged_as_a_whole(bring, dem, tmp_path, monkeypatch, name):
+    """One batch lies far off, one would fit the DEM if swapped, and one all fails `where`."""
+    monkeypatch.setattr(vectors, "BATCH", 1)
+    wells = [(5, 5), (50, 70), (90, 20)]
+    swapped = shapely.Point(NORTH - 100, WEST + 100)
+    shapes = [centre(90_000, 1), swapped, centre(30, 30), *(centre(*well) for well in wells)]
+    path = write_shapes(tmp_path / name, shapes, dry=[0, 0, 1, 0, 0, 0])
+    found = bring(dem, {"a": {"path": path, "kind": "distance", "where": {"dry": 0}}}).layers
+    rows, cols = np.indices((100, 100))
+    expected = 10 * np.min([np.hypot(rows - row, cols - col) for row, col in wells], axis=0)
+    np.testing.assert_array_equal(whole(found["a"]), expected.astype("float32"))
+    assert row_of(bring, "a")["resolution"] == "5 points"

@@ -29,7 +29,7 @@ def measure(new_job):
         area = ground_of(job, np.zeros(SHAPE) if heights is None else heights, tile).area
         batches = np.array_split(placed(geometries), 2)
         stored = job.artefact("segments")
-        stored.ensure(partial(distance.store_segments, "roads", area.grid, batches))
+        stored.ensure(partial(distance.store_segments, "roads", area.grid, batches=batches))
         raster = distance.to_segments(job, area, "roads", stored)
         return raster.read(area.grid.extent), area.grid
 

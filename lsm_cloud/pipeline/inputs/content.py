@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,19 @@ from lsm_cloud.config.inputs import LayerInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import classes, fields
-from lsm_cloud.inputs.features import Features
-from lsm_cloud.inputs.inventory import project, whereabouts
+from lsm_cloud.inputs.features import Features, joined
+from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.mosaic import Mosaic
 from lsm_cloud.inputs.polygons import polygon_runs
 from lsm_cloud.inputs.rasters import FILLS
-from lsm_cloud.pipeline.inputs.sources import RasterSource, Spread, describe_features, features_of
+from lsm_cloud.inputs.runs import Spread
+from lsm_cloud.pipeline.inputs.sources import (
+    Keep,
+    RasterSource,
+    batches_of,
+    describe_features,
+    features_of,
+)
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
 FURTHEST_METRES = 300_000
@@ -26,7 +33,7 @@ FURTHEST_METRES = 300_000
 
 @dataclass(frozen=True)
 class Content:
-    """A raster layer as a `mosaic`, or a vector layer as `shapes` in the grid's system."""
+    """A raster layer as a `mosaic`, or polygons with `values` as `shapes` in the grid's system."""
 
     kind: str
     about: dict[str, str]
@@ -77,12 +84,15 @@ def _kind_needed(name: str, shown: str) -> InputError:
     )
 
 
-def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread) -> Content:
+def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, keep: Keep) -> Content:
     column = layer.names if isinstance(layer.names, str) else None
-    features = features_of(layer, [layer.field, column], spread)
-    about, polygons = describe_features(features), (features.dimensions == 2).any()
-    if layer.kind == "distance" or (layer.kind is None and (layer.buffers or not polygons)):
-        return Content("distance", about, "m", shapes=_near(name, features, grid))
+    batches = batches_of(layer, [layer.field, column], spread)
+    if layer.kind == "distance" or (layer.kind is None and layer.buffers):
+        return _distance_content(name, batches, grid, keep)
+    features = joined(batches)
+    if layer.kind is None and not (features.dimensions == 2).any():
+        return _distance_content(name, [features], grid, keep)
+    about = describe_features(features)
     features = features.polygons(
         f"Points and lines make a layer of `kind: distance`, not '{layer.kind}'."
     )
@@ -124,17 +134,25 @@ def _kind_of(name: str, features: Features, values: Any) -> str:
     return "continuous"
 
 
-def _near(name: str, features: Features, grid: Grid) -> np.ndarray:
-    """The shapes in the grid's system, unless none is anywhere near it."""
+def _distance_content(name: str, batches: Iterable[Features], grid: Grid, keep: Keep) -> Content:
+    """Only a batch is in memory at a time, since a continent's roads would not fit."""
+    about: dict[str, str] = {}
 
-    placed = project(features, grid)
-    shapes = placed.shapes[placed.dimensions >= 0]
-    west, south, east, north = grid.bounds(grid.extent)
-    left, bottom, right, top = shapely.bounds(shapes).T
-    gaps = np.max([left - east, west - right, bottom - north, south - top], axis=0)
-    if not len(shapes) or gaps.min() > FURTHEST_METRES:
-        raise InputError(
-            f"The layer '{name}' has no feature within {FURTHEST_METRES / 1000:.0f} km of the "
-            f"study area. {whereabouts(features, grid)} Check its `crs`."
-        )
-    return shapes
+    def near() -> Iterator[np.ndarray]:
+        west, south, east, north = grid.bounds(grid.extent)
+        counts, nearest = np.zeros(3, int), np.inf
+        for features, placed in projected((some for some in batches if len(some.shapes)), grid):
+            shapes = placed.shapes[placed.dimensions >= 0]
+            left, bottom, right, top = shapely.bounds(shapes).T
+            gaps = np.max([left - east, west - right, bottom - north, south - top], axis=0)
+            counts, nearest = counts + features.counts, gaps.min(initial=nearest)
+            yield shapes
+        if nearest > FURTHEST_METRES:
+            raise InputError(
+                f"The layer '{name}' has no feature within {FURTHEST_METRES / 1000:.0f} km of the "
+                f"study area. {whereabouts(features, grid)} Check its `crs`."
+            )
+        about.update(describe_features(features, counts))
+
+    keep(near())
+    return Content("distance", about, "m")

@@ -250,7 +250,7 @@ def _inspect_layer(
 def suggest(dem: str, inventory: str) -> dict[str, Any]:
     """The keys that an inventory evidently needs, for the user to see in a new config.
 
-    These are the DEM's `crs` if the file has none and falls on the DEM in it, and `label`.
+    These are the DEM's `crs` if the file has none and falls on the DEM in it, and the label's.
     """
     keys: dict[str, Any] = {}
     with suppress(InputError):
@@ -264,6 +264,5 @@ def suggest(dem: str, inventory: str) -> dict[str, Any]:
             grid = plan_layout(source, given, GridSettings(), None).grid
             if on_grid(features.on(grid).shapes, grid).mean() > 0.5:
                 keys["crs"] = crs.code(own) or own
-        if label := likely_label(features):
-            keys["label"] = label
+        keys |= likely_label(features)
     return keys

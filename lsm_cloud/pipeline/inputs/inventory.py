@@ -21,7 +21,7 @@ from lsm_cloud.store import Artefact, Raster, fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
-REVISION = 4
+REVISION = 5
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from lsm_cloud.config.inputs import LayerInput, RasterInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.runs import StoredRuns, store_runs
+from lsm_cloud.inputs.runs import Spread, StoredRuns, store_runs
 from lsm_cloud.pipeline.distance import store_segments, to_segments
-from lsm_cloud.pipeline.inputs.sources import RasterSource, identify_features
+from lsm_cloud.pipeline.inputs.sources import Keep, RasterSource, identify_features
 from lsm_cloud.pipeline.inputs.stretches import write_from_files
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
@@ -52,14 +52,19 @@ def holds_features(layer: LayerInput) -> bool:
 
 
 def read_content(
-    name: str, layer: LayerInput, source: RasterSource | None, grid: Grid, spread: Any = map
+    name: str,
+    layer: LayerInput,
+    source: RasterSource | None,
+    grid: Grid,
+    spread: Spread = map,
+    keep: Keep = lambda batches: sum(map(len, batches)),
 ) -> Content:
     from lsm_cloud.pipeline.inputs.content import raster_content, vector_content
 
     if source:
         content = raster_content(name, layer, source, grid)
     else:
-        content = vector_content(name, layer, grid, spread)
+        content = vector_content(name, layer, grid, spread, keep)
     if layer.buffers and content.kind != "distance":
         raise InputError(f"The layer '{name}' has `buffers`, which need `kind: distance`.")
     if isinstance(layer.fill, str) and content.kind != "categorical":
@@ -79,12 +84,11 @@ def survey_layer(
     meaning = layer.kind, layer.field, layer.names, layer.nodata, bool(layer.buffers)
 
     def survey(artefact: Artefact) -> dict[str, Any]:
-        found = read_content(name, layer, source, grid, partial(job.runner.map, name))
+        keep = partial(store_segments, name, grid, artefact)
+        found = read_content(name, layer, source, grid, partial(job.runner.map, name), keep)
         facts: dict[str, Any] = {"kind": found.kind, "units": found.units, "about": found.about}
         facts["legend"] = list((found.legend or {}).items())
-        if found.kind == "distance":
-            return facts | store_segments(name, grid, [found.shapes], artefact)
-        runs = [] if source else found.runs(grid)
+        runs = [] if found.values is None else found.runs(grid)
         return facts | {"runs": store_runs(artefact, "runs", runs, grid)}
 
     shapes = job.artefact("content", REVISION, grid, content, meaning).ensure(survey)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,14 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.inputs import FeatureInput, RasterInput
 from lsm_cloud.inputs import files
+from lsm_cloud.inputs.runs import Spread
 from lsm_cloud.store import Store, fingerprint
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from lsm_cloud.inputs.features import Features
     from lsm_cloud.inputs.rasters import RasterFile
     from lsm_cloud.inputs.stac import Box
 
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+# Takes all the shapes of a distance layer, batch by batch, in the grid's system.
+Keep = Callable[[Iterable[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -82,19 +86,24 @@ def identify_features(given: FeatureInput, store: Store) -> str:
     )
 
 
-def features_of(
+def batches_of(
     given: FeatureInput,
     wanted: Sequence[str | None] = (),
     spread: Spread = map,
     also: re.Pattern[str] | None = None,
-) -> Features:
+) -> Iterator[Features]:
     """Read an input's shapes with the `wanted` fields, in the file's own CRS."""
-    from lsm_cloud.inputs.features import read_features
+    from lsm_cloud.inputs.features import read_batches
 
     names = [name for name in wanted if name]
-    return read_features(
-        given.path, names, also=also, spread=spread, **given.settings(FeatureInput)
-    )
+    return read_batches(given.path, names, also=also, spread=spread, **given.settings(FeatureInput))
+
+
+def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
+    """All that `batches_of` gives, as one."""
+    from lsm_cloud.inputs.features import joined
+
+    return joined(batches_of(given, *args, **options))
 
 
 def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
@@ -102,13 +111,11 @@ def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
     return features_of(given, spread=spread).polygons(f"`{key}` needs polygons or a raster mask.")
 
 
-def describe_features(features: Features) -> dict[str, str]:
-    """The CRS and the features' number, for the table of inputs."""
-    import numpy as np
-
+def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, str]:
+    """The CRS and the features' number, or the `counts` of all batches, for the table of inputs."""
     from lsm_cloud.inputs import crs
 
-    counts = np.bincount(features.dimensions + 1, minlength=4)[1:]
+    counts = features.counts if counts is None else counts
     nouns = zip(counts, ("point", "line", "polygon"), strict=True)
     content = ", ".join(f"{count:,} {noun}{'s' * int(count > 1)}" for count, noun in nouns if count)
     return {"crs": crs.describe(features.crs), "resolution": content}
