@@ -5,20 +5,20 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dask.array as da
-import geopandas as gpd
 import numpy as np
-import xarray as xr
 
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.store import Artefact, Raster, Store, fingerprint
-from lsm_cloud.store.lazy import dataset
 from lsm_cloud.store.zarr_group import coordinates
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import xarray as xr
 
 
 def _cropped(whole: xr.Dataset, lattice: Lattice, extent: Window) -> xr.Dataset:
@@ -27,6 +27,8 @@ def _cropped(whole: xr.Dataset, lattice: Lattice, extent: Window) -> xr.Dataset:
 
 
 def _dataset(store: Store, grid: Grid, listed: Mapping[str, Any]) -> xr.Dataset:
+    from lsm_cloud.store.lazy import dataset
+
     return dataset(grid, {name: Raster.from_dict(store, grid, own) for name, own in listed.items()})
 
 
@@ -57,6 +59,9 @@ def _read_pair(
 
 def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> xr.Dataset:
     """A track's pairs on (pair, y, x). `listing` has a row for each in its table `stack`."""
+    import dask.array as da
+    import xarray as xr
+
     pairs, store = listing.read_table("stack"), listing.store
     if wanted not in (stacks := list(pairs["track"].unique())):
         raise InputError(unknown("track of pairs", wanted, stacks))
@@ -88,8 +93,12 @@ def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> 
 
 
 def no_candidates(crs: str) -> gpd.GeoDataFrame:
+    import geopandas as gpd
+
     return gpd.GeoDataFrame(columns=CANDIDATE_COLUMNS, geometry="geometry", crs=crs)
 
 
 def read_candidates(artefact: Artefact) -> gpd.GeoDataFrame:
+    import geopandas as gpd
+
     return gpd.read_parquet(io.BytesIO(artefact.read("candidates.parquet")))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
@@ -20,7 +19,7 @@ from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.artefact import to_json
 from lsm_cloud.study import Study
 
-REVISION = 2
+REVISION = 3
 GEOTIFFS = {"susceptibility.tif": "susceptibility", "zones.tif": "zone"}
 FILES = ("report.html", *GEOTIFFS, candidates.FILE)
 MOST_GEOTIFF_CELLS = 100_000_000
@@ -30,48 +29,55 @@ def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> 
     """The page's artefacts, and the name in the store of each file that users get."""
     contents = json.loads(to_json(contents))
     study = Study(job.store, contents)
-    layers = pictures.page_layers(study)
-
-    def draw(artefact: Artefact) -> None:
-        pictures.store_pictures(
-            artefact, pictures.draw(layers, partial(job.runner.map, "pictures"))
-        )
-
-    parts = {
-        "record": record(job, config, contents).key,
-        "pictures": job.artefact("pictures", REVISION, layers).ensure(draw).key,
+    maps = study.rasters("maps")
+    geotiffs = {
+        name: (job.artefact("geotiff", REVISION, maps[variable]), name, maps[variable])
+        for name, variable in GEOTIFFS.items()
+        if study.grid.extent.cells <= MOST_GEOTIFF_CELLS
     }
+    if missing := [task for task in geotiffs.values() if not task[0].done]:
+        job.store.require_writable()
+    written = job.runner.meanwhile(
+        lambda: list(job.runner.map("GeoTIFFs", _write_geotiff, missing))
+    )
+    images = job.runner.meanwhile(partial(_images, job, study))
+    parts = {"record": record(job, config, contents).key, "images": images.result()}
     page = job.artefact("report", REVISION, version("lsm_cloud"), contents, parts)
-    files, tasks = {"report.html": page.name("report.html")}, []
     if not page.done:
-        tasks.append(partial(_write_page, page, Study(job.store, {**contents, "report": parts})))
+        job.store.require_writable()
+        reported = Study(job.store, {**contents, "report": parts})
+        list(job.runner.map("report", partial(_write_page, reported), [page]))
+    files = {"report.html": page.name("report.html")}
     if listed := job.tables.get("candidates"):
         files[candidates.FILE] = candidates.for_review(job, listed)
-    if study.grid.extent.cells <= MOST_GEOTIFF_CELLS:
-        maps = study.rasters("maps")
-        for name, variable in GEOTIFFS.items():
-            geotiff = job.artefact("geotiff", REVISION, maps[variable])
-            files[name] = geotiff.name(name)
-            if not geotiff.done:
-                tasks.append(partial(_write_geotiff, geotiff, name, maps[variable]))
-    if tasks:
-        job.store.require_writable()
-        for _ in job.runner.map("report", operator.call, tasks):
-            pass
+    written.result()
+    files |= {name: geotiff.name(name) for geotiff, name, _ in geotiffs.values()}
     return {"artefact": page.key, **parts, "files": files}
 
 
-def _write_geotiff(artefact: Artefact, name: str, raster: Raster) -> None:
-    from lsm_cloud.export.cog import write_cog
+def _images(job: Job, study: Study) -> dict[str, str]:
+    """The key of each layer's picture, which is drawn only if the layer has changed."""
+    layers = pictures.page_layers(study)
+    artefacts = {name: job.artefact("picture", REVISION, own) for name, own in layers.items()}
+    if missing := {name: layers[name] for name, own in artefacts.items() if not own.done}:
+        job.store.require_writable()
+        for name, picture in pictures.draw(missing, partial(job.runner.map, "pictures")).items():
+            pictures.store_picture(artefacts[name], picture)
+    return {name: artefact.key for name, artefact in artefacts.items()}
+
+
+def _write_geotiff(task: tuple[Artefact, str, Raster]) -> None:
+    from lsm_cloud.export.cog import write_plain_cog
     from lsm_cloud.report.style import palette_of
 
+    artefact, name, raster = task
     with TemporaryDirectory() as folder:
-        write_cog(raster, path := Path(folder) / name, palette_of(raster), quick=True)
+        write_plain_cog(raster, path := Path(folder) / name, palette_of(raster))
         artefact.store.upload(path, artefact.name(name), share=True)
     artefact.finish()
 
 
-def _write_page(page: Artefact, study: Study) -> None:
+def _write_page(study: Study, page: Artefact) -> None:
     from lsm_cloud.report.page import render
 
     page.write("report.html", render(study).encode())

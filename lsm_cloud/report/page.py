@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lsm_cloud.report"),
+        bytecode_cache=_compiled(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -36,6 +37,14 @@ def templates() -> jinja2.Environment:
     environment.filters |= {"cell": cell, "yaml": _yaml}
     environment.globals |= {"table": table, "verdict": verdict, "shows_skill": shows_skill}
     return environment
+
+
+def _compiled() -> jinja2.BytecodeCache | None:
+    """Compiling the templates takes longer than filling them in, so the user's runs share it."""
+    try:
+        return jinja2.FileSystemBytecodeCache()
+    except (OSError, RuntimeError):
+        return None
 
 
 def _yaml(settings: Mapping[str, Any]) -> str:

@@ -51,6 +51,12 @@ class Layer:
     window: Window
     """The part that is shown."""
     factor: bool = False
+    step: int = 1
+    """Every so many cells each way become a pixel."""
+
+    def within(self, pixels: int) -> Layer:
+        sides = math.sqrt(self.window.cells / pixels), max(self.window.shape) / LONGEST_SIDE
+        return replace(self, step=math.ceil(max(sides)))
 
 
 @dataclass(frozen=True)
@@ -95,14 +101,17 @@ def layers_of(study: Study) -> dict[str, Layer]:
     layers = motion_layers(study) | layers
     for name, raster in study.rasters("maps").items():
         layers[name] = Layer(TITLES.get(name, name), raster, extent)
-    return {**layers, RELIEF: Layer(RELIEF, heights, extent)}
+    layers[RELIEF] = Layer(RELIEF, heights, extent)
+    return {name: layer.within(PIXELS_IN_ONE) for name, layer in layers.items()}
 
 
 def page_layers(study: Study) -> dict[str, Layer]:
     layers = layers_of(study)
     tracks = list(study.contents.get("deformation", {}).get("tracks", ()))[:MOST_TRACKS]
     names = [RELIEF, *TITLES, *(f"velocity_{name}" for name in tracks)]
-    return {name: layers[name] for name in names if name in layers and not layers[name].factor}
+    names = [name for name in names if name in layers and not layers[name].factor]
+    pixels = min(PIXELS_IN_ONE, PIXELS_IN_ALL // len(names))
+    return {name: layers[name].within(pixels) for name in names}
 
 
 def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
@@ -112,48 +121,41 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable
 
 def draw(layers: Mapping[str, Layer], mapper: Mapper = on_threads) -> dict[str, Picture]:
     """`mapper` runs the reading, a task for each tile that the layers on one grid share."""
-    pixels = min(PIXELS_IN_ONE, PIXELS_IN_ALL // len(layers))
     palettes = {
         name: None if name == RELIEF else palette_of(layer.raster, layer.factor)
         for name, layer in layers.items()
     }
-    steps = {name: _step(layer.window, pixels) for name, layer in layers.items()}
     tasks: dict[Window, list[str]] = {}
     for name, layer in layers.items():
         for tile in filter(layer.raster.has, layer.raster.grid.tiles(layer.window)):
             tasks.setdefault(tile, []).append(name)
     images = {
         name: np.full(
-            [-(-cells // steps[name]) for cells in layer.window.shape],
+            [-(-cells // layer.step) for cells in layer.window.shape],
             0 if palettes[name] else np.nan,
             np.uint16 if palettes[name] else np.float32,
         )
         for name, layer in layers.items()
     }
-    for parts in mapper(partial(_thin, layers, palettes, steps), list(tasks.items())):
+    for parts in mapper(partial(_thin, layers, palettes), list(tasks.items())):
         for name, (row, col, part) in parts.items():
             images[name][row : row + part.shape[0], col : col + part.shape[1]] = part
 
     def encode(name: str) -> Picture:
-        return _picture(layers[name], palettes[name], steps[name], images[name])
+        return _picture(layers[name], palettes[name], images[name])
 
     return dict(zip(layers, on_threads(encode, list(layers)), strict=True))
-
-
-def _step(window: Window, pixels: int) -> int:
-    return math.ceil(max(math.sqrt(window.cells / pixels), max(window.shape) / LONGEST_SIDE))
 
 
 def _thin(
     layers: Mapping[str, Layer],
     palettes: Mapping[str, Palette | None],
-    steps: Mapping[str, int],
     task: tuple[Window, list[str]],
 ) -> dict[str, tuple[int, int, np.ndarray]]:
     """Each layer's pixels in this tile, and where in its image they start."""
     (tile, names), parts = task, {}
     for name in names:
-        layer, palette, step = layers[name], palettes[name], steps[name]
+        layer, palette, step = layers[name], palettes[name], layers[name].step
         part = tile.clip(layer.window)
         row, col = part.row - layer.window.row, part.col - layer.window.col
         values = layer.raster.read(part)[-row % step :: step, -col % step :: step].copy()
@@ -176,10 +178,10 @@ def hillshade(heights: np.ndarray, cell: float) -> np.ndarray:
     return lit.clip(0, 1)
 
 
-def _picture(layer: Layer, palette: Palette | None, step: int, values: np.ndarray) -> Picture:
+def _picture(layer: Layer, palette: Palette | None, values: np.ndarray) -> Picture:
     from PIL import Image
 
-    grid, buffer, legend = layer.raster.grid, io.BytesIO(), []
+    grid, step, buffer, legend = layer.raster.grid, layer.step, io.BytesIO(), []
     if palette is None:
         # Colours are multiplied by this, so even the shadows stay light.
         grey = (160 + 108 * hillshade(values, grid.resolution * step)).clip(0, 255)
@@ -213,10 +215,10 @@ def _commonest(classes: np.ndarray, palette: Palette) -> tuple[np.ndarray, Palet
     return renumbered[classes], replace(palette, colours=DISTINCT[: len(labels)], labels=labels)
 
 
-def store_pictures(artefact: Artefact, pictures: Mapping[str, Picture]) -> None:
-    artefact.write("pictures.json", json.dumps({n: vars(p) for n, p in pictures.items()}).encode())
+def store_picture(artefact: Artefact, picture: Picture) -> None:
+    artefact.write("picture.json", json.dumps(vars(picture)).encode())
+    artefact.finish()
 
 
-def stored_pictures(artefact: Artefact) -> dict[str, Picture]:
-    stored = json.loads(artefact.read("pictures.json"))
-    return {name: Picture(**fields) for name, fields in stored.items()}
+def stored_picture(artefact: Artefact) -> Picture:
+    return Picture(**json.loads(artefact.read("picture.json")))

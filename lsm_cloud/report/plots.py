@@ -76,8 +76,8 @@ class Plots:
     @cached_property
     def pictures(self) -> dict[str, Picture]:
         """The images at hand: at first the report's, which spare reading a country again."""
-        key = self._study.contents.get("report", {}).get("pictures")
-        return pictures.stored_pictures(Artefact(self._study.store, key)) if key else {}
+        store, keys = self._study.store, self._study.contents.get("report", {}).get("images", {})
+        return {name: pictures.stored_picture(Artefact(store, key)) for name, key in keys.items()}
 
     @cached_property
     def marks(self) -> dict[str, Marks]:

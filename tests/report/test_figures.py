@@ -27,15 +27,12 @@ def pixels(picture):
     return np.array(Image.open(io.BytesIO(base64.b64decode(picture.uri.partition(",")[2]))))
 
 
-def test_a_thinned_picture_is_every_nth_cell_across_tiles_and_covers_their_ground(
-    new_job, monkeypatch
-):
+def test_a_thinned_picture_is_every_nth_cell_across_tiles_and_covers_their_ground(new_job):
     job, scores = new_job(), np.random.default_rng(0).random((101, 83), "float32")
     scores[:9] = np.nan
     grid = ground_of(job, scores, 32).grid
     layer = pictures.Layer("Score", stored(job, "susceptibility", scores, grid), grid.extent)
-    monkeypatch.setattr(pictures, "PIXELS_IN_ONE", 1000)
-    picture = pictures.draw({"score": layer})["score"]
+    picture = pictures.draw({"score": layer.within(1000)})["score"]
     expected = np.nan_to_num(np.floor(10 * scores[::3, ::3]) + 1)
     np.testing.assert_array_equal(pixels(picture), expected)
     assert picture.bounds == (500_000, 5_000_000 - 1020, 500_000 + 840, 5_000_000)
