@@ -19,10 +19,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import lsm_cloud
 from lsm_cloud.config.modelling import ModelChoice
 from lsm_cloud.config.study import load
-from lsm_cloud.errors import InputError, StoreError
+from lsm_cloud.errors import InputError, PassingError, StoreError
 from lsm_cloud.evaluation.splits import spatial_split
 from lsm_cloud.models import NAMES, create, tuned_svm
 from lsm_cloud.pipeline import incremental, shuffled
+from lsm_cloud.tiles import Runner
 from tests.conftest import PROJECT
 
 
@@ -89,12 +90,24 @@ def test_learning_from_every_cell_does_not_show_the_tiles(small, run, tmp_path, 
     monkeypatch.setattr(shuffled, "SQUARE", 96)
     small["models"] = ["sgd", {"name": "naive_bayes", "train_on": "cells"}]
     small["map"]["model"] = "all"
-    first, second = (
-        run(small, "maps", store=str(tmp_path / str(tile)), grid={"tile": tile}).maps
-        for tile in (64, 256)
-    )
+    first = run(small, "maps", grid={"tile": 64}).maps
+    monkeypatch.setattr(incremental, "BATCHES_PER_TASK", 5)
+    second = run(small, "maps", store=str(tmp_path / "second"), grid={"tile": 256}).maps
     for name in "susceptibility_sgd", "susceptibility_naive_bayes":
         np.testing.assert_array_equal(first[name], second[name])
+
+
+def test_learning_from_every_cell_gives_up_on_a_cluster_that_lost_its_workers(small, monkeypatch):
+    def then_no_workers(*arguments):
+        batches = shuffled.shuffle(*arguments)
+        client.retire_workers(list(client.nthreads()))
+        return batches
+
+    monkeypatch.setattr(incremental, "shuffle", then_no_workers)
+    monkeypatch.setenv("LSM_WORKER_WAIT", "0")
+    with Runner(workers=1) as runner, pytest.raises(PassingError, match="no running worker"):
+        client = runner.client
+        lsm_cloud.run({**small, "models": ["sgd"]}, client, "models")
 
 
 def test_predict_on_two_processes_equals_the_stored_map(small, run):
@@ -149,7 +162,7 @@ def test_a_model_listed_twice_has_rules_under_each_label(small, run):
     rules = study.tables["rules"]
     assert rules.groupby("model")["depth"].max()["stump"] == 1 < rules["depth"].max()
     assert set(aucs(study).index) == {"chaid", "stump"}
-    names = study.factors["lithology"].attrs["classes"].values()
+    names = study.rasters("factors")["lithology"].attrs["classes"].values()
     assert all(rules["condition"].str.contains(name).any() for name in names)
 
 
