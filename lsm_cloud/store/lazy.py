@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 
 import dask.array as da
@@ -53,5 +54,11 @@ def dataset(grid: Grid, rasters: Mapping[str, Raster]) -> xr.Dataset:
         )
         # rioxarray reads `nodata`. A `_FillValue` would turn saved zones into floats.
         attrs = {**raster.attrs, "nodata": raster.fill}
+        # NetCDF takes only numbers and text.
+        attrs = {
+            key: json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+            for key, value in attrs.items()
+            if value is not None
+        }
         variables[name] = xr.Variable(("y", "x"), values, attrs, {"grid_mapping": "spatial_ref"})
     return xr.Dataset(variables, coordinates(grid))

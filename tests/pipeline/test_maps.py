@@ -113,7 +113,8 @@ def test_importance_response_and_main_factor_name_the_true_cause(world, study):
     assert response.get_group("roads").is_monotonic_decreasing
     main, layers = study.maps["main_factor"], world[1]
     by_roads = main.values[(layers["roads"] < -1) & (layers["cause"] < 0)]
-    assert {main.attrs["classes"][str(int(code))] for code in by_roads} == {"roads"}
+    names = study.rasters("maps")["main_factor"].attrs["classes"]
+    assert {names[str(int(code))] for code in by_roads} == {"roads"}
 
 
 def test_a_survey_bias_is_fitted_but_leaves_no_trace_in_the_map(world, run):

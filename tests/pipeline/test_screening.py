@@ -58,7 +58,7 @@ def test_the_default_tables_are_those_of_the_whole_arrays(small, run, tmp_path):
     steepness = np.searchsorted([10, 30], cells["slope"])
     assert list(classes["cells"]["slope"]) == list(np.bincount(steepness))
     np.testing.assert_allclose(classes["cells"]["plan_curvature"], 160**2 / 6, rtol=0.02)
-    legend = study.factors["lithology"].attrs["classes"]
+    legend = study.rasters("factors")["lithology"].attrs["classes"]
     by_name = cells["lithology"].map(lambda code: legend[f"{code:.0f}"]).value_counts()
     assert classes.loc["lithology"].set_index("class")["cells"].to_dict() == by_name.to_dict()
 
