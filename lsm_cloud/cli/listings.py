@@ -131,9 +131,8 @@ def print_diff(study: str, old: int | None, new: int | None, workers: int | None
     for name, table in found.areas.items():
         most = ", the most changed first" if len(table) > 1 else ""
         print(f"{name}: {len(table):,} changed{most}.")
-        order = table[list(CHANGES)].sum(axis=1).sort_values(ascending=False, kind="stable").index
         if len(table):
-            _print_table(table.columns, table.loc[order[:MOST_ROWS]].to_numpy())
+            _print_table(table.columns, table.head(MOST_ROWS).to_numpy())
     if len(found.candidates):
         print(f"Moving slopes: {len(found.candidates):,} changed.")
         _print_table(found.candidates.columns, found.candidates.to_numpy())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from lsm_cloud.store import Artefact, Raster
 
 if TYPE_CHECKING:
     import geopandas as gpd
+    import pandas as pd
 
     from lsm_cloud.study import Study
 
@@ -31,46 +32,62 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Areas:
-    """The study's `regions`, or one of its `summaries`."""
+class NamedAreas:
+    """A study's `regions`, or one of its `summaries`."""
 
-    names: list[str]
     polygons: Raster
-    codes: np.ndarray
+    """The polygon that holds each cell, from 1; the later one where two overlap."""
+    names: Artefact
+    """The table `names`, sorted, and each polygon's place in it under `codes`."""
 
     @classmethod
-    def of(cls, study: Study, key: str) -> Areas:
-        fields = study.contents["areas"][key]
-        listing = Artefact(study.store, fields["names"])
-        return cls(
-            list(map(str, listing.read_table("names")["name"])),
-            Raster.from_dict(study.store, study.grid, fields["polygons"]),
-            np.append(0, listing.read_arrays("codes")["codes"] + 1).astype(np.int32),
-        )
+    def all_of(cls, study: Study) -> dict[str, NamedAreas]:
+        store, grid = study.store, study.grid
+        return {
+            key: cls(Raster.from_dict(store, grid, own["polygons"]), Artefact(store, own["names"]))
+            for key, own in study.contents["areas"].items()
+        }
+
+    def table(self) -> pd.DataFrame:
+        return self.names.read_table("names")
+
+    def stretches(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The edges between runs of one area among the window's cells, row by row, and each area.
+
+        Areas are counted from 1 in the order of the names; 0 is outside all.
+        """
+        numbers = self.polygons.read(window).ravel()
+        edges = np.r_[0, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, len(numbers)]
+        return edges, _codes(self.names)[numbers[edges[:-1]]]
 
     def read(self, window: Window) -> np.ndarray:
-        """Each cell's area, counted from 1 in the order of the names."""
-        return self.codes[self.polygons.read(window)]
+        """Each cell's area."""
+        edges, codes = self.stretches(window)
+        return codes.repeat(np.diff(edges)).reshape(window.shape)
+
+
+@lru_cache(maxsize=4)
+def _codes(names: Artefact) -> np.ndarray:
+    return np.append(0, names.read_arrays("codes")["codes"] + 1).astype(np.int32)
 
 
 def find_region(study: Study, wanted: str) -> Region:
     """A name among the regions and summaries, as it is or as `key/name`; or a file of polygons."""
-    known = {key: Areas.of(study, key) for key in study.contents["areas"]}
-    found = {
-        f"{key}/{name}": (areas, code)
-        for key, areas in known.items()
-        for code, name in enumerate(areas.names, 1)
-        if wanted in (name, f"{key}/{name}")
+    known = {
+        f"{key}/{name}": (str(name), areas, code)
+        for key, areas in NamedAreas.all_of(study).items()
+        for code, name in enumerate(areas.table()["name"], 1)
     }
+    found = {full: entry for full, entry in known.items() if wanted in (full, entry[0])}
     if len(found) > 1:
         raise InputError(f"'{wanted}' names several areas. Give one of: {', '.join(found)}.")
     if found:
-        ((areas, code),) = found.values()
+        ((_, areas, code),) = found.values()
         tiles = areas.polygons.tiles
         return _trimmed(wanted, tiles, lambda window: areas.read(window) == code, on_threads)
     if Path(wanted).is_file():
         return _from_file(study.grid, wanted)
-    names = [name for areas in known.values() for name in areas.names]
+    names = [name for name, _, _ in known.values()]
     problem = unknown("region", wanted, names[:200]) if names else "The study has no regions."
     raise InputError(f"{problem} Nor is there a file of polygons named {wanted}.")
 

@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 from rasterio.features import shapes
 
-from lsm_cloud.export.regions import Areas, Region
+from lsm_cloud.export.regions import NamedAreas, Region
 from lsm_cloud.grid import Grid, Window
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def write_vectors(study: Study, region: Region | None, path: Path) -> list[str]:
             for number, part in enumerate(_outlines(grid, window, within(maps[name].read))):
                 part = part.rename(columns={"code": "zone"})
                 add(f"{name}s", part.assign(name=part["zone"].map(called)), "Polygon", number > 0)
-    for key in study.contents["areas"]:
-        if parts := list(_outlines(grid, window, within(Areas.of(study, key).read))):
+    for key, areas in NamedAreas.all_of(study).items():
+        if parts := list(_outlines(grid, window, within(areas.read))):
             whole = gpd.GeoDataFrame(pd.concat(parts)).dissolve("code")
             summary = study.tables[f"summary_{key}"].iloc[whole.index - 1]
             table = gpd.GeoDataFrame(summary, geometry=whole.geometry.to_numpy(), crs=grid.crs)

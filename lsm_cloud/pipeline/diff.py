@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.export.regions import NamedAreas
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.areas import NamedAreas
-from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.pipeline.deformation.candidates import window_around
+from lsm_cloud.store import Raster
 from lsm_cloud.study import Study
-from lsm_cloud.tiles import Runner, add_up
+from lsm_cloud.tiles import Runner
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,8 @@ class Difference:
     cells: dict[str, int]
     """The number of cells with each of `CHANGES`, and that `mapped` in either version."""
     areas: dict[str, pd.DataFrame]
-    """For the newer version's regions and summaries, the same for each area that changed."""
+    """For the newer version's regions and summaries, the same for each area that changed, the
+    most changed first."""
     candidates: pd.DataFrame
     """The `id` of each moving slope that is new, gone or has another verdict, and the `change`."""
 
@@ -48,39 +50,44 @@ def diff(old: Study, new: Study, runner: Runner) -> Difference:
         )
     maps = [study.rasters("maps") for study in (old, new)]
     zones = [(found["zone"], found.get("refined_zone", found["zone"])) for found in maps]
-    areas = {
-        name: NamedAreas(
-            Raster.from_dict(new.store, new.grid, fields["polygons"]),
-            Artefact(new.store, fields["names"]),
-        )
-        for name, fields in new.contents["areas"].items()
-    }
-    names = {name: named.names.read_table("names") for name, named in areas.items()}
+    areas = NamedAreas.all_of(new)
+    names = {name: named.table() for name, named in areas.items()}
     by_area = {name: np.zeros((len(table) + 1, len(CHANGES)), int) for name, table in names.items()}
-    tiles = [
-        tile
-        for tile in new.grid.tiles()
-        if any(zone.has(part) for zone, _ in zones for part in zone.grid.tiles(tile))
-    ]
-    totals = []
-    for cells, parts in runner.map("diff", partial(_diff_tile, zones, areas), tiles):
-        totals.append(cells)
-        for name, (places, counts) in parts.items():
-            by_area[name].reshape(-1)[places] += counts
-    tables = {
-        name: names[name].assign(**dict(zip(CHANGES, counts[1:].T, strict=True)))[counts[1:].any(1)]
-        for name, counts in by_area.items()
-    }
-    overall = {name: int(count) for name, count in add_up(totals).items()}
-    return Difference(overall, tables, _candidates(old, new))
+    totals, task = np.zeros(len(CHANGES), int), partial(_diff_tile, zones, areas)
+    for counts, parts in runner.map("diff", task, _tiles(old, new, zones)):
+        totals += counts
+        for name, (places, cells) in parts.items():
+            by_area[name].reshape(-1)[places] += cells
+    tables = {}
+    for name, table in names.items():
+        counts = by_area[name][1:]
+        order = np.argsort(-counts.sum(axis=1), kind="stable")[: counts.any(axis=1).sum()]
+        tables[name] = table.assign(**dict(zip(CHANGES, counts.T, strict=True))).iloc[order]
+    overall = dict(zip(CHANGES, totals.tolist(), strict=True))
+    mapped = int(new.tables["zones"]["cells"].sum()) + overall["no_longer_mapped"]
+    return Difference({"mapped": mapped, **overall}, tables, _candidates(old, new))
+
+
+def _tiles(old: Study, new: Study, zones: list[tuple[Raster, Raster]]) -> list[Window]:
+    """Those in which a cell may differ."""
+    grid, (before, after) = new.grid, ([raster.key for raster in pair] for pair in zones)
+    if before[0] != after[0]:
+        windows = [tile for zone, _ in zones for tile in zone.tiles]
+    else:
+        # Motion raises only the cells of candidates.
+        moved = [study.candidates.geometry for study in (old, new) if before != after]
+        windows = [window_around(shape, grid) for shapes in moved for shape in shapes]
+    return sorted({tile for window in windows for tile in grid.tiles(window)})
 
 
 def _diff_tile(
     zones: list[tuple[Raster, Raster]], areas: Mapping[str, NamedAreas], tile: Window
-) -> tuple[dict[str, np.ndarray], dict[str, tuple[np.ndarray, np.ndarray]]]:
-    (old, old_refined), (new, new_refined) = (
-        [raster.read(tile).view(np.int8) for raster in pair] for pair in zones
-    )
+) -> tuple[list[int], dict[str, tuple[np.ndarray, np.ndarray]]]:
+    """The count of each change; and each layer of areas' counts, by area and change."""
+    read = cache(lambda raster: raster.read(tile).ravel().view(np.int8))
+    planes = [read(raster) for pair in zones for raster in pair]
+    differ = np.flatnonzero((planes[0] != planes[2]) | (planes[1] != planes[3]))
+    old, old_refined, new, new_refined = (plane[differ] for plane in planes)
     both = (old > 0) & (new > 0)
     refit = (new - old) * both
     # Where a refit moves a zone under unchanged motion, the lift changes but the motion has not.
@@ -89,13 +96,12 @@ def _diff_tile(
     )
     motion *= both
     changed = [refit > 0, refit < 0, motion > 0, motion < 0, (new > 0) & ~both, (old > 0) & ~both]
-    cells = {name: mask.sum() for name, mask in zip(CHANGES, changed, strict=True)}
     parts = {}
-    for name, named in areas.items():
-        first = named.read(tile) * len(CHANGES)
+    for name, named in areas.items() if len(differ) else ():
+        first = named.read(tile).ravel()[differ] * len(CHANGES)
         places = np.concatenate([first[mask] + index for index, mask in enumerate(changed)])
         parts[name] = np.unique(places, return_counts=True)
-    return {"mapped": ((old > 0) | (new > 0)).sum(), **cells}, parts
+    return list(map(np.count_nonzero, changed)), parts
 
 
 def _candidates(old: Study, new: Study) -> pd.DataFrame:
@@ -103,6 +109,8 @@ def _candidates(old: Study, new: Study) -> pd.DataFrame:
 
     before, after = (
         dict(study.candidates.reset_index()[["id", "verdict"]].fillna("").to_numpy().tolist())
+        if "candidates" in study.tables
+        else {}
         for study in (old, new)
     )
     rows = [(name, "gone") for name in before if name not in after]

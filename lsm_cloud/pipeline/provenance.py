@@ -14,7 +14,7 @@ from lsm_cloud.config.own_model import OwnModel
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import InputError, StoreError, passing
 from lsm_cloud.inputs.files import unsigned
-from lsm_cloud.pipeline.diff import CHANGES, diff
+from lsm_cloud.pipeline.diff import diff
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, fingerprint
 from lsm_cloud.store.versions import read_manifest, versions
@@ -104,12 +104,7 @@ def _changes(job: Job, old: Study, new: Study, settings: Mapping[str, Any]) -> d
     def named(names: Any) -> dict[str, Any]:
         return {"count": len(names), "most": list(map(str, names[:MOST_NAMED]))}
 
-    areas = {
-        name: named(
-            table["name"].to_numpy()[(-table[list(CHANGES)].sum(axis=1)).argsort(kind="stable")]
-        )
-        for name, table in found.areas.items()
-    }
+    areas = {name: named(table["name"].to_numpy()) for name, table in found.areas.items()}
     moved = {change: named(part["id"]) for change, part in found.candidates.groupby("change")}
     return changes | {"cells": found.cells, "areas": areas, "candidates": moved}
 

@@ -10,6 +10,7 @@ import lsm_cloud
 from lsm_cloud.errors import InputError
 from lsm_cloud.models import create
 from lsm_cloud.models.adjusted import Regional
+from lsm_cloud.pipeline.areas.tally import tally
 
 WEST, NORTH = 490_000, 5_150_000
 
@@ -45,10 +46,18 @@ def test_summaries_and_region_tables_are_those_of_the_maps_own_cells(small, run,
         assert row["zone_5_share"] == pytest.approx((zone[:, cols] == 5).mean())
         assert by_region.loc[(name, 2), "cells"] == (zone[:, cols] == 2).sum()
     assert table.loc["Abroad", "mapped_km2"] == 0
+    assert table.loc["Abroad", ["mean_score", "max_score"]].isna().all()
     scores = study.tables["region_scores"].query("model == 'logistic'").set_index("region")
     assert set(scores.index) == {"West", "Río", "Sliver", "in no region"}
     assert scores["landslides"].sum() == pytest.approx(150, abs=2)
     assert 0.6 < study.tables["scores"]["regions_split_auc"].item() < 0.95
+
+
+def test_a_tally_leaves_out_cells_without_a_score():
+    scores, zones = np.float32([0.5, np.nan, 0.25, 0.75, np.nan]), np.uint8([3, 0, 1, 5, 0])
+    totals, highest = tally(np.array([0, 2, 3, 5]), np.array([1, 0, 1]), scores, zones, 0.25)
+    assert totals.tolist() == [[1, 0, 0, 0, 0, 1], [0, 0, 1, 0, 1, 5]]
+    assert highest.tolist() == [0.25, 0.75]
 
 
 def test_separate_regions_are_mapped_by_the_stored_model(small, run, provinces):
@@ -106,6 +115,20 @@ def test_exposure_counts_points_measures_lines_and_conserves_people(small, run, 
     np.testing.assert_allclose(
         amount["people"], cells(zone) * 625 * 10 / (76.7 * 111.2), rtol=0.003
     )
+
+
+def test_exposure_on_cells_without_a_score_is_counted(small, run, tmp_path):
+    with rasterio.open(small["dem"]) as file:
+        heights, profile = file.read(), file.profile | {"nodata": -9999}
+    heights[:, :70, :70] = -9999
+    for name, values in {"dem": heights, "people": np.ones_like(heights)}.items():
+        with rasterio.open(tmp_path / f"{name}.tif", "w", **profile) as file:
+            file.write(values)
+    houses = shapely.points(WEST + np.array([100, 200, 3000, 9000]), NORTH - 110)
+    exposure = {"houses": saved(tmp_path / "a.gpkg", houses), "people": f"{tmp_path}/people.tif"}
+    study = run(small, "maps", dem=f"{tmp_path}/dem.tif", exposure=exposure, grid={"tile": 64})
+    found = study.tables["exposure"].groupby("layer").agg({"amount": "sum", "unscored": "first"})
+    np.testing.assert_allclose(found, [[1, 2], [160**2 - 70**2, 70**2]])
 
 
 def test_exposure_that_misses_the_study_area_is_refused_at_once(small, run, tmp_path):

@@ -20,7 +20,7 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summary, add_up, clear_receipts, tile_pass
 
-REVISION = 1
+REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,21 @@ def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> 
 
 
 def sum_exposure(job: Job, layers: Mapping[str, Assets], zone: Raster) -> None:
-    """Make the table `exposure`: each layer's amount in each zone, and its share of the mapped."""
+    """Make the table `exposure`: each layer's amount in each zone, and its share of the mapped.
+
+    `unscored` is the layer's amount on the grid's other cells.
+    """
     sums = {name: _sums(job, name, assets, zone) for name, assets in layers.items()}
 
     def make(artefact: Artefact) -> None:
         import pandas as pd
 
         tables = []
-        for name, amounts in sums.items():
+        for name, (unscored, *amounts) in sums.items():
             table = pd.DataFrame({"layer": name, "zone": list(ZONE_NAMES), "amount": amounts})
             share = table["amount"] / table["amount"].sum()
-            tables.append(table.assign(units=layers[name].units, share=share)[::-1])
+            table = table.assign(units=layers[name].units, share=share, unscored=unscored)
+            tables.append(table[::-1])
         artefact.write_table("exposure", pd.concat(tables))
 
     units = [(name, assets.units) for name, assets in layers.items()]
@@ -107,19 +111,19 @@ def sum_exposure(job: Job, layers: Mapping[str, Assets], zone: Raster) -> None:
 def _sums(job: Job, name: str, assets: Assets, zone: Raster) -> list[float]:
     def make(artefact: Artefact) -> dict[str, Any]:
         task: Callable[[Window], Summary]
+        tiles = zone.grid.tiles()
         if assets.pieces:
-            everywhere = zone.grid.tiles()
-            tiles = [everywhere[number] for number in assets.pieces.facts["tiles"]]
+            tiles = [tiles[number] for number in assets.pieces.facts["tiles"]]
             task = partial(_pieces_tile, assets.pieces, zone)
         else:
             from lsm_cloud.inputs.amounts import CellAmounts
 
             assert assets.raster is not None
             amounts = CellAmounts.of(assets.raster.headers, zone.grid)
-            tiles, task = zone.tiles, partial(_raster_tile, amounts.read, zone)
+            task = partial(_raster_tile, amounts.read, zone)
         totals = add_up(tile_pass(job.runner, name, job.store, artefact, tiles, task))["amounts"]
         # The order of a float sum shows only in digits beyond these.
-        return {"amounts": [float(f"{amount:.9g}") for amount in totals[1:]]}
+        return {"amounts": [float(f"{amount:.9g}") for amount in totals]}
 
     artefact = job.artefact("exposed", REVISION, assets, zone)
     if not artefact.done:

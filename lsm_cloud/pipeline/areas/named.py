@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lsm_cloud.config.areas import Areas
 from lsm_cloud.errors import InputError
+from lsm_cloud.export.regions import NamedAreas
 from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.inputs.polygons import prepare_polygons
 from lsm_cloud.pipeline.inputs.sources import features_of, identify_features
@@ -17,28 +17,11 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, clear_receipts, tile_pass, write_rasters
 
-REVISION = 1
+REVISION, SUMMARY_REVISION = 1, 2
 MOST_REGIONS = 1000
 NO_REGION = "in no region"
 # Scores are added as whole numbers of this step, so that the order of the tiles changes no mean.
 SCORE_STEP = 2.0**-20
-
-
-@dataclass(frozen=True)
-class NamedAreas:
-    polygons: Raster
-    """The polygon that holds each cell, from 1; the later one where two overlap."""
-    names: Artefact
-    """The table `names`, sorted, and each polygon's place in it under `codes`."""
-
-    def read(self, tile: Window) -> np.ndarray:
-        """Each cell's area, counted from 1 in the order of the names; 0 outside all."""
-        return _codes(self.names)[self.polygons.read(tile)]
-
-
-@lru_cache(maxsize=4)
-def _codes(names: Artefact) -> np.ndarray:
-    return np.append(0, names.read_arrays("codes")["codes"] + 1)
 
 
 def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
@@ -73,12 +56,16 @@ def region_layer(job: Job, area: Raster, regions: NamedAreas) -> Raster:
     layer = area.like(artefact, "region", kind="categorical")
 
     def task(tile: Window) -> Summary:
-        inside, codes = area.read(tile) > 0, regions.read(tile)
-        layer.write(tile, np.where(inside, codes.astype(np.float32), np.nan))
-        return {"met": np.bincount(codes[inside], minlength=count + 1) > 0}
+        codes = regions.read(tile).astype(np.float32)
+        codes[area.read(tile) == 0] = np.nan
+        layer.write(tile, codes)
+        # Every area that the tile meets starts a run of equal cells.
+        cells = codes.ravel()
+        first = np.append(cells[0], cells[1:][np.diff(cells.view(np.int32)) != 0])
+        return {"met": np.isin(np.arange(count + 1), first)}
 
     def finish(summaries: Summaries) -> dict[str, Any]:
-        names = [NO_REGION, *map(str, regions.names.read_table("names")["name"])]
+        names = [NO_REGION, *map(str, regions.table()["name"])]
         met = np.flatnonzero(sum(summary["met"] for summary in summaries))
         return {"classes": {str(code): names[code] for code in met}}
 
@@ -91,37 +78,33 @@ def summarise(job: Job, name: str, areas: NamedAreas, score: Raster, zone: Raste
     title = f"summary_{name}"
 
     def make(artefact: Artefact) -> None:
-        table = areas.names.read_table("names")
-        totals = np.zeros((len(table) + 1, 7), np.int64)
-        highest = np.full(len(table) + 1, np.nan, np.float32)
+        table = areas.table()
+        totals = np.zeros((len(table) + 1, 6), np.int64)
+        highest = np.zeros(len(table) + 1, np.float32)
         task = partial(_summary_tile, areas, score, zone)
         for part in tile_pass(job.runner, name, job.store, artefact, zone.tiles, task):
             totals[part["codes"]] += part["totals"]
-            highest[part["codes"]] = np.fmax(highest[part["codes"]], part["highest"])
-        cells, cell_km2 = totals[1:, 1:6], zone.grid.resolution**2 / 1e6
+            highest[part["codes"]] = np.maximum(highest[part["codes"]], part["highest"])
+        cells, cell_km2 = totals[1:, :5], zone.grid.resolution**2 / 1e6
         mapped = np.where(cells.any(axis=1), cells.sum(axis=1), np.nan)
         table = table.assign(
             mapped_km2=cells.sum(axis=1) * cell_km2,
-            mean_score=totals[1:, 6] * SCORE_STEP / mapped,
-            max_score=highest[1:],
+            mean_score=totals[1:, 5] * SCORE_STEP / mapped,
+            max_score=np.where(mapped > 0, highest[1:], np.nan),
             **{f"zone_{code}_share": cells[:, code - 1] / mapped for code in range(5, 0, -1)},
         )
         artefact.write_table(title, table)
 
-    job.tables[title] = artefact = job.artefact("summary", REVISION, title, areas, zone)
+    job.tables[title] = artefact = job.artefact("summary", SUMMARY_REVISION, title, areas, zone)
     if not artefact.done:
         clear_receipts(job.store, artefact.ensure(make))
 
 
 def _summary_tile(areas: NamedAreas, score: Raster, zone: Raster, tile: Window) -> Summary:
-    """For each area that the tile meets: its cells in zones 0 to 5, and its sum of scores."""
-    import pandas as pd
+    from lsm_cloud.pipeline.areas.tally import tally
 
-    place, codes = pd.factorize(areas.read(tile).ravel())
-    scores = score.read(tile).ravel()
-    cells = np.bincount(place * 6 + zone.read(tile).ravel(), minlength=6 * len(codes))
-    steps = np.bincount(place, np.rint(np.nan_to_num(scores) / SCORE_STEP))
-    highest = np.full(len(codes), np.nan, np.float32)
-    np.fmax.at(highest, place, scores)
-    totals = np.column_stack([cells.reshape(-1, 6), steps.astype(np.int64)])
+    edges, owners = areas.stretches(tile)
+    codes, places = np.unique_inverse(owners)
+    cells = score.read(tile).ravel(), zone.read(tile).ravel()
+    totals, highest = tally(edges, places, *cells, SCORE_STEP)
     return {"codes": codes, "totals": totals, "highest": highest}
