@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle, islice
 from typing import Any, Self
 
 import dask
@@ -13,24 +15,24 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from dask_ml.wrappers import Incremental
+from distributed import Client, futures_of
 from scipy.spatial import cKDTree
 from sklearn.base import BaseEstimator, clone
 
-from lsm_cloud.pipeline.candidates import own_client, waiting
 from lsm_cloud.pipeline.fits import Fit, fold_rows, folds_of, naming, sample_table
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.samples import Samples
 from lsm_cloud.pipeline.shuffled import Cells, Shuffled, read_cells, shuffle
 from lsm_cloud.store import Artefact
+from lsm_cloud.tiles.runner import Runner, cluster_failures
 
 # A small study's cells are gone through again, until a model has had this many batches.
 FEWEST_BATCHES = 8
 # Batches are read faster than they are learnt, so only this many are asked for at once.
 BATCHES_AHEAD = 4
-# A lost worker costs a fit no more than this many batches.
-BATCHES_PER_TASK = 256
 # A landslide cell that would outweigh more stable cells than this is repeated instead.
 HEAVIEST = 4
+SECONDS_BEFORE_DOUBT = 5
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,12 @@ class _Weighted(BaseEstimator):
         return self
 
 
-def _first_learner(samples: Samples, fit: Fit) -> Incremental:
+def _stream(client: Client, samples: Samples, shuffled: Shuffled, fit: Fit) -> Any:
     recipe = replace(fit.recipe, constant=())
+    columns = [list(samples.factors).index(name) for name in recipe.features]
+    fence = client.submit(partial(_fence, samples, fit), key=f"fence-{uuid.uuid4().hex}")
+    count = max(len(shuffled.stable), len(shuffled.landslides), FEWEST_BATCHES)
+    pairs = zip(range(count), cycle(shuffled.stable), cycle(shuffled.landslides))
     # The samples go first: they span the whole fold, so they set its categories and scales.
     rows = sample_table(samples.artefact)[fold_rows(samples, fit.split, fit.fold)[0]]
     rows = rows.sample(frac=1, random_state=recipe.seed)
@@ -139,41 +145,43 @@ def _first_learner(samples: Samples, fit: Fit) -> Incremental:
     )
     with naming(recipe):
         learner.partial_fit(rows[list(recipe.features)].to_numpy(), signed.to_numpy())
-    return learner
+    while ahead := list(islice(pairs, BATCHES_AHEAD)):
+        batches = [
+            dask.delayed(partial(_batch, shuffled.artefact, names, columns, [recipe.seed, step]))(
+                fence
+            )
+            for step, *names in ahead
+        ]
+        X = [da.from_delayed(b[0], (np.nan, len(columns)), np.float32) for b in batches]
+        y = [da.from_delayed(b[1], (np.nan,), float) for b in batches]
+        learner.partial_fit(da.concatenate(X), da.concatenate(y))
+    return learner.estimator_.model
 
 
-def _learn(
-    samples: Samples, shuffled: Shuffled, steps: range, task: tuple[Fit, Incremental | None]
-) -> Incremental:
-    """A task that takes a fit through these batches, which other tasks read and learn from."""
-    fit, learner = task[0], task[1] or _first_learner(samples, task[0])
-    columns = [list(samples.factors).index(name) for name in fit.recipe.features]
-    # Incremental computes on the current client.
-    with waiting(), own_client() as client, client.as_current():
-        fence = client.submit(partial(_fence, samples, fit), key=f"fence-{uuid.uuid4().hex}")
-
-        def batch(step: int) -> Any:
-            names = [own[step % len(own)] for own in (shuffled.stable, shuffled.landslides)]
-            seed = [fit.recipe.seed, step]
-            return dask.delayed(partial(_batch, shuffled.artefact, names, columns, seed))(fence)
-
-        for start in range(0, len(steps), BATCHES_AHEAD):
-            batches = list(map(batch, steps[start : start + BATCHES_AHEAD]))
-            X = [da.from_delayed(b[0], (np.nan, len(columns)), np.float32) for b in batches]
-            y = [da.from_delayed(b[1], (np.nan,), float) for b in batches]
-            learner.partial_fit(da.concatenate(X), da.concatenate(y))
-    return learner
+def _compute(runner: Runner, graph: Any, keys: Any, **options: Any) -> Any:
+    """As a client's `get`, which would wait without limit on a cluster that has no workers."""
+    futures = runner.client.get(graph, keys, sync=False, **options)
+    for future in futures_of(futures):
+        while not future.done():
+            try:
+                future.exception(SECONDS_BEFORE_DOUBT)
+            except TimeoutError:
+                list(runner.map("waiting for a worker", int, [0]))
+    return runner.client.gather(futures)
 
 
 def learn_every_cell(job: Job, samples: Samples, fits: Sequence[Fit]) -> dict[str, Any]:
     """The fitted model of each, by its artefact's key. The fits run side by side."""
-    shuffled = shuffle(job, samples, fits[0].recipe.seed)
-    steps = range(max(len(shuffled.stable), len(shuffled.landslides), FEWEST_BATCHES))
-    learners: list[Any] = [None] * len(fits)
-    for start in steps[::BATCHES_PER_TASK]:
-        learn = partial(_learn, samples, shuffled, steps[start : start + BATCHES_PER_TASK])
-        learners = list(job.runner.map("every cell", learn, list(zip(fits, learners, strict=True))))
-    return {
-        fit.artefact.key: learner.estimator_.model
-        for fit, learner in zip(fits, learners, strict=True)
-    }
+    shuffled, runner = shuffle(job, samples, fits[0].recipe.seed), job.runner
+    models: dict[str, Any] = {}
+    with (
+        cluster_failures("every cell"),
+        dask.config.set(scheduler=partial(_compute, runner)),
+        ThreadPoolExecutor(max(sum(runner.client.nthreads().values()), 1)) as pool,
+    ):
+        runner.progress("every cell", 0, len(fits))
+        learnt = pool.map(partial(_stream, runner.client, samples, shuffled), fits)
+        for fit, model in zip(fits, learnt, strict=True):
+            models[fit.artefact.key] = model
+            runner.progress("every cell", len(models), len(fits))
+    return models

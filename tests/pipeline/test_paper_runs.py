@@ -91,7 +91,6 @@ def test_learning_from_every_cell_does_not_show_the_tiles(small, run, tmp_path, 
     small["models"] = ["sgd", {"name": "naive_bayes", "train_on": "cells"}]
     small["map"]["model"] = "all"
     first = run(small, "maps", grid={"tile": 64}).maps
-    monkeypatch.setattr(incremental, "BATCHES_PER_TASK", 5)
     second = run(small, "maps", store=str(tmp_path / "second"), grid={"tile": 256}).maps
     for name in "susceptibility_sgd", "susceptibility_naive_bayes":
         np.testing.assert_array_equal(first[name], second[name])
@@ -104,6 +103,7 @@ def test_learning_from_every_cell_gives_up_on_a_cluster_that_lost_its_workers(sm
         return batches
 
     monkeypatch.setattr(incremental, "shuffle", then_no_workers)
+    monkeypatch.setattr(incremental, "SECONDS_BEFORE_DOUBT", 0.1)
     monkeypatch.setenv("LSM_WORKER_WAIT", "0")
     with Runner(workers=1) as runner, pytest.raises(PassingError, match="no running worker"):
         client = runner.client
