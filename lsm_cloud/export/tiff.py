@@ -39,7 +39,8 @@ def write_tiff(
 
     Each level has its shape in cells, and the size in bytes of each block: 0 for one of no data.
     """
-    tags, starts, end = _tags_of(model), [], 0
+    starts: list[np.ndarray] = []
+    tags, end = _tags_of(model), 0
     for own in reversed(sizes):
         room = (own + 8) * (own > 0)
         starts.insert(0, end + room.cumsum().reshape(own.shape) - room)

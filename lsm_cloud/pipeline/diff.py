@@ -11,7 +11,7 @@ import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.export.regions import NamedAreas
-from lsm_cloud.grid import Window
+from lsm_cloud.grid import Grid, Window
 from lsm_cloud.pipeline.deformation.candidates import window_around
 from lsm_cloud.store import Raster
 from lsm_cloud.study import Study
@@ -29,6 +29,7 @@ CHANGES = (
     "newly_mapped",
     "no_longer_mapped",
 )
+MOTION_MAPS = ("refined_zone", "activity")
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,12 @@ def diff(old: Study, new: Study, runner: Runner) -> Difference:
     areas = NamedAreas.all_of(new)
     names = {name: named.table() for name, named in areas.items()}
     by_area = {name: np.zeros((len(table) + 1, len(CHANGES)), int) for name, table in names.items()}
+    if (tiles := moved_tiles(old, new)) is None:
+        held = (part for zone, _ in zones for part in zone.tiles)
+        tiles = sorted({tile for part in held for tile in new.grid.tiles(part)})
     totals, task = np.zeros(len(CHANGES), int), partial(_diff_tile, zones, areas)
-    for counts, parts in runner.map("diff", task, _tiles(old, new, zones)):
-        totals += counts
+    for own, parts in runner.map("diff", task, tiles):
+        totals += own
         for name, (places, cells) in parts.items():
             by_area[name].reshape(-1)[places] += cells
     tables = {}
@@ -68,15 +72,20 @@ def diff(old: Study, new: Study, runner: Runner) -> Difference:
     return Difference({"mapped": mapped, **overall}, tables, _candidates(old, new))
 
 
-def _tiles(old: Study, new: Study, zones: list[tuple[Raster, Raster]]) -> list[Window]:
-    """Those in which a cell may differ."""
-    grid, (before, after) = new.grid, ([raster.key for raster in pair] for pair in zones)
-    if before[0] != after[0]:
-        windows = [tile for zone, _ in zones for tile in zone.tiles]
-    else:
-        # Motion raises only the cells of candidates.
-        moved = [study.candidates.geometry for study in (old, new) if before != after]
-        windows = [window_around(shape, grid) for shapes in moved for shape in shapes]
+def moved_tiles(old: Study, new: Study) -> list[Window] | None:
+    """The only tiles in which `MOTION_MAPS` can differ; or None, if the zones differ too."""
+    if old.contents["maps"]["zone"] != new.contents["maps"]["zone"]:
+        return None
+    grid, windows = new.grid, []
+    for study in (study for study in (old, new) if "deformation" in study.contents):
+        radar = study.contents["deformation"]
+        seen = Raster.from_dict(
+            study.store, Grid.from_dict(radar["grid"]), radar["motion"]["activity"]
+        )
+        step = round(seen.grid.resolution / grid.resolution)
+        windows += [Window(*(step * cells for cells in tile)) for tile in seen.tiles]
+        # A reviewer may have drawn others anywhere.
+        windows += [window_around(shape, grid) for shape in study.candidates.geometry]
     return sorted({tile for window in windows for tile in grid.tiles(window)})
 
 

@@ -17,7 +17,7 @@ from lsm_cloud.inputs.files import unsigned
 from lsm_cloud.pipeline.diff import diff
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, fingerprint
-from lsm_cloud.store.versions import read_manifest, versions
+from lsm_cloud.store.versions import read_manifest
 from lsm_cloud.study import Study
 
 REVISION = 1
@@ -27,13 +27,15 @@ MODEL_SETTINGS = ("sampling", "screening", "models", "validation", "map", "zones
 MOST_NAMED = 8
 
 
-def record(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> Artefact:
+def record(
+    job: Job, config: StudyConfig, contents: Mapping[str, Any], old: Study | None
+) -> Artefact:
     """The artefact whose facts are `study.provenance`.
 
-    Results equal to the newest version's keep its record. So a moved input, or a setting that
-    changes nothing, makes no new version, and the account of what changed outlasts an idle run.
+    Results equal to those of `old`, the newest version, keep its record. So a moved input, or a
+    setting that changes nothing, makes no new version, and the account of what changed outlasts an
+    idle run.
     """
-    old = _published(job) if versions(job.store) else None
     if old and old.provenance:
         results = {key: part for key, part in old.contents.items() if key != "report"}
         if fingerprint(results) == fingerprint(contents):
@@ -41,7 +43,7 @@ def record(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> Artefa
     dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
     given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
     settings = {"settings": _public(dump), "given": _public(given)}
-    if config.pin and (pinned := _published(job, config.pin).provenance):
+    if config.pin and (pinned := published(job, config.pin).provenance):
         for kind, own in settings.items():
             own = {key: part for key, part in own.items() if key not in MODEL_SETTINGS}
             settings[kind] = own | {k: pinned[kind][k] for k in MODEL_SETTINGS if k in pinned[kind]}
@@ -64,7 +66,7 @@ def record(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> Artefa
     return job.artefact("record", REVISION, contents, settings, number).ensure(make)
 
 
-def _published(job: Job, number: int | None = None) -> Study:
+def published(job: Job, number: int | None = None) -> Study:
     manifest = read_manifest(job.store, number)
     return Study(job.store, manifest["contents"], manifest["version"])
 
@@ -95,7 +97,7 @@ def _changes(job: Job, old: Study, new: Study, settings: Mapping[str, Any]) -> d
     }
     try:
         found = diff(old, new, job.runner)
-    except (InputError, StoreError) as error:
+    except (InputError, StoreError, FileNotFoundError) as error:
         if passing(error):
             raise
         # Neither another grid nor a damaged old version is a reason to publish no new one.

@@ -11,12 +11,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lsm_cloud.config.study import StudyConfig
+from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.deformation import candidates
+from lsm_cloud.pipeline.diff import MOTION_MAPS, moved_tiles
 from lsm_cloud.pipeline.job import Job
-from lsm_cloud.pipeline.provenance import record
+from lsm_cloud.pipeline.provenance import published, record
 from lsm_cloud.report import pictures
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.artefact import to_json
+from lsm_cloud.store.versions import versions
 from lsm_cloud.study import Study
 
 REVISION = 3
@@ -40,8 +43,9 @@ def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> 
     written = job.runner.meanwhile(
         lambda: list(job.runner.map("GeoTIFFs", _write_geotiff, missing))
     )
-    images = job.runner.meanwhile(partial(_images, job, study))
-    parts = {"record": record(job, config, contents).key, "images": images.result()}
+    old = published(job) if versions(job.store) else None
+    images = job.runner.meanwhile(partial(_images, job, study, old))
+    parts = {"record": record(job, config, contents, old).key, "images": images.result()}
     page = job.artefact("report", REVISION, version("lsm_cloud"), contents, parts)
     if not page.done:
         job.store.require_writable()
@@ -55,15 +59,40 @@ def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> 
     return {"artefact": page.key, **parts, "files": files}
 
 
-def _images(job: Job, study: Study) -> dict[str, str]:
+def _images(job: Job, study: Study, old: Study | None) -> dict[str, str]:
     """The key of each layer's picture, which is drawn only if the layer has changed."""
     layers = pictures.page_layers(study)
     artefacts = {name: job.artefact("picture", REVISION, own) for name, own in layers.items()}
     if missing := {name: layers[name] for name, own in artefacts.items() if not own.done}:
         job.store.require_writable()
-        for name, picture in pictures.draw(missing, partial(job.runner.map, "pictures")).items():
+        earlier = _earlier(old, study, missing) if old else {}
+        drawn = pictures.draw(missing, partial(job.runner.map, "pictures"), earlier)
+        for name, picture in drawn.items():
             pictures.store_picture(artefacts[name], picture)
     return {name: artefact.key for name, artefact in artefacts.items()}
+
+
+def _earlier(
+    old: Study, new: Study, layers: Mapping[str, pictures.Layer]
+) -> dict[str, tuple[pictures.Picture, list[Window]]]:
+    """The pictures that new motion changes only in a few tiles, and those tiles."""
+    try:
+        tiles = moved_tiles(old, new)
+    except FileNotFoundError:
+        tiles = None
+    if tiles is None:
+        return {}
+    found = {}
+    for name, layer in pictures.page_layers(old).items():
+        stored = Artefact.of(old.store, "picture", REVISION, layer)
+        if (
+            name in MOTION_MAPS
+            and name in layers
+            and layers[name].step == layer.step
+            and stored.done
+        ):
+            found[name] = pictures.stored_picture(stored), tiles
+    return found
 
 
 def _write_geotiff(task: tuple[Artefact, str, Raster]) -> None:

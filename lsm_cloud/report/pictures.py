@@ -6,6 +6,7 @@ import base64
 import io
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -119,24 +120,33 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable
         yield from pool.map(function, items)
 
 
-def draw(layers: Mapping[str, Layer], mapper: Mapper = on_threads) -> dict[str, Picture]:
-    """`mapper` runs the reading, a task for each tile that the layers on one grid share."""
+def draw(
+    layers: Mapping[str, Layer],
+    mapper: Mapper = on_threads,
+    earlier: Mapping[str, tuple[Picture, Sequence[Window]]] | None = None,
+) -> dict[str, Picture]:
+    """`mapper` runs the reading, a task for each tile that the layers on one grid share.
+
+    A layer may have an `earlier` picture in the same classes, which is right but for some tiles.
+    """
+    from PIL import Image
+
     palettes = {
         name: None if name == RELIEF else palette_of(layer.raster, layer.factor)
         for name, layer in layers.items()
     }
-    tasks: dict[Window, list[str]] = {}
+    images, tasks = {}, defaultdict(list)
     for name, layer in layers.items():
-        for tile in filter(layer.raster.has, layer.raster.grid.tiles(layer.window)):
-            tasks.setdefault(tile, []).append(name)
-    images = {
-        name: np.full(
-            [-(-cells // layer.step) for cells in layer.window.shape],
-            0 if palettes[name] else np.nan,
-            np.uint16 if palettes[name] else np.float32,
-        )
-        for name, layer in layers.items()
-    }
+        if earlier and name in earlier:
+            picture, tiles = earlier[name]
+            png = base64.b64decode(picture.uri.partition(",")[2])
+            images[name] = np.array(Image.open(io.BytesIO(png)))
+        else:
+            tiles = layer.raster.grid.tiles(layer.window)
+            shape = [-(-cells // layer.step) for cells in layer.window.shape]
+            images[name] = np.zeros(shape, "u2") if palettes[name] else np.full(shape, np.nan, "f4")
+        for tile in filter(layer.raster.has, tiles):
+            tasks[tile].append(name)
     for parts in mapper(partial(_thin, layers, palettes), list(tasks.items())):
         for name, (row, col, part) in parts.items():
             images[name][row : row + part.shape[0], col : col + part.shape[1]] = part

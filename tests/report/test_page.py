@@ -3,11 +3,14 @@ import shutil
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pytest
+import rasterio
 
 import lsm_cloud
 from lsm_cloud.models import NAMES
-from lsm_cloud.report import methods
+from lsm_cloud.pipeline.deformation import motion
+from lsm_cloud.report import methods, pictures
 
 
 def words(study):
@@ -72,6 +75,35 @@ def test_the_report_says_what_changed_and_keeps_saying_it(small, run, tmp_path):
     small["layers"]["lithology"]["max_loss"] = 0.2
     assert run(small).version == 2
     assert "What changed since version 1" in words(lsm_cloud.open(small["store"]))
+
+
+def test_new_motion_reads_only_the_radars_tiles_and_gives_a_fresh_runs_pictures(
+    small, run, generated, tmp_path, monkeypatch
+):
+    # The radar covers only the west of a study that is four times as wide.
+    monkeypatch.setattr(motion, "TILE", 64)
+    with rasterio.open(small["dem"]) as file:
+        heights, profile = file.read(), file.profile | {"width": 640}
+    with rasterio.open(tmp_path / "wide.tif", "w", **profile) as file:
+        file.write(np.concatenate([heights, heights[..., ::-1]] * 2, axis=2))
+    tracks = {"up": {"path": str(generated / "interferograms/ascending"), "format": "hyp3"}}
+    small |= {"dem": str(tmp_path / "wide.tif"), "layers": {}, "grid": {"tile": 64}}
+    old = run(small, insar={"tracks": tracks, "detection": {"min_rate": 500, "stable_below": 1}})
+    read, draw = [], pictures.draw
+
+    def noting(layers, mapper, earlier):
+        return draw(layers, lambda task, tiles: read.extend(tiles) or mapper(task, tiles), earlier)
+
+    monkeypatch.setattr(pictures, "draw", noting)
+    new = run(small, insar={"tracks": tracks})
+    assert not {"zone", "susceptibility", pictures.RELIEF} & {n for _, names in read for n in names}
+    assert max(tile.col for tile, names in read if "refined_zone" in names) < 320
+    fresh = draw(pictures.page_layers(new))
+    for name in ("refined_zone", "activity"):
+        assert old.plot.pictures[name].uri != new.plot.pictures[name].uri == fresh[name].uri
+    cells = new.provenance["changes"]["cells"]
+    assert cells["raised_by_motion"] == (new.maps["refined_zone"] > old.maps["refined_zone"]).sum()
+    assert (cells["mapped"], cells["raised_by_refit"]) == (160 * 640, 0)
 
 
 @pytest.mark.parametrize("lost", [False, True])

@@ -24,7 +24,7 @@ def tally(
         bits, total, top = values.view(np.int32), 0, highest[place]
         for cell in range(len(own)):
             scored = own[cell] > 0
-            total += np.int32(np.rint(values[cell] * scale) if scored else np.float32(0))
+            total += int(np.int32(np.rint(values[cell] * scale) if scored else np.float32(0)))
             top = max(top, np.int32(bits[cell] * scored))
         totals[place, 5] += total
         highest[place] = top
