@@ -7,12 +7,14 @@ spread evenly along it. A piece is a row of x, y, x, y (in cells, east and south
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import shapely
-from pyproj import Transformer
 
 from lsm_cloud.grid import Grid, Window
+from lsm_cloud.hydrology.places import ranges
+from lsm_cloud.inputs import crs
 from lsm_cloud.inputs.mosaic import Mosaic
 from lsm_cloud.inputs.polygons import parts, polygon_runs
 from lsm_cloud.inputs.rasters import RasterFile
@@ -29,10 +31,9 @@ AREA_BLOCK = 64
 def _divide(pieces: np.ndarray, longest: float) -> np.ndarray:
     start, step = pieces[:, :2], pieces[:, 2:4] - pieces[:, :2]
     count = np.maximum(np.ceil(np.hypot(*step.T) / longest), 1).astype(np.int64)
-    owner = np.repeat(np.arange(len(pieces)), count)
-    turn = (np.arange(len(owner)) - (np.cumsum(count) - count)[owner])[:, None]
+    owner, turn = ranges(np.zeros_like(count), count)
     step = (step / count[:, None])[owner]
-    first = start[owner] + turn * step
+    first = start[owner] + turn[:, None] * step
     return np.column_stack([first, first + step, (pieces[:, 4] / count)[owner]])
 
 
@@ -123,7 +124,7 @@ class CellAmounts:
 def _source_cells(file: RasterFile, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
     """How many of a file's cells one of the grid's covers, at each crossing of rows and columns."""
     x, y = np.meshgrid(*grid.centres(rows, cols))
-    move = Transformer.from_crs(grid.crs, file.crs, always_xy=True).transform
+    move = partial(crs.move, grid.crs, file.crs)
     # Steps of a metre, so that one across the 180th meridian is too rare to matter.
     here, east, north = (np.array(move(x + a, y + b)) for a, b in ((0, 0), (1, 0), (0, 1)))
     (a, b), (c, d) = east - here, north - here

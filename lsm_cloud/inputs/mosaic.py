@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,6 +25,8 @@ MOST_SOURCE_CELLS = 1 << 24
 MOST_FILLS = 200
 # Ground at or below 0 beside a rise of this many metres, and of four cells' width, is a fill.
 CLIFF = 100.0
+# A strip or a block is decoded once for so many tiles, while a country still makes many tasks.
+TILES_A_STRIP, TILES_A_SIDE = 32, 3
 
 
 def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,11 +51,19 @@ class Sheet:
         fits = file.crs == self.crs and np.abs([u - cols - col, v - rows - row]).max() < ALIGNED
         return Window(row, col, file.height, file.width) if fits else None
 
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.array([(row, col, row + down, col + on) for row, col, down, on in self.places]).T
+
+    def _met(self, window: Window) -> list[tuple[RasterFile, Window]]:
+        """The files, of a continent's thousands, that hold some of a window; and their places."""
+        (top, left, bottom, right), (row, col, height, width) = self._edges, window
+        met = (top < row + height) & (bottom > row) & (left < col + width) & (right > col)
+        return [(self.files[index], self.places[index]) for index in np.flatnonzero(met)]
+
     def read(self, window: Window) -> np.ndarray:
         """Any window of the lattice. Where files overlap, the first with data gives the value."""
-        met = [
-            pair for pair in zip(self.files, self.places, strict=True) if window.clip(pair[1]).cells
-        ]
+        met = self._met(window)
         # stackstac finds an item by its own coordinates, so not one moved round the globe.
         if met and all(
             file.stack_epsg and self.place(file.transform, file) == place for file, place in met
@@ -75,7 +86,7 @@ class Sheet:
 
     def span(self, window: Window) -> Window:
         """The least window that holds all that the files have of this one."""
-        parts = [part for place in self.places if (part := window.clip(place)).cells]
+        parts = [part for _, place in self._met(window) if (part := window.clip(place)).cells]
         if not parts:
             return Window(0, 0, 0, 0)
         row, col = min(part.row for part in parts), min(part.col for part in parts)
@@ -147,9 +158,21 @@ class Mosaic:
             sheets.sort(key=lambda sheet: float(f"{abs(sheet.transform.determinant):.2g}"))
         return cls(grid, sheets, method, heights)
 
-    @property
-    def in_strips(self) -> bool:
-        return any(file.in_strips for sheet in self.sheets for file in sheet.files)
+    def together(self, tiles: int) -> tuple[int, int]:
+        """How many tiles, down and across, share enough of the files to be read by one task.
+
+        A warped tile meets blocks that its neighbours meet too, up to four times its own cells.
+        """
+        if any(file.in_strips for sheet in self.sheets for file in sheet.files):
+            return 1, TILES_A_STRIP
+        middle = np.array(self.grid.extent.shape)[:, None] // 2 + [0, 1]
+        for sheet in self.sheets:
+            # A finer source's blocks would crowd the memory, and few are shared.
+            fine = np.hypot(*np.ptp(self._locate(sheet, *middle), axis=1)) > 3
+            if fine or self._alignment(sheet):
+                return 1, 1
+        side = min(max(math.isqrt(tiles) // 3, 1), TILES_A_SIDE)
+        return side, side
 
     def covers(self, tiles: Sequence[Window]) -> list[Window]:
         """The tiles that any file may reach."""
@@ -206,17 +229,23 @@ class Mosaic:
         lost = ~(np.isfinite(x) & np.isfinite(y))
         return _apply(~sheet.transform, np.where(lost, np.nan, x), np.where(lost, np.nan, y))
 
-    def _copy(self, sheet: Sheet, window: Window) -> np.ndarray | None:
-        """The window, if the sheet's cells are the grid's, whichever way up they are stored."""
+    def _alignment(self, sheet: Sheet) -> tuple[int, int, int] | None:
+        """If the sheet's cells are the grid's: where the first lies, and which way rows run."""
         height, width = self.grid.extent.shape
         rows, cols = np.array([0, 0, height, height / 2]), np.array([0, width, 0, width / 2])
         u, v = self._locate(sheet, rows, cols)
         step = 1 if v[2] > v[0] else -1
         row, col = np.floor(v[0]), np.floor(u[0])
-        if not np.abs([u - 0.5 - col - cols, v - 0.5 - row - step * rows]).max() < ALIGNED:
+        off = np.abs([u - 0.5 - col - cols, v - 0.5 - row - step * rows]).max()
+        return (int(row), int(col), step) if off < ALIGNED else None
+
+    def _copy(self, sheet: Sheet, window: Window) -> np.ndarray | None:
+        """The window, if it needs no resampling."""
+        if not (alignment := self._alignment(sheet)):
             return None
-        top = int(row) + (window.row if step == 1 else 1 - window.row - window.height)
-        values = self._source(sheet, Window(top, int(col) + window.col, *window.shape))
+        row, col, step = alignment
+        top = row + (window.row if step == 1 else 1 - window.row - window.height)
+        values = self._source(sheet, Window(top, col + window.col, *window.shape))
         return np.ascontiguousarray(values[::step])
 
     def _warp(self, sheet: Sheet, window: Window, values: np.ndarray, shares: np.ndarray) -> None:
@@ -239,6 +268,8 @@ class Mosaic:
                 values[part], shares[part] = pair
         elif needed.cells:
             source = self._source(sheet, needed)
+            if np.isnan(source[0, 0]) and np.isnan(source).all():
+                return
             first = window.row % NODE_STEP, window.col % NODE_STEP
             method = METHODS[self.method]
             resample(source, needed.row, needed.col, u, v, *first, method, values, shares)

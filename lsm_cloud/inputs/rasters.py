@@ -30,6 +30,8 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 # What programs write for no data, often without saying so in the header.
 FILLS = (-999, -999.9, -8888, -9998, -9999, -9999.9, -32767, -32768, -99999, -999999, -9999999)
 HUGE = 1e20
+# The files that a thread keeps open, of the 1,024 that a process commonly may.
+MOST_KEPT = 16
 # No ground lies outside these heights, in metres.
 LOWEST, HIGHEST = -11_100.0, 8_900.0
 METRES_PER_UNIT = {"m": 1.0, "met": 1.0, "ft": 0.3048, "f": 0.3048, "us": 1200 / 3937}
@@ -148,8 +150,8 @@ _kept: ContextVar[tuple[ExitStack, dict[RasterFile, Any]] | None] = ContextVar("
 
 
 @contextmanager
-def strips_kept() -> Iterator[None]:
-    """Meanwhile keep files that are `in_strips` open, so that GDAL decodes each strip once."""
+def files_kept() -> Iterator[None]:
+    """Meanwhile keep files open, so that GDAL decodes each of their blocks and strips once."""
     with ExitStack() as stack:
         stack.callback(_kept.reset, _kept.set((stack, {})))
         yield
@@ -158,7 +160,9 @@ def strips_kept() -> Iterator[None]:
 @contextmanager
 def _dataset(file: RasterFile) -> Iterator[Any]:
     with _reading(file.location), ExitStack() as own:
-        stack, datasets = (file.in_strips and _kept.get()) or (own, {})
+        stack, datasets = _kept.get() or (own, {})
+        if file not in datasets and len(datasets) >= MOST_KEPT:
+            stack, datasets = own, {}
         if file not in datasets:
             datasets[file] = _open(file.location, file.variable)
             stack.callback(datasets[file].close)

@@ -78,14 +78,19 @@ def test_files_on_both_sides_of_180_degrees_join(bring, tmp_path):
     np.testing.assert_allclose(whole(two.dem), whole(one.dem), atol=0.01)
 
 
-def test_nine_files_have_no_seams_and_tile_size_changes_nothing(bring, tmp_path):
+def test_nine_files_have_no_seams_and_tile_size_changes_nothing(bring, tmp_path, runner):
     one = whole(bring(write_raster(tmp_path / "one.tif", ROUGH, DEGREES, "EPSG:4326")).ground.dem)
     for row, col in np.ndindex(3, 3):
         corner = Affine(SECOND, 0, 13.2 + 40 * col * SECOND, 0, -SECOND, 46.3 - 30 * row * SECOND)
         part = ROUGH[30 * row : 30 * row + 30, 40 * col : 40 * col + 40]
         write_raster(tmp_path / f"part{row}{col}.tif", part, corner, "EPSG:4326")
-    nine = bring(str(tmp_path / "part*.tif"), tile=37).ground
-    np.testing.assert_array_equal(whole(nine.dem), one)
+    for tile in (37, 16):
+        before = runner.tasks_run["dem"]
+        nine = bring(str(tmp_path / "part*.tif"), tile=tile).ground
+        np.testing.assert_array_equal(whole(nine.dem), one)
+        np.testing.assert_array_equal(whole(nine.area), np.isfinite(one))
+    # Of many tiles, neighbours are read together.
+    assert runner.tasks_run["dem"] - before < len(nine.dem.tiles) / 2
 
 
 def test_abutting_files_of_different_resolution_leave_no_step(bring, tmp_path):

@@ -161,7 +161,7 @@ def start_ground(
             planned = rasters(mosaic.covers(tiles), study)
             task = partial(_ingest_tile, mosaic, needed, inside, planned[0], planned[1])
             finish = partial(_finish, planned[0], planned[1], source.shown)
-            write_from_files(job.runner, "dem", planned, task, finish, mosaic.in_strips)
+            write_from_files(job.runner, "dem", planned, task, finish, mosaic)
         dem_raster, area_raster = rasters(*(_filled_tiles(made) for made in (stored, area)))
         return Ground(area_raster, dem_raster, fingerprint(layout))
 
@@ -192,7 +192,7 @@ def _ingest_tile(
     area: Raster,
     tile: Window,
 ) -> Summary:
-    """The summary counts the DEM's tiles written, and the cells of the study area."""
+    """The summary lists the tile if it is written, with its cells in the study area."""
     part = tile.clip(needed)
     if part == tile:
         heights = mosaic.read(tile)
@@ -201,7 +201,7 @@ def _ingest_tile(
         heights[part.within(tile)] = mosaic.read(part)
     valid = heights == heights
     if not valid.any():
-        return {"counts": (0, 0)}
+        return {"written": np.empty(0, int)}
     dem.write(tile, heights)
     own, cells = tile.clip(area.grid.extent), 0
     if own.cells and area.has(own):
@@ -212,17 +212,17 @@ def _ingest_tile(
             valid = valid & (paint(inside.read(own), own) >= 0)
         if cells := int(np.count_nonzero(valid)):
             area.write(own, valid.view(np.uint8))
-    return {"counts": (1, cells)}
+    return {"written": (*tile, cells)}
 
 
 def _finish(dem: Raster, area: Raster, shown: str, summaries: Summaries) -> dict[str, Any]:
     """Record which tiles hold anything, so that no later pass visits the others."""
-    found = [summary["counts"] for summary in summaries]
-    filled, cells = np.hstack([np.empty(0, int), *found]).reshape(-1, 2).T
+    found = np.hstack([np.empty(0, int), *(summary["written"] for summary in summaries)])
+    tiles, cells = np.hsplit(found.reshape(-1, 5), [4])
     if not cells.any():
         raise no_heights(shown)
-    for raster, kept in ((dem, filled), (area, cells)):
-        raster.artefact.write_arrays("tiles", {"tiles": np.array(dem.tiles)[kept > 0]})
+    dem.artefact.write_arrays("tiles", {"tiles": tiles})
+    area.artefact.write_arrays("tiles", {"tiles": tiles[cells[:, 0] > 0]})
     return {"cells": int(cells.sum())}
 
 

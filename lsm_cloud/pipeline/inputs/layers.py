@@ -21,6 +21,7 @@ from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary
 
 if TYPE_CHECKING:
+    from lsm_cloud.inputs.mosaic import Mosaic
     from lsm_cloud.pipeline.inputs.content import Content
 
 REVISION = 2
@@ -116,11 +117,10 @@ def _factor(
     if not artefact.done:
         job.store.require_writable()
         mosaic = read_content(name, layer, source, grid).mosaic if source else None
-        values = (
-            mosaic.read if mosaic else partial(burn, StoredRuns.open(shapes, "runs", grid).read)
-        )
-        legend, in_strips = dict(facts["legend"]), bool(mosaic and mosaic.in_strips)
-        _write(job, area.like(artefact, name, **attrs), area, values, in_strips, legend, layer)
+        runs = StoredRuns.open(shapes, "runs", grid)
+        values = mosaic.read if mosaic else partial(burn, runs.read)
+        raster = area.like(artefact, name, **attrs)
+        _write(job, raster, area, values, mosaic, dict(facts["legend"]), layer)
     made = artefact.facts
     attrs |= {"classes": made["classes"]} if "classes" in made else {}
     covered = 1 - made["uncovered"] / area.artefact.facts["cells"]
@@ -138,7 +138,7 @@ def nearest_values(job: Job, area: Raster, name: str, given: RasterInput) -> Ras
 
         mosaic = Mosaic.of(source.headers, area.grid, "nearest")
         task = partial(_layer_tile, raster, area, mosaic.read, None, source.shown)
-        write_from_files(job.runner, name, [raster], task, lambda _: None, mosaic.in_strips)
+        write_from_files(job.runner, name, [raster], task, lambda _: None, mosaic)
     return raster
 
 
@@ -162,7 +162,7 @@ def _write(
     raster: Raster,
     area: Raster,
     read: Callable[[Window], np.ndarray],
-    in_strips: bool,
+    mosaic: Mosaic | None,
     legend: dict[int, str],
     layer: LayerInput,
 ) -> None:
@@ -191,7 +191,7 @@ def _write(
         return {"uncovered": uncovered, "classes": found}
 
     task = partial(_layer_tile, raster, area, read, fill, shown)
-    write_from_files(job.runner, raster.name, [raster], task, finish, in_strips)
+    write_from_files(job.runner, raster.name, [raster], task, finish, mosaic)
 
 
 def _layer_tile(
