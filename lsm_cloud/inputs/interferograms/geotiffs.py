@@ -177,7 +177,10 @@ def open_pair(
         coherence, full = None, 1.0
         if "coherence" in paths:
             coherence, dataset = _band(held, paths["coherence"], "coherence", zero=False)
-            full = 255.0 if dataset.dtypes[0] == "uint8" else 1.0
+            if dataset.dtypes[0] == "uint8":
+                full = 255.0
+            elif dataset.nodata is not None:
+                coherence = replace(coherence, fills=(dataset.nodata,))
         land = (
             _band(held, paths["water"], "water mask", zero=False)[0] if "water" in paths else None
         )

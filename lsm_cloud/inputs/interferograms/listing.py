@@ -6,6 +6,7 @@ import glob
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,23 @@ def _local(location: str, name: str, stat: os.stat_result) -> Entry:
     return Entry(location, name, stat.st_size, tag, f"{stat.st_mtime_ns:020d}")
 
 
-def _walk(folder: str, wanted: Callable[[str], object], seen: set[int]) -> Iterator[Entry]:
-    """Unlike fsspec, this asks the disk only about the files that are wanted."""
+def _walk(
+    folder: str, real: str, wanted: Callable[[str], object], seen: set[str]
+) -> Iterator[Entry]:
+    """Unlike fsspec, this asks the disk only about the files that are wanted.
+
+    Pairs are often linked into place, and a link may lead back up, so `real` paths are `seen` once.
+    """
+    if real in seen:
+        return
+    seen.add(real)
     with os.scandir(folder) as found:
         items = [item for item in found if not item.name.startswith((".", "__MACOSX"))]
     for item in items:
         try:
             if item.is_dir():
-                # Pairs are often linked into place, and a link may lead back up.
-                inode = item.stat().st_ino if item.is_symlink() else item.inode()
-                if inode not in seen:
-                    seen.add(inode)
-                    yield from _walk(item.path, wanted, seen)
+                own = os.path.realpath(item) if item.is_symlink() else f"{real}{os.sep}{item.name}"
+                yield from _walk(item.path, own, wanted, seen)
             elif wanted(item.name):
                 yield _local(item.path, item.name, item.stat())
         except FileNotFoundError:
@@ -74,14 +80,14 @@ def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
                 entries = (_remote(fs.unstrip_protocol(name), info) for name, info in listed)
                 found += [e for e in entries if wanted(e.name) and not e.name.startswith(".")]
             elif Path(root).is_dir():
-                found += _walk(root, wanted, {Path(root).stat().st_ino})
+                found += _walk(root, os.path.realpath(root), wanted, set())
             elif wanted(Path(root).name):
                 found.append(_local(root, Path(root).name, Path(root).stat()))
     except OSError as error:
         raise files.unreadable(location, error) from None
     if not roots:
         raise InputError(f"There is nothing at {files.unsigned(location)}. Check the path.")
-    return list(dict(sorted({entry.location: entry for entry in found}.items())).values())
+    return sorted({entry.location: entry for entry in found}.values(), key=attrgetter("location"))
 
 
 def in_catalogue(

@@ -22,6 +22,7 @@ Named = tuple[str, str] | None
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?!\d)")
 _SHORT_DATES = re.compile(r"(?<!\d)(\d\d[01]\d[0-3]\d)[-_](\d\d[01]\d[0-3]\d)(?!\d)")
 _FRAME = re.compile(r"\d{3}[AD]_\d{5}_\d{6}|(?<=S1_)\d{6}_IW\d")
+_HOUR = re.compile(r"(?<=\d{8}T)\d\d(?=\d{4})")
 _HYP3 = re.compile(
     r"(.+?)(?:_(unw_phase|corr|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
     r"|(?<!\.md)\.(zip|txt))"
@@ -51,11 +52,14 @@ class Product(NamedTuple):
     """Why it cannot be read yet."""
 
     def stamp(self, look: bool = False) -> str:
-        """A digest that changes whenever a file of the pair, or of its look geometry, does."""
+        """A digest that changes whenever a file of the pair, or of its look geometry, does.
+
+        A `par` file counts for the pair too, as it gives the wavelength.
+        """
         parts = [
             f"{entry.location.partition('?')[0]} {entry.size} {entry.tag}"
             for role, entry in self.parts.items()
-            if look or role in PAIR_ROLES
+            if look or role in PAIR_ROLES or role == "par"
         ]
         text = f"{look} {self.index_in_file} {sorted(parts)}"
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
@@ -171,6 +175,19 @@ def gather(entries: Sequence[Entry], namer: Callable[[str], Named]) -> list[Prod
         found |= {role: _nearest(some, location) for role, some in shared.items() if some}
         products.append(Product(main.name, dates, frames[-1] if frames else "", found, 0, problem))
     return sorted(products, key=lambda product: (sorted(product.dates), product.name))
+
+
+def of_opposite_passes(products: Sequence[Product]) -> tuple[Product, Product] | None:
+    """Two products of which one was taken ascending and one descending, where names tell.
+
+    LiCSAR's frames say so. Elsewhere the hour does: a satellite passes at one time of day each way.
+    """
+    passes = {p.frame[3]: p for p in products if p.frame[3:4] in ("A", "D")}
+    if len(passes) > 1:
+        return passes["A"], passes["D"]
+    hours = {int(hour[0]): p for p in products if (hour := _HOUR.search(p.name))}
+    apart = ((hours[a], hours[b]) for a in hours for b in hours if 4 <= b - a <= 20)
+    return next(apart, None)
 
 
 def _problem(parts: Mapping[str, Entry], coherent: bool) -> str:

@@ -14,7 +14,13 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.interferograms import listing
-from lsm_cloud.inputs.interferograms.products import EXPECTED, NAMERS, Product, gather
+from lsm_cloud.inputs.interferograms.products import (
+    EXPECTED,
+    NAMERS,
+    Product,
+    gather,
+    of_opposite_passes,
+)
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.pipeline.deformation.stored import REVISION, StoredPair
 from lsm_cloud.pipeline.job import Job
@@ -119,6 +125,12 @@ def find_products(name: str, track: Track, study: Grid) -> list[Product]:
         raise InputError(
             f"The track '{name}' has no pairs: nothing in {_shown(track)} is named like "
             f"{EXPECTED[track.format]}. Check its `path` and `format`."
+        )
+    if mixed := of_opposite_passes(products):
+        raise InputError(
+            f"The track '{name}' ({_shown(track)}) mixes ascending and descending pairs, such as "
+            f"{' and '.join(f'{p.frame} {p.name}'.strip() for p in mixed)}. Their lines of sight "
+            "differ, so make each a track of its own, with a folder or a glob for its `path`."
         )
     return products
 

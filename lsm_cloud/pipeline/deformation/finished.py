@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,9 +19,14 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact
 from lsm_cloud.store.zarr_group import write_metadata
 
-REVISION = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+REVISION = 2
 POINT_PIXEL = 100.0
 ANGLES = ("heading", "incidence")
+# In mm/year. Noise alone takes some pixel of any real scene past this.
+LEAST_PEAK = 1.0
 
 
 def finished_rates(job: Job, name: str, track: Track, study: Grid) -> tuple[Rates, dict[str, Any]]:
@@ -34,25 +39,35 @@ def finished_rates(job: Job, name: str, track: Track, study: Grid) -> tuple[Rate
         facts = artefact.ensure(partial(store, job, track, study)).facts
     except InputError as error:
         raise InputError(f"The track '{name}': {str(error).rstrip('.')}.") from None
-    return Rates(artefact, Window(*facts["extent"]), Lattice.from_dict(facts["lattice"])), facts[
-        "look"
-    ]
+    rates = Rates(artefact, Window(*facts["extent"]), Lattice.from_dict(facts["lattice"]))
+    return rates, facts["look"]
 
 
 def _sign(track: Track) -> int:
     return 1 if track.positive == "toward" else -1
 
 
-def _write(rates: Rates, tile: Window, planes: Mapping[str, np.ndarray]) -> bool:
+def _write(rates: Rates, tile: Window, planes: Mapping[str, np.ndarray]) -> float:
+    """Store a tile, and give its greatest speed: NaN if it has none."""
     velocity, nothing = planes["velocity"], np.full(tile.shape, np.nan, np.float32)
     error = planes.get("error", nothing)
     known = {"trend": velocity, "noise": np.nan_to_num(error) ** 2, "jumps": 0 * velocity, **planes}
     for name in RATES:
         rates.raster(name).write(tile, known.get(name, nothing))
-    return bool(np.isfinite(velocity).any())
+    return float(np.fmax.reduce(np.abs(velocity), None))
 
 
-def _facts(rates: Rates, look: Mapping[str, Any]) -> dict[str, Any]:
+def _facts(
+    track: Track, rates: Rates, peaks: Iterable[float], look: Mapping[str, Any]
+) -> dict[str, Any]:
+    peak, shown = np.fmax.reduce(list(peaks)), files.unsigned(track.path)
+    if np.isnan(peak):
+        raise InputError(f"{shown} has no value in the study area")
+    if 0 < peak < LEAST_PEAK and not track.units:
+        raise InputError(
+            f"the fastest rate in {shown} would be {peak:.2g} mm/year, so it may be in metres. "
+            "Give the track's `units`: m/year, cm/year or mm/year"
+        )
     write_metadata(*map(rates.raster, RATES))
     levels = {"velocity": 0.0, "recent_velocity": 0.0}
     return {"lattice": rates.lattice, "extent": rates.extent, "look": look, "levels": levels}
@@ -74,12 +89,11 @@ def _store_raster(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     rates = Rates(artefact, hull([extent for extent in extents if extent.cells]), lattice)
     mosaics = {name: Mosaic.of([s[name] for s in sheets], lattice, "linear") for name in sheets[0]}
 
-    def task(tile: Window) -> bool:
+    def task(tile: Window) -> float:
         return _write(rates, tile, {name: mosaic.read(tile) for name, mosaic in mosaics.items()})
 
-    if not any(list(job.runner.map("velocity", task, lattice.tiles(rates.extent)))):
-        raise InputError(f"{files.unsigned(track.path)} has no value in the study area")
-    return _facts(rates, {angle: getattr(track, angle) for angle in ANGLES})
+    peaks = job.runner.map("velocity", task, lattice.tiles(rates.extent))
+    return _facts(track, rates, peaks, {angle: getattr(track, angle) for angle in ANGLES})
 
 
 def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> dict[str, Any]:
@@ -88,17 +102,8 @@ def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
 
     side = track.resolution or POINT_PIXEL
     shape = [int(np.ceil(cells * study.resolution / side)) for cells in study.extent.shape]
-    lattice = Lattice(
-        study.crs,
-        side,
-        study.west,
-        study.north,
-        Window(0, 0, *shape),
-        tile_side(*shape),
-        side,
-        side,
-        1,
-    )
+    placed = study.crs, side, study.west, study.north, Window(0, 0, *shape), tile_side(*shape)
+    lattice = Lattice(*placed, row_step=side, metres=side, stride=1)
     columns = [name for name in (track.velocity, track.error) if name]
     features = read_features(
         track.path, columns, also=LOOK_NAMES, crs=track.crs, x=track.x, y=track.y
@@ -113,13 +118,18 @@ def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     rows, cols = pixels["row"].to_numpy(), pixels["col"].to_numpy()
     extent = hull([Window(int(end(rows)), int(end(cols)), 1, 1) for end in (np.min, np.max)])
     rates, looks = Rates(artefact, extent, lattice), look_rasters(artefact, lattice, extent)
-    for tile in lattice.tiles(extent):
-        own, planes = pixels[tile.holds(rows, cols)], {}
-        for name in pixels.columns.drop(["row", "col"]):
+    places = pixels.groupby([rows // lattice.tile, cols // lattice.tile]).indices
+
+    def task(item: tuple[Window, pd.DataFrame]) -> float:
+        (tile, own), planes = item, {}
+        for name in own.columns.drop(["row", "col"]):
             planes[name] = np.full(tile.shape, np.nan, np.float32)
             planes[name][own["row"] - tile.row, own["col"] - tile.col] = own[name]
-        _write(rates, tile, planes)
         for name, raster in looks.items():
             raster.write(tile, planes[name])
+        return _write(rates, tile, planes)
+
+    items = [(t, pixels.iloc[places.get(lattice.tile_index(t), [])]) for t in lattice.tiles(extent)]
     write_metadata(*looks.values())
-    return _facts(rates, {"artefact": artefact.key, "extent": extent})
+    peaks = job.runner.map("velocity", task, items)
+    return _facts(track, rates, peaks, {"artefact": artefact.key, "extent": extent})

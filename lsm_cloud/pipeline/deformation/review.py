@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -34,20 +35,28 @@ KEPT_FIELDS = ("id", "verdict", "comment")
 def read_review(given: Input, grid: Grid) -> gpd.GeoDataFrame:
     """The `id`, `verdict`, `comment` and outline of each reviewed polygon."""
     features = read_features(given.path, ["verdict"], also=re.compile("id|comment"), crs=given.crs)
-    features = features.polygons("`insar.review` is an edited copy of candidates.gpkg.").on(grid)
-    features = features.take(features.dimensions == 2)
     table = features.table.rename(columns=fields.fold).reindex(columns=KEPT_FIELDS)
-    table = table.astype(object).where(table.notna(), "").map(lambda text: str(text).strip())
-    verdicts = table["verdict"].str.lower().map(VERDICTS)
+    table = table.assign(
+        id=fields.words(table["id"]),
+        verdict=fields.words(table["verdict"]).mask(fields.blank(table["verdict"]), ""),
+        comment=table["comment"].astype(object).fillna("").map(str).str.strip(),
+    )
+    verdicts = table["verdict"].map(lambda text: VERDICTS.get(fields.fold(text) or text))
     if verdicts.isna().any():
         wrong = table[verdicts.isna()].iloc[0]
         raise InputError(
             f"{features.shown} gives the candidate {wrong['id']} the verdict '{wrong['verdict']}'. "
             "Write accepted or rejected, or leave it empty."
         )
-    review = gpd.GeoDataFrame(
-        table.assign(verdict=verdicts), geometry=features.shapes, crs=grid.crs
-    )
+    if len(bare := table[(features.dimensions < 2) & (verdicts != UNREVIEWED)]):
+        raise InputError(
+            f"{features.shown} gives the candidate {bare['id'].iloc[0]} a verdict, but no polygon. "
+            "Draw its outline, or delete it."
+        )
+    features = replace(features, table=table.assign(verdict=verdicts))
+    features = features.polygons("`insar.review` is an edited copy of candidates.gpkg.").on(grid)
+    features = features.take(features.dimensions == 2)
+    review = gpd.GeoDataFrame(features.table, geometry=features.shapes, crs=grid.crs)
     # A polygon that was split or copied in a GIS has its parent's id, which the largest keeps.
     review = review.iloc[np.lexsort((*review.bounds.T.to_numpy(), -review.area))]
     review["id"] = _name(review.geometry, review["id"].mask(review["id"].duplicated(), ""))

@@ -112,8 +112,10 @@ def vet(
             {*own, *(other for place in own for loop in loops[place] for other in loop)}
         )
         keys = [pairs[place].key for place in involved]
+        # A pair that is not involved may still take the place of one of these loops.
+        network_of = keys, pairs[own[0]].key, [len(loops[place]) for place in own]
         artefact = job.artefact(
-            "vetting", REVISION, keys, pairs[own[0]].key, reference, least, settings.ramp, heights
+            "vetting", REVISION, network_of, reference, least, settings.ramp, heights
         )
         periods.append((artefact, own))
         if not artefact.done:

@@ -8,10 +8,11 @@ import shapely
 
 import lsm_cloud
 from lsm_cloud.cli.listings import print_status
+from lsm_cloud.config.inputs import Input
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.pipeline.deformation.review import with_verdicts
+from lsm_cloud.pipeline.deformation.review import read_review, with_verdicts
 from lsm_cloud.store import Store
 from lsm_cloud.store.prune import prune
 
@@ -154,6 +155,19 @@ def test_a_verdict_follows_a_patch_that_splits_and_outlives_one_that_stops():
         ["a", "rejected", True],
         ["b", "accepted", False],
     ]
+
+
+def test_verdicts_are_read_as_typed_and_none_is_dropped_in_silence(site):
+    typed = {"id": [1.0, 2.0, 3.0, None], "verdict": ["Accepted.", "ＮＯ", "n/a", None]}
+    boxes = shapely.box(np.arange(4), 0, np.arange(4) + 1, 1)
+    review = Input(path=str(site.folder / "review.gpkg"))
+    gpd.GeoDataFrame(typed, geometry=boxes, crs=32633).to_file(review.path)
+    found = read_review(review, site.scene.grid)
+    assert found["id"].tolist() == ["1", "2", "3", "E0.0N0.0-1"]
+    assert found["verdict"].tolist() == ["accepted", "rejected", "unreviewed", "unreviewed"]
+    gpd.GeoDataFrame(typed, geometry=[None, *boxes[1:]], crs=32633).to_file(review.path)
+    with pytest.raises(InputError, match="candidate 1 a verdict, but no polygon"):
+        read_review(review, site.scene.grid)
 
 
 def test_a_review_with_an_unknown_verdict_or_in_the_store_is_refused(site):

@@ -17,7 +17,8 @@ from lsm_cloud.config.study import load
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs.interferograms.listing import Entry
+from lsm_cloud.inputs.interferograms.finished import mm_per_unit
+from lsm_cloud.inputs.interferograms.listing import Entry, in_folder
 from lsm_cloud.inputs.interferograms.products import NAMERS, dates_in, gather
 from lsm_cloud.pipeline.check import check
 
@@ -188,6 +189,55 @@ def test_a_finished_velocity_takes_its_stated_sign_and_unit(site, form):
     assert study.candidates["speed"].tolist() == pytest.approx([60], rel=0.12)
 
 
+@pytest.mark.parametrize(
+    ("units", "mm"),
+    [("", 1), ("mm yr⁻¹", 1), ("cm/a", 10), ("m/year", 1000), ("Meters per year", 1000)],
+)
+def test_a_rasters_own_unit_is_read_however_it_is_spelt(units, mm):
+    assert mm_per_unit(units) == mm
+
+
+@pytest.mark.parametrize("units", ["mm/day", "rad/year"])
+def test_a_unit_that_is_no_length_per_year_is_refused(units):
+    with pytest.raises(InputError, match="no length per year"):
+        mm_per_unit(units)
+
+
+def points(site, **columns):
+    """Two points in one pixel."""
+    table = {"easting": [498_010, 498_020], "northing": 4_999_990, "v": [4, 6], "sd": 1}
+    table |= {"track_angle": 348, "incidence_angle": 39, **columns}
+    pd.DataFrame(table).to_csv(path := site.folder / "points.csv", index=False)
+    track = {"format": "points", "positive": "toward", "velocity": "v", "error": "sd"}
+    return track | {"path": str(path), "crs": 32633}
+
+
+def test_points_are_averaged_without_fills_and_whichever_way_their_heading_is_written(site):
+    study = site.study(points(site, sd=[2, -9999], track_angle=[348, -12]))
+    pixel = study.deformation["ascending"]
+    assert (pixel.velocity.item(), pixel.velocity_error.item()) == (5, 2)
+    assert study.tables["tracks"]["heading"].tolist() == [-12]
+
+
+def test_a_coherence_files_own_fill_is_no_coherence(site):
+    pairs = site.pairs()
+    for pair in pairs:
+        pair.coherence[:5] = 9999
+    track = site.write(pairs)
+    for path in site.folder.glob("pairs/*_cc.tif"):
+        with rasterio.open(path, "r+") as file:
+            file.nodata = 9999
+    assert np.isnan(site.velocity(track)).all(axis=1).tolist() == [True] * 5 + [False] * 43
+
+
+def test_linked_folders_are_listed_once(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/pair").touch()
+    (tmp_path / "a/up").symlink_to(tmp_path)
+    (tmp_path / "again").symlink_to(tmp_path / "a")
+    assert [entry.name for entry in in_folder(str(tmp_path), bool)] == ["pair"]
+
+
 def test_a_finished_velocity_must_state_its_sign():
     with pytest.raises(ValueError, match="positive: toward"):
         Track(path="v.tif", format="velocity")
@@ -210,6 +260,15 @@ def without_look(site):
     return track
 
 
+def both_passes(site, form):
+    pairs = site.pairs(3)
+    site.write(pairs[:2], form, "pairs/001A_00000_131313" if form == "licsar" else "pairs/a")
+    site.write(pairs[2:], form, "pairs/002D_00000_131313" if form == "licsar" else "pairs/d", -168)
+    for path in list(site.folder.glob("pairs/d/*/*")):
+        path.rename(path.with_name(path.name.replace("T05", "T17")))
+    return {"path": str(site.folder / "pairs"), "format": form}
+
+
 def incoherent(site):
     return site.write([p._replace(coherence=p.coherence / 8) for p in site.pairs(3)])
 
@@ -220,6 +279,10 @@ def incoherent(site):
         (wrapped, "wrapped phase"),
         (in_radar_coordinates, "radar coordinates"),
         (without_look, "no look geometry"),
+        (lambda site: both_passes(site, "hyp3"), "mixes ascending and descending"),
+        (lambda site: both_passes(site, "licsar"), "mixes ascending and descending"),
+        (lambda site: points(site, track_angle=[348, 192]), "mixes ascending and descending"),
+        (lambda site: points(site, v=[0.004, 0.006]), "may be in metres"),
         (incoherent, "no coherent reference"),
         (lambda site: site.write(site.pairs(3), heading=-168), "which is descending"),
         (lambda site: site.write(site.pairs(3)) | {"format": "licsar"}, "*.geo.unw.tif"),
