@@ -52,15 +52,15 @@ class Product(NamedTuple):
     """Why it cannot be read yet."""
 
     def stamp(self, look: bool = False) -> str:
-        """A digest that changes whenever a file of the pair, or of its look geometry, does.
-
-        A `par` file counts for the pair too, as it gives the wavelength.
-        """
+        """A digest that changes whenever a file of the pair, or of its look geometry, does."""
         parts = [
             f"{entry.location.partition('?')[0]} {entry.size} {entry.tag}"
             for role, entry in self.parts.items()
-            if look or role in PAIR_ROLES or role == "par"
+            if look or role in PAIR_ROLES
         ]
+        if par := self.parts.get("par"):
+            # It gives the wavelength. A fresh copy of it is no reason to read every pair again.
+            parts.append(str(par.size))
         text = f"{look} {self.index_in_file} {sorted(parts)}"
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 

@@ -21,16 +21,14 @@ def overlay(
     task: Callable[[Window], Summary],
     finish: Callable[[Summaries], Mapping[str, Any]],
 ) -> None:
-    """As `write_rasters` for the `touched` tiles, which the facts list. The rest are `base`'s."""
+    """As `write_rasters` for the `touched` tiles. The rest are `base`'s."""
     if raster.artefact.done:
         return
     job.store.require_writable()
     own = [tile for tile in base.tiles if tile in touched] or base.tiles[:1]
     rest = sorted({*base.tiles} - {*own})
     list(job.runner.map("unchanged tiles", partial(_share, base, raster), rest))
-    write_rasters(
-        job.runner, label, [raster], task, lambda found: {**finish(found), "touched": own}, own
-    )
+    write_rasters(job.runner, label, [raster], task, finish, own)
 
 
 def _share(base: Raster, raster: Raster, tile: Window) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
-from functools import partial
 from typing import Any
 
 from lsm_cloud.config.inputs import InventoryInput
@@ -43,7 +42,9 @@ def deform(
 ) -> Deformation:
     if settings is None:
         return Deformation(given, inventory)
-    tracks = _measure_all(job, ground, settings)
+    tracks = [
+        measure(job, ground, name, track, settings) for name, track in settings.tracks.items()
+    ]
     _tabulate(job, tracks)
     motion = combine_tracks(job, ground, tracks, settings.detection)
     activity = activity_map(job, ground.area, motion)
@@ -65,18 +66,6 @@ def deform(
     factors = {"velocity": speed_factor(job, activity, motion)} if settings.factor else {}
     maps = {"activity": activity}
     return Deformation(given, inventory, {"deformation": contents}, maps, factors, candidates)
-
-
-def _measure_all(job: Job, ground: Ground, settings: Insar) -> list[Measured]:
-    """Side by side, since one track's passes may have too few tiles to keep the workers busy."""
-    jobs = {name: aside(job) for name in settings.tracks}
-    started = [
-        job.runner.meanwhile(partial(measure, jobs[name], ground, name, track, settings))
-        for name, track in settings.tracks.items()
-    ]
-    tracks = [track.result() for track in started]
-    job.notes += [note for own in jobs.values() for note in own.notes]
-    return tracks
 
 
 def _tabulate(job: Job, tracks: Sequence[Measured]) -> None:

@@ -214,7 +214,7 @@ def points(site, **columns):
 
 def test_points_are_averaged_without_fills_and_whichever_way_their_heading_is_written(site):
     study = site.study(points(site, sd=[2, -9999], track_angle=[348, -12]))
-    pixel = study.deformation["ascending"]
+    pixel = study.deformation["ascending"].compute()
     assert (pixel.velocity.item(), pixel.velocity_error.item()) == (5, 2)
     assert study.tables["tracks"]["heading"].tolist() == [-12]
 
