@@ -67,13 +67,13 @@ class ShallowBoosting(Classifier):
 
 
 def _ranked(table: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edges (column, rank) midway between a column's quantiles, and the ranks (column, site)."""
+    """Edges (column, rank) midway between a column's quantiles, and the ranks (site, column)."""
     shares = (np.arange(LEVELS) + 0.5) / LEVELS
     quantiles = np.quantile(table, shares, axis=0, weights=weight, method="inverted_cdf")
-    edges, ranks = np.full((table.shape[1], LEVELS), np.inf), np.empty(table.T.shape, np.uint8)
+    edges, ranks = np.full((table.shape[1], LEVELS), np.inf), np.empty(table.shape, np.uint8)
     for column, levels in enumerate(map(np.unique, quantiles.T.astype(float))):
         edges[column, : len(levels) - 1] = levels[:-1] / 2 + levels[1:] / 2
-        ranks[column] = edges[column].searchsorted(table[:, column])
+        ranks[:, column] = edges[column].searchsorted(table[:, column])
     return edges, ranks
 
 
@@ -113,9 +113,10 @@ def _grow(
             continue
         left[node], (column[node], rank[node]) = count, split
         low = high = np.uint64(0)
-        for site in own:
+        for at in range(len(own)):
+            site = own[at]
             own[low] = spare[high] = site
-            passed = np.uint64(ranks[split[0], site] > split[1])
+            passed = np.uint64(ranks[site, split[0]] > split[1])
             low, high = low + np.uint64(1) - passed, high + passed
         for i in range(high):
             own[low + i] = spare[i]
@@ -137,18 +138,20 @@ def _best_split(
     h: float,
 ) -> tuple[int, int]:
     """The column, and the last rank on the left, that lower the loss most; -1 if none does."""
+    sums = np.zeros((len(columns), LEVELS, 4))
+    for site in sites:
+        slope, bend = gradient[site], hessian[site]
+        for k in range(len(columns)):
+            level = ranks[site, np.uint64(columns[k])]
+            sums[k, level, 0] += slope
+            sums[k, level, 1] += bend
+            sums[k, level, 2] += 1
     best, split = g * g / (h + RIDGE), (-1, 0)
-    for column in columns:
-        sums, own = np.zeros((LEVELS, 4)), ranks[column]
-        for site in sites:
-            level = own[site]
-            sums[level, 0] += gradient[site]
-            sums[level, 1] += hessian[site]
-            sums[level, 2] += 1
+    for k, column in enumerate(columns):
         g_left = h_left = count = 0.0
         for rank in range(LEVELS):
-            g_left, h_left = g_left + sums[rank, 0], h_left + sums[rank, 1]
-            count += sums[rank, 2]
+            g_left, h_left = g_left + sums[k, rank, 0], h_left + sums[k, rank, 1]
+            count += sums[k, rank, 2]
             gain = g_left**2 / (h_left + RIDGE) + (g - g_left) ** 2 / (h - h_left + RIDGE)
             if gain > best and FEWEST_IN_LEAF <= count <= len(sites) - FEWEST_IN_LEAF:
                 best, split = gain, (column, rank)

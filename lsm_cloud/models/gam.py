@@ -39,12 +39,20 @@ class Splines(TransformerMixin, BaseEstimator):
         self.n_knots = n_knots
 
     def fit(self, X: np.ndarray, y: None = None, sample_weight: np.ndarray | None = None) -> Self:
+        self.fit_transform(X, sample_weight=sample_weight)
+        return self
+
+    def fit_transform(
+        self, X: np.ndarray, y: None = None, sample_weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        weight = np.ones(len(X)) if sample_weight is None else sample_weight
+        basis = np.zeros((X.shape[1], self.n_knots - 1, len(X)))
         score = np.linspace(-1, 1, self.n_knots)
         # Just short of each share, lest rounding decide between two sites that tie for the median.
         shares = ndtr(OUTERMOST * score) - 1e-9
-        quantiles = np.quantile(X, shares, axis=0, weights=sample_weight, method="inverted_cdf")
+        quantiles = np.quantile(X, shares, axis=0, weights=weight, method="inverted_cdf")
         self.knots_, self.shapes_ = [], []
-        for values, at in zip(X.T, quantiles.T, strict=True):
+        for values, at, own in zip(X.T, quantiles.T, basis, strict=True):
             if at[0] == at[-1]:
                 at[0], at[-1] = values.min(), values.max()
             knots, tied = np.unique(at.astype(float), return_inverse=True)
@@ -55,9 +63,12 @@ class Splines(TransformerMixin, BaseEstimator):
             # A B-spline's coefficient belongs to the mean of three knots (Greville's abscissa).
             at_knots = np.pad(np.bincount(tied, score) / np.bincount(tied), 2, mode="edge")
             powers = legvander(np.convolve(at_knots, np.ones(3) / 3, "valid"), self.n_knots - 1)
+            plain = _spline(knots, powers, values.astype(float))
+            mixture = _mixture(plain, weight)
+            np.matmul(mixture.T, plain.T, out=own)
             self.knots_.append(knots)
-            self.shapes_.append(_shapes(knots, powers, values, sample_weight))
-        return self
+            self.shapes_.append(powers @ mixture)
+        return basis.reshape(-1, len(X)).T
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         columns = zip(self.knots_, self.shapes_, np.asarray(X, float).T, strict=True)
@@ -87,16 +98,12 @@ def _spline(knots: np.ndarray, shapes: np.ndarray, x: np.ndarray, order: int = 0
     )
 
 
-def _shapes(
-    knots: np.ndarray, powers: np.ndarray, values: np.ndarray, weight: np.ndarray | None
-) -> np.ndarray:
-    """The powers made orthonormal over the sites, less the constant, and scaled down in turn."""
-    basis = _spline(knots, powers, values.astype(float))
-    mean = np.average(basis, axis=0, weights=weight)
-    products = np.cov(basis.T, aweights=weight, bias=True) + np.outer(mean, mean)
+def _mixture(powers: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """What makes the powers (site, power) orthonormal, less the constant, and ever smaller."""
+    products, count = (powers.T * weight) @ powers / weight.sum(), powers.shape[1]
     # The ridge fades the shapes that a column with few distinct values cannot tell apart.
-    factor = np.linalg.cholesky(products + 1e-4 * np.eye(len(mean)))
-    return np.linalg.solve(factor, powers.T).T[:, 1:] / np.arange(1, len(mean)) ** SMOOTHNESS
+    factor = np.linalg.cholesky(products + 1e-4 * np.eye(count))
+    return np.linalg.inv(factor).T[:, 1:] / np.arange(1, count) ** SMOOTHNESS
 
 
 class Gam(Classifier):
@@ -132,8 +139,9 @@ class Gam(Classifier):
         self.encoding_, table = Encoding.fit(sites)
         # Knots follow both classes equally, however rare the landslides.
         balance = 1 / np.bincount(sites.label, sites.weight)[sites.label]
-        splines = Splines(self.n_knots).fit(table, sample_weight=sites.weight * balance)
-        model = _regression(splines.transform(table), sites, self.n_knots - 1, self.spread)
+        splines = Splines(self.n_knots)
+        basis = splines.fit_transform(table, sample_weight=sites.weight * balance)
+        model = _regression(basis, sites, self.n_knots - 1, self.spread)
         self.estimator_ = make_pipeline(splines, model)
         self.curves_ = splines.curves(model.coef_.reshape(table.shape[1], -1), model.intercept_[0])
 
@@ -146,11 +154,11 @@ def _regression(basis: np.ndarray, sites: Sites, shapes: int, prior: float) -> L
 
     scikit-learn's penalty is a prior of spread 1, so the columns are scaled by the spread instead.
     """
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-6, warm_start=True)
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-3, warm_start=True)
     spread = np.full(basis.shape[1], prior, float)
     scaled = basis * spread
     model.fit(scaled, sites.label, sites.weight)
-    for _ in range(UPDATES):
+    for last in np.arange(UPDATES) == UPDATES - 1:
         found = model.coef_[0] * spread
         score = expit(scaled @ model.coef_[0] + model.intercept_[0])
         freedom = _freedom(scaled, sites.weight * score * (1 - score))
@@ -158,6 +166,8 @@ def _regression(basis: np.ndarray, sites: Sites, shapes: int, prior: float) -> L
         variance = (PRIOR_FREEDOM * prior**2 + size) / (PRIOR_FREEDOM + freedom)
         spread = np.repeat(np.sqrt(variance), shapes)
         model.coef_[0] = found / spread
+        # The fits before the last serve only to find the spreads.
+        model.tol = 1e-5 if last else model.tol
         model.fit(np.multiply(basis, spread, out=scaled), sites.label, sites.weight)
     model.coef_ *= spread
     return model
