@@ -121,6 +121,11 @@ class Screening(Section):
         return self.search.groups if self.search else {}
 
     @property
+    def only_describes(self) -> bool:
+        """Whether the models take every factor, whatever the screening finds."""
+        return self.drop is None and self.search is None
+
+    @property
     def seeks_core(self) -> bool:
         return self.search is not None and self.search.margin is not None
 

@@ -75,7 +75,7 @@ def _stale(config: StudyConfig, problems: list[str]) -> tuple[str, ...]:
     try:
         newest_manifest(store)
         with Runner() as runner:
-            for _ in zip(wanted, stages(Job(store, runner), config), strict=False):
+            for _ in stages(Job(store, runner), config, wanted[-1]):
                 fresh += 1
     except ReadOnlyError:
         pass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from lsm_cloud.config.drainage import DrainageSettings
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from lsm_cloud.screening.histogram import Histogram
 
 REVISION = 2
+# These take two seconds to import, in which no other thread could run Python but kernels can run.
+MODELLING = ("lsm_cloud.models.ensemble", "lsm_cloud.models.storage")
 LANDFORM_METRES = (100, 1000)
 
 
@@ -99,6 +102,8 @@ def _window_rasters(
 
         def finish(summaries: Summaries) -> None:
             if counted:
+                summaries = chain([next(summaries)], summaries)
+                job.runner.preload(*MODELLING)
                 histograms.keep(job, [missing[name] for name in counted], summaries)
 
         task = _Measuring(ground, Distortion.of(ground.grid), wanted, missing, counted)

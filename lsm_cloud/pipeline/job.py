@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from lsm_cloud.grid import Grid
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.tiles import Runner
+
+R = TypeVar("R")
 
 
 @dataclass
@@ -28,6 +30,24 @@ class Job:
         artefact = Artefact.of(self.store, name, *ingredients)
         self.claim(artefact.key)
         return artefact
+
+    def start(self, work: Callable[[Job], R]) -> Callable[[], R]:
+        """Begin work beside this thread's, and give the function that waits for its result.
+
+        Its notes and tables join the job's only then, so their order is the same on every run. On a
+        read-only store it waits to be asked, so that the stages try to write in their order.
+        """
+        before = dict(self.tables)
+        own = replace(self, tables=dict(before), notes=[])
+        coming = None if self.store.read_only else self.runner.meanwhile(lambda: work(own))
+
+        def result() -> R:
+            found = coming.result() if coming else work(own)
+            self.tables |= {k: table for k, table in own.tables.items() if before.get(k) != table}
+            self.notes += own.notes
+            return found
+
+        return result
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.report import FILES
 from lsm_cloud.pipeline.sending import send
 from lsm_cloud.pipeline.showing import show_newest
-from lsm_cloud.pipeline.stages import STAGES, require_inputs_for, stages
+from lsm_cloud.pipeline.stages import require_inputs_for, stages
 from lsm_cloud.report import notebook
 from lsm_cloud.store import Artefact, Store
 from lsm_cloud.store.artefact import to_json
@@ -76,9 +76,7 @@ def run_on(runner: Runner, config: StudyConfig, until: str | None = None) -> Stu
 
 def _work(job: Job, config: StudyConfig, until: str) -> Study:
     seconds, started = {}, time.perf_counter()
-    steps = stages(job, config)
-    for _ in range(STAGES.index(until) + 1):
-        name, contents = next(steps)
+    for name, contents in stages(job, config, until):  # noqa: B007
         seconds[name] = round(time.perf_counter() - started, 3)
         started = time.perf_counter()
     trusted = tuple(t for own in config.models if own.estimator for t in own.estimator.trusted)

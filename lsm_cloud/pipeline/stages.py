@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -29,7 +29,7 @@ from lsm_cloud.pipeline.maps import make_maps
 from lsm_cloud.pipeline.models import compare
 from lsm_cloud.pipeline.report import write_report
 from lsm_cloud.pipeline.samples import sample
-from lsm_cloud.pipeline.screening import screen
+from lsm_cloud.pipeline.screening import Features, screen
 from lsm_cloud.store import Raster
 
 STAGES = ("inputs", "factors", "deformation", "screening", "models", "maps", "report")
@@ -49,20 +49,26 @@ def _listed(rasters: Mapping[str, Raster]) -> dict[str, Any]:
     return {name: raster.to_dict() for name, raster in rasters.items()}
 
 
-def stages(job: Job, config: StudyConfig) -> Iterator[tuple[str, dict[str, Any]]]:
+def stages(job: Job, config: StudyConfig, until: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Run a stage at each step; yield its name and the contents of the study so far."""
-    run = _Run(job, config)
-    for name in STAGES:
+    wanted = STAGES[: STAGES.index(until) + 1]
+    run = _Run(job, config, wanted)
+    for name in wanted:
         getattr(run, name)()
         yield name, run.so_far()
 
 
 class _Run:
-    """A method for each of `STAGES`, which keeps what the later ones need."""
+    """A method for each of `STAGES`, which keeps what the later ones need.
 
-    def __init__(self, job: Job, config: StudyConfig) -> None:
-        self.job, self.config = job, config
+    Two long passes keep the workers busy while the client does a chain of short steps: the
+    terrain's beside the deformation stage, and the screening's beside the models and the maps.
+    """
+
+    def __init__(self, job: Job, config: StudyConfig, wanted: Sequence[str]) -> None:
+        self.job, self.config, self.wanted = job, config, wanted
         self.contents: dict[str, Any] = {"name": config.title, "maps": {}}
+        self.screened: Callable[[], object] = lambda: None
 
     def so_far(self) -> dict[str, Any]:
         tables = {name: artefact.key for name, artefact in self.job.tables.items()}
@@ -92,15 +98,18 @@ class _Run:
         }
 
     def factors(self) -> None:
-        config = self.config
+        config, ground = self.config, self.ground
+        if "deformation" in self.wanted:
+            self.deformed = self.job.start(
+                lambda job: deform(job, ground, config.insar, config.inventory, self.inventory)
+            )
         asked = config.factors, config.bedding, config.drainage
-        derived = derive(self.job, self.ground, *asked, counted=self.inventory is not None)
+        derived = derive(self.job, ground, *asked, counted="screening" in self.wanted)
         self.rasters = derived | self.rasters
         self.contents["factors"] = _listed(self.rasters)
 
     def deformation(self) -> None:
-        config = self.config
-        self.motion = deform(self.job, self.ground, config.insar, config.inventory, self.inventory)
+        self.motion = self.deformed()
         self.rasters |= self.motion.factors
         self.contents |= self.motion.contents
         self.contents |= {"factors": _listed(self.rasters), "maps": _listed(self.motion.maps)}
@@ -120,9 +129,12 @@ class _Run:
         self.contents["samples"] = self.samples.artefact.facts
         biases = tuple(name for name, layer in config.layers.items() if layer.bias)
         recipes = [Recipe.of(c, tuple(self.rasters), config.seed, biases) for c in config.models]
-        features = screen(
-            job, ground, inventory, self.rasters, self.samples, config.screening, recipes[0]
-        )
+        given = ground, inventory, self.rasters, self.samples, config.screening, recipes[0]
+        if config.screening.only_describes and "maps" in self.wanted and not job.store.read_only:
+            self.screened = job.start(lambda own: screen(own, *given))
+            features = Features(every := tuple(self.rasters), (every,) * self.samples.folds)
+        else:
+            features = screen(job, *given)
         regions = config.regions
         regional = regions.min_landslides if regions and regions.models == "separate" else None
         self.by_fold = features.by_fold
@@ -167,6 +179,7 @@ class _Run:
             sum_exposure(job, self.assets, maps["zone"])
         maps |= motion.maps | refine(job, maps["zone"], motion.candidates)
         self.contents["maps"] = _listed(maps)
+        self.screened()
 
     def report(self) -> None:
         self.contents["report"] = write_report(self.job, self.config, self.so_far())

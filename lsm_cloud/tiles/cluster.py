@@ -32,6 +32,9 @@ def start_local_cluster(owned: ExitStack, workers: int | None) -> Client:
             {
                 "distributed.worker.profile.enabled": False,
                 "distributed.admin.tick.limit": "1h",
+                "distributed.admin.tick.interval": "1s",
+                "distributed.admin.system-monitor.interval": "1h",
+                "distributed.scheduler.active-memory-manager.start": False,
                 "distributed.admin.large-graph-warning-threshold": "1GB",
                 "distributed.scheduler.worker-ttl": None,
                 "distributed.scheduler.http.routes": [],

@@ -14,6 +14,7 @@ import cloudpickle
 
 from lsm_cloud.errors import LsmError
 from lsm_cloud.tiles.cluster import require_build
+from lsm_cloud.tiles.imports import one_import_at_a_time
 from lsm_cloud.tiles.process import prepare_process
 
 
@@ -85,9 +86,10 @@ class Work:
         """The results as far as the first refusal, and the seconds that they took."""
         results, start = [], time.perf_counter()
         try:
-            function = self._function
-            for item in pickle.loads(items):
-                results.append(function(item))
+            with one_import_at_a_time():
+                function = self._function
+                for item in pickle.loads(items):
+                    results.append(function(item))
         except (LsmError, OSError) as error:
             # What led to it, such as an error of GDAL's, may not survive pickling.
             error.__cause__ = error.__context__ = None

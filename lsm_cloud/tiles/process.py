@@ -11,6 +11,8 @@ from functools import cache
 _KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 # Each thread may hold a file open for each factor.
 OPEN_FILES = 10_240
+# How long a task waits, between two kernels, for a thread that runs Python.
+SWITCH_SECONDS = 0.0005
 
 
 @cache
@@ -19,6 +21,7 @@ def prepare_process() -> None:
 
     That takes a quarter of a task's time, and more under the settings that dask gives its workers.
     """
+    sys.setswitchinterval(min(sys.getswitchinterval(), SWITCH_SECONDS))
     if platform.libc_ver()[0] == "glibc":
         for parameter, value in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(parameter, value)

@@ -14,12 +14,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.store import Store
 from lsm_cloud.tiles.batches import SHORTEST_SECONDS, Batches
 from lsm_cloud.tiles.cluster import build, check_workers, start_local_cluster
+from lsm_cloud.tiles.imports import one_import_at_a_time
 from lsm_cloud.tiles.parcels import Refusal, Work, locations, wrap
 
 if TYPE_CHECKING:
@@ -95,11 +97,12 @@ class Runner:
         """
         if self._foreign:
             self._unchecked, self._send = store, send
-        try:
-            yield
-        finally:
-            self._end_sidelines()
-            self._unchecked = self._send = None
+        with one_import_at_a_time():
+            try:
+                yield
+            finally:
+                self._end_sidelines()
+                self._unchecked = self._send = None
 
     def meanwhile(self, function: Callable[[], R]) -> futures.Future[R]:
         """Call a function in another thread of the client, so that no worker waits for it.
@@ -110,6 +113,11 @@ class Runner:
         self._sidelines.append(sideline := pool.submit(function))
         pool.shutdown(wait=False)
         return sideline
+
+    def preload(self, *modules: str) -> None:
+        """Have the workers of a local cluster import what later tasks need, while kernels run."""
+        if not self._foreign:
+            self.meanwhile(lambda: [import_module(module) for module in modules])
 
     def _end_sidelines(self) -> None:
         self._abandoned = True
@@ -154,23 +162,26 @@ class Runner:
     ) -> Generator[Any]:
         client, name = self.client, f"{label}-{uuid.uuid4().hex}"
         work = pickle.dumps(Work(wrap(function, copies), build()))
-        batches = Batches(items)
+        # A short step goes before a long one, which then fills the gaps between the short ones.
+        batches, rank = Batches(items), -len(items)
         running: deque[tuple[Future, int]] = deque()
 
         def submit(**place: Any) -> None:
             key, batch = (name, batches.taken), batches.take(len(self._slots))
-            task = client.submit(operator.call, shared, wrap(batch, copies), key=key, **place)
+            parcel = wrap(batch, copies)
+            task = client.submit(operator.call, shared, parcel, key=key, priority=rank, **place)
             running.append((task, len(batch)))
 
         with cluster_failures(label):
             # A task rather than scattered data, so that it outlives the worker that holds it.
-            shared = client.submit(pickle.loads, work, key=f"load-{name}")
+            shared = client.submit(pickle.loads, work, key=f"load-{name}", priority=rank)
             # Until there are more than two tasks a thread, dask sends all to that one worker.
             for worker in (2 * self._count_slots())[: len(items)]:
                 submit(workers=[worker], allow_other_workers=True)
             if running and batches.left:
+                # The last of these does not pay for loading the kernels.
                 with suppress(TimeoutError):
-                    batches.learn(running[0][0].result(timeout=SHORTEST_SECONDS)[1], 1)
+                    batches.learn(running[-1][0].result(timeout=SHORTEST_SECONDS)[1], 1)
             while running or batches.left:
                 depth = TASKS_PER_THREAD * max(len(self._count_slots()), 1)
                 while batches.left and len(running) < depth:
