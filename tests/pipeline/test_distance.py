@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
+from lsm_cloud.hydrology.distance import within_reach
 from lsm_cloud.pipeline import distance
 from tests.conftest import ground_of
 
@@ -114,3 +115,16 @@ def test_segments_written_out_in_several_goes_all_count(measure, monkeypatch):
     rows, cols = np.indices(SHAPE) + 0.5
     expected = 10 * np.min([np.hypot(cols - x, rows - y) for x, y in points], axis=0)
     np.testing.assert_array_equal(ours, expected.astype("float32"))
+
+
+@pytest.mark.parametrize("share", [0.002, 0.05, 1])
+def test_the_blocks_within_reach_hold_the_nearest_site_of_every_cell(share):
+    rng, side = np.random.default_rng(0), 4
+    corners = side * (np.argwhere(rng.random((40, 40)) <= share) - 10)
+    sites = corners + rng.integers(side, size=corners.shape)
+    marks = np.repeat(sites[:, None], 3, axis=1)
+    for row, col in side * rng.integers(-30, 50, (50, 2)):
+        cells = np.argwhere(np.ones((side, side))) + np.array([row, col])
+        squares = ((cells[:, None] - sites) ** 2).sum(axis=2)
+        near = within_reach(marks, Window(row, col, side, side), side)
+        np.testing.assert_array_equal(squares[:, near].min(axis=1), squares.min(axis=1))
