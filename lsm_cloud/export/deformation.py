@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,6 +99,12 @@ def no_candidates(crs: str) -> gpd.GeoDataFrame:
 
 
 def read_candidates(artefact: Artefact) -> gpd.GeoDataFrame:
+    return _parsed(artefact.read("candidates.parquet")).copy()
+
+
+# An update asks for two versions' candidates several times, and their CRS is slow to parse.
+@lru_cache(maxsize=2)
+def _parsed(parquet: bytes) -> gpd.GeoDataFrame:
     import geopandas as gpd
 
-    return gpd.read_parquet(io.BytesIO(artefact.read("candidates.parquet")))
+    return gpd.read_parquet(io.BytesIO(parquet))

@@ -24,7 +24,7 @@ _SHORT_DATES = re.compile(r"(?<!\d)(\d\d[01]\d[0-3]\d)[-_](\d\d[01]\d[0-3]\d)(?!
 _FRAME = re.compile(r"\d{3}[AD]_\d{5}_\d{6}|(?<=S1_)\d{6}_IW\d")
 _HOUR = re.compile(r"(?<=\d{8}T)\d\d(?=\d{4})")
 _HYP3 = re.compile(
-    r"(.+?)(?:_(unw_phase|corr|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
+    r"(.+)(?:_(unw_phase|corr|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
     r"|(?<!\.md)\.(zip|txt))"
 )
 _HYP3_ROLES = {"unw_phase": "phase", "corr": "coherence", "water_mask": "water"}

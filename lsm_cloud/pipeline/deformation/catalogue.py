@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import groupby
 from typing import Any
 
 from lsm_cloud.config.insar import Track
@@ -56,29 +57,34 @@ class Catalogue:
 
 
 class _Memo:
-    """What tasks found in products, by the stamps of their files. Losing it costs only time."""
+    """What tasks found in products, by the stamps of their files. Losing it costs only time.
+
+    Each outcome is held as JSON text, which the garbage collector need not walk.
+    """
 
     def __init__(self, job: Job, track: Track, study: Grid) -> None:
         self.job = job
         settings = track.model_dump(exclude={"path", "stac"}), study.crs, study.bounds(study.extent)
-        self.name = f"digests/{fingerprint(REVISION, _shown(track), settings)}.json"
+        self.name = f"digests/{fingerprint('outcomes', REVISION, _shown(track), settings)}.json"
         self.stored = json.loads(job.store.read(self.name)) if job.store.exists(self.name) else {}
         # `lsm prune` keeps a catalogue only together with all that it needs.
-        self.known: dict[str, Any] = {}
+        self.known: dict[str, str] = {}
         if self.stored:
             job.claim(self.stored["catalogue"])
             if Artefact(job.store, self.stored["catalogue"]).done:
                 self.known |= self.stored["outcomes"]
-        self.used: dict[str, Any] = {}
+        self.used: dict[str, str] = {}
 
     def outcomes(
         self, task: str, given: tuple[Any, ...], products: Sequence[Product]
-    ) -> list[dict[str, Any]]:
-        """What the function `task` of `storing` makes of each product, after `given`."""
+    ) -> Iterator[dict[str, Any]]:
+        """What the function `task` of `storing` makes of each product, after `given`.
+
+        Only those that are taken are remembered.
+        """
         scope = fingerprint(task, given[-1] if isinstance(given[-1], Lattice) else None)[:8]
         stamps = [scope + product.stamp(look=task == "store_look") for product in products]
-        new = {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}
-        if new:
+        if new := {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}:
             self.job.store.require_writable()
             from lsm_cloud.pipeline.deformation import storing
 
@@ -86,11 +92,13 @@ class _Memo:
             label = "pairs" if task == "store_pair" else "headers"
             found = self.job.runner.map(label, work, list(new.values()))
             for stamp, outcome in zip(new, found, strict=True):
-                self.known[stamp] = json.loads(json.dumps(outcome))
+                self.known[stamp] = json.dumps(outcome)
                 if task == "store_pair" and "found" in outcome:
                     self.job.claim(outcome["found"].key)
-        self.used |= {stamp: self.known[stamp] for stamp in stamps if self.known[stamp]["lasting"]}
-        return [self.known[stamp] for stamp in stamps]
+        for stamp in stamps:
+            if (outcome := json.loads(self.known[stamp]))["lasting"]:
+                self.used[stamp] = self.known[stamp]
+            yield outcome
 
     def save(self, catalogue: Artefact) -> None:
         latest = {"catalogue": catalogue.key, "outcomes": self.used}
@@ -191,8 +199,7 @@ def catalogue(job: Job, name: str, track: Track, study: Grid) -> Catalogue:
             frame.look, failed = first_found(attempt, for_looks(frame.products))
             if frame.look is None:
                 raise refusal(name, track, failed[:1])
-    found = (outcome.get("found") for outcome in memo.used.values())
-    looks = [look["artefact"] for look in found if isinstance(look, dict) and "artefact" in look]
+    looks = [frame.look["artefact"] for frame in frames if "artefact" in frame.look]
     needs = sorted({*looks, *(pair.key for pair, _ in read)})
     artefact = job.artefact("catalogue", needs).ensure(lambda _: {"needs": needs})
     memo.save(artefact)
@@ -201,12 +208,10 @@ def catalogue(job: Job, name: str, track: Track, study: Grid) -> Catalogue:
 
 def _into_frames(read: list[tuple[StoredPair, Product]]) -> tuple[list[Frame], list[Product]]:
     """The frames, and the products that a fuller or newer one of the same dates replaces."""
-    twins: dict[tuple[int, int], list[tuple[StoredPair, Product]]] = defaultdict(list)
-    for pair, product in read:
-        twins[pair.first, pair.second].append((pair, product))
     frames: list[Frame] = []
     repeats = []
-    for _, group in sorted(twins.items()):
+    for _, twins in groupby(sorted(read, key=lambda e: e[0].dates), lambda e: e[0].dates):
+        group = list(twins)
         least = SAME_FRAME_IF_ALONE if len(group) == 1 else SAME_FRAME
         if len(group) > 1:
             fullest = max(pair.pixels for pair, _ in group)

@@ -135,16 +135,21 @@ def _motion_tile(
 
     for _, index in places:
         index[~inside] = -1
-    planes = {name: gather(name, ...) for name in _EVERYWHERE}
+    measured = np.isfinite(gather("velocity", ...)).any(axis=0)
+    planes = {name: gather(name, measured) for name in _EVERYWHERE}
     found = activity.combine(planes, settings.min_slope, settings.stable_below)
-    found["activity"] *= inside
     for name, raster in rasters.items():
-        raster.write(tile, found[name])
-    if not (sliding := found["sliding"]).any():
+        values = np.empty(tile.shape, raster.dtype)
+        values[:] = inside * activity.NOT_OBSERVABLE if name == "activity" else np.nan
+        values[measured] = found[name]
+        raster.write(tile, values)
+    if not (own := found["sliding"]).any():
         return {}
-    planes = {name: plane[:, sliding] for name, plane in planes.items()}
+    sliding = measured.copy()
+    sliding[measured] = own
+    planes = {name: plane[:, own] for name, plane in planes.items()}
     planes |= {name: gather(name, sliding) for name in _ON_PATCHES}
-    return find_patches(sliding, activity.patch_terms(planes, found["slope"][sliding]), tile)
+    return find_patches(sliding, activity.patch_terms(planes, found["slope"][own]), tile)
 
 
 def _scaled(window: Window, step: int) -> Window:

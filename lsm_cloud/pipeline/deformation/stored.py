@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ TOWARD = "positive toward the satellite"
 LAYERS = ("displacement", "coherence")
 # The bytes before a Blosc frame's content, and the flag among them of one that is not compressed.
 BLOSC_HEADER, BLOSC_PLAIN = 16, 0x2
+# Thousands of pairs share a few windows.
+_window = lru_cache(maxsize=1024)(Window)
 
 
 class StoredPair(NamedTuple):
@@ -37,7 +40,7 @@ class StoredPair(NamedTuple):
     @classmethod
     def of(cls, fields: Sequence[Any]) -> StoredPair:
         key, first, second, wavelength, extent, covered, pixels = fields
-        return cls(key, first, second, wavelength, Window(*extent), Window(*covered), pixels)
+        return cls(key, first, second, wavelength, _window(*extent), _window(*covered), pixels)
 
     @property
     def dates(self) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -70,14 +71,15 @@ class _Period:
 
 @dataclass(frozen=True)
 class _Summing:
-    """A period's members, each with its correction."""
+    """A period's pairs, each with its row of corrections."""
 
     artefact: Artefact
     span: network.Dates
-    members: list[tuple[StoredPair, list[float]]]
+    pairs: list[StoredPair]
+    corrections: np.ndarray
 
     def plan(self) -> network.Plan:
-        return network.Plan.of([pair.dates for pair, _ in self.members], *self.span)
+        return network.Plan.of([pair.dates for pair in self.pairs], *self.span)
 
 
 def _sum_tiles(
@@ -87,16 +89,16 @@ def _sum_tiles(
     from lsm_cloud.insar import stacking
 
     summing, tiles = item
-    artefact, plan, count = summing.artefact, summing.plan(), len(summing.members)
+    artefact, plan, pairs = summing.artefact, summing.plan(), summing.pairs
+    count = len(pairs)
     room = count * max(tile.cells for tile in tiles)
     buffers = np.empty(room, np.float32), np.empty(room, np.uint8)
-    pairs, corrections = zip(*summing.members, strict=True)
     for tile in tiles:
         if artefact.store.exists(artefact.name(part := f"{tile.row}_{tile.col}")):
             continue
         values, coherence = (b[: count * tile.cells].reshape(count, *tile.shape) for b in buffers)
         ground = heights.read(tile) if heights else np.empty((0, 0), np.float32)
-        terms = np.array(corrections)
+        terms = summing.corrections.copy()
         terms[:, 0] += terms[:, 1] * tile.row + terms[:, 2] * tile.col
         for place, own in enumerate(terms.astype(np.float32)):
             planes = values[place], coherence[place]
@@ -125,14 +127,14 @@ def stack(
         groups.append(((dates[recent[0]][0], latest + 1), recent))
     periods, todo = [], []
     for span, places in groups:
-        members = [(pairs[place], corrections[pairs[place].key]) for place in places]
-        content = [(pair.key, terms) for pair, terms in members]
+        members, terms = [pairs[place] for place in places], corrections[places]
+        content = [pair.key for pair in members], hashlib.sha256(terms).hexdigest()
         artefact = job.artefact("sums", REVISION, span, content, least, heights)
-        extent = hull(list({pair.extent for pair, _ in members}))
-        counted = sum(pair.first >= span[0] for pair, _ in members)
+        extent = hull(list({pair.extent for pair in members}))
+        counted = sum(pair.first >= span[0] for pair in members)
         periods.append(_Period(artefact, span[0], extent, counted))
         if not artefact.done:
-            summing, tiles = _Summing(artefact, span, members), lattice.tiles(extent)
+            summing, tiles = _Summing(artefact, span, members, terms), lattice.tiles(extent)
             starts = range(0, len(tiles), TILES_PER_TASK)
             todo += [(summing, tiles[start : start + TILES_PER_TASK]) for start in starts]
     if todo:

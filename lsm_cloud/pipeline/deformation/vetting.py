@@ -47,8 +47,8 @@ class Reference:
 class Vetted:
     reference: Reference
     kept: list[StoredPair]
-    corrections: dict[str, list[float]]
-    """For each pair that is kept, the mm to subtract: a constant, and per row, column and metre."""
+    corrections: np.ndarray
+    """A row for each kept pair of the mm to subtract: a constant, and per row, column and metre."""
     refused: dict[str, str]
 
 
@@ -125,7 +125,7 @@ def vet(
         job.store.require_writable()
         task = partial(_vet_period, lattice, reference, least, settings.ramp, heights)
         list(job.runner.map("closure", task, todo))
-    corrections, refused, suspects = {}, {}, set()
+    corrections, refused, suspects = np.zeros((len(pairs), 4)), {}, set()
     for artefact, own in periods:
         facts = artefact.facts
         usual = median(facts["blame"]) if len(own) >= FOUNDERS else 0
@@ -133,19 +133,16 @@ def vet(
         suspects |= {p for p, blame in zip(own, facts["blame"], strict=True) if blame > limit}
         for place, terms in zip(own, facts["corrections"], strict=True):
             if terms:
-                corrections[pairs[place].key] = terms
+                corrections[place] = terms
             else:
                 refused[pairs[place].key] = NO_REFERENCE
-    for place in probes.culprits(suspects, loops):
-        refused[pairs[place].key] = OPEN_LOOPS
-        corrections.pop(pairs[place].key, None)
-    if not corrections:
+    refused |= {pairs[place].key: OPEN_LOOPS for place in probes.culprits(suspects, loops)}
+    if not (kept := [place for place, pair in enumerate(pairs) if pair.key not in refused]):
         raise InputError(
             f"{what} has no pair left: each {min(refused.values())}. Check the unwrapping, or "
             "raise `insar.stacking.closure`."
         )
-    kept = [pair for pair in pairs if pair.key in corrections]
-    return Vetted(reference, kept, corrections, refused)
+    return Vetted(reference, [pairs[place] for place in kept], corrections[kept], refused)
 
 
 def _heights_at(heights: Raster, lattice: Lattice, window: Window) -> np.ndarray:
