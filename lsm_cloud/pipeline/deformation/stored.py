@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -83,14 +84,19 @@ class StoredPair(NamedTuple):
 
 def _read_plain(path: str, plane: np.ndarray) -> bool:
     """Read an uncompressed chunk of this size straight into place, in half the usual time."""
-    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        header = file.read(BLOSC_HEADER)
-        return (
-            int.from_bytes(header[4:8], "little") == plane.nbytes
-            and bool(header[2] & BLOSC_PLAIN)
-            and file.readinto(plane.data) == plane.nbytes
-        )
-    return False
+    if sys.platform == "win32":
+        return False
+    header = bytearray(BLOSC_HEADER)
+    try:
+        file = os.open(path, os.O_RDONLY)
+        try:
+            size = os.readv(file, [header, plane.data]) - BLOSC_HEADER
+        finally:
+            os.close(file)
+    except OSError:
+        return False
+    stated = int.from_bytes(header[4:8], "little")
+    return size == stated == plane.nbytes and bool(header[2] & BLOSC_PLAIN)
 
 
 def look_rasters(artefact: Artefact, lattice: Lattice, extent: Window) -> dict[str, Raster]:

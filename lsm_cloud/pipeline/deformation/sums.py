@@ -128,7 +128,7 @@ def stack(
     periods, todo = [], []
     for span, places in groups:
         members, terms = [pairs[place] for place in places], corrections[places]
-        content = [pair.key for pair in members], hashlib.sha256(terms).hexdigest()
+        content = [pair.key for pair in members], hashlib.sha256(terms.tobytes()).hexdigest()
         artefact = job.artefact("sums", REVISION, span, content, least, heights)
         extent = hull(list({pair.extent for pair in members}))
         counted = sum(pair.first >= span[0] for pair in members)
