@@ -11,8 +11,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from rasterio.features import shapes
 
+from lsm_cloud.export.outlines import outlines
 from lsm_cloud.export.regions import NamedAreas, Region
 from lsm_cloud.grid import Grid, Window
 
@@ -72,17 +72,9 @@ def _outlines(
 ) -> Iterator[gpd.GeoDataFrame]:
     """The patches of equal `code` above 0, along the sides of their cells."""
     for square in replace(grid, extent=window, tile=SQUARE).tiles():
-        codes = read(square)
-        if found := list(shapes(codes, codes > 0, transform=grid.transform(square))):
-            rings = [ring for patch, _ in found for ring in patch["coordinates"]]
-            counts = [map(len, rings), (len(patch["coordinates"]) for patch, _ in found)]
-            polygons = shapely.from_ragged_array(
-                shapely.GeometryType.POLYGON,
-                np.array([corner for ring in rings for corner in ring]),
-                tuple(np.cumsum([0, *sizes]) for sizes in counts),
-            )
-            values = {"code": [int(code) for _, code in found]}
-            yield gpd.GeoDataFrame(values, geometry=polygons, crs=grid.crs)
+        if (cells := read(square)).any():
+            codes, polygons = outlines(cells, grid.transform(square))
+            yield gpd.GeoDataFrame({"code": codes.astype(int)}, geometry=polygons, crs=grid.crs)
 
 
 def _in_region(table: gpd.GeoDataFrame, grid: Grid, region: Region | None) -> gpd.GeoDataFrame:

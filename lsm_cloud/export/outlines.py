@@ -1,0 +1,70 @@
+"""The patches of an array of codes as polygons, along the sides of their cells."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from lsm_cloud.kernel import kernel
+
+
+def outlines(codes: np.ndarray, transform: Affine) -> tuple[np.ndarray, np.ndarray]:
+    """The code and the polygon of each patch above 0. Cells that share a side are one patch."""
+    padded, width = np.pad(codes, 1).ravel(), codes.shape[1] + 2
+    patches, firsts = _patches(padded, width)
+    corners, lengths, owners = _rings(patches, width)
+    rows, cols = np.divmod(corners, width)
+    points = np.c_[transform.c + transform.a * (cols - 1), transform.f + transform.e * (rows - 1)]
+    rings = shapely.linearrings(points, indices=np.arange(len(lengths)).repeat(lengths))
+    # A patch's first ring is its shell.
+    order = np.argsort(owners, kind="stable")
+    return padded[firsts], shapely.polygons(rings[order], indices=owners[order] - 1)
+
+
+@kernel
+def _patches(codes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's patch from 1, and each patch's first cell. The flat array has a rim of 0."""
+    patches, waiting, firsts = np.zeros(len(codes), np.int32), np.empty(len(codes), np.int32), [0]
+    for first, code in enumerate(codes):
+        if code and not patches[first]:
+            patches[first], waiting[0], count = len(firsts), first, 1
+            while count:
+                count -= 1
+                cell = waiting[count]
+                for near in (cell - 1, cell + 1, cell - width, cell + width):
+                    if codes[near] == code and not patches[near]:
+                        patches[near], waiting[count] = len(firsts), near
+                        count += 1
+            firsts.append(first)
+    return patches, np.array(firsts)[1:]
+
+
+@kernel
+def _rings(patches: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All corners, each as the cell to its south-east; and each ring's length and patch.
+
+    A ring is walked with its patch on the left. It turns right wherever it can, so that where a
+    patch touches itself across a corner, two rings meet and none crosses itself.
+    """
+    # Heading west, south, east and north: the step, and the far corner of the side that is walked.
+    steps, ends = (-1, width, 1, -width), (0, width, width + 1, 1)
+    walked, corners, lengths, owners = np.zeros(len(patches), np.bool_), [0], [0], [0]
+    for start, patch in enumerate(patches):
+        if not patch or walked[start] or patches[start - width] == patch:
+            continue
+        cell, heading, before = start, 0, len(corners)
+        while heading or not walked[cell]:
+            walked[cell] |= heading == 0
+            ahead, right = cell + steps[heading], (heading + 3) % 4
+            if patches[ahead + steps[right]] == patch:
+                corners.append(cell + ends[heading])
+                cell, heading = ahead + steps[right], right
+            elif patches[ahead] == patch:
+                cell = ahead
+            else:
+                corners.append(cell + ends[heading])
+                heading = (heading + 1) % 4
+        lengths.append(len(corners) - before)
+        owners.append(patch)
+    return np.array(corners)[1:], np.array(lengths)[1:], np.array(owners)[1:]
