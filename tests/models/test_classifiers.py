@@ -1,4 +1,4 @@
-"""What holds for every one of the six basic models."""
+"""What holds for every model, and for a user's own."""
 
 import subprocess
 import sys
@@ -10,23 +10,33 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lsm_cloud.errors import InputError, StoreError
-from lsm_cloud.models import create, storage
+from lsm_cloud.models import NAMES, create, storage
+from lsm_cloud.models.genetic import FOREST
+from lsm_cloud.models.own import Own
 
 QUICK = {
-    "logistic": {},
-    "gam": {},
     "gradient_boosting": {"max_iter": 20, "max_leaf_nodes": 8, "learning_rate": 0.3},
     "random_forest": {"n_estimators": 15},
-    "svm": {},
-    "ensemble": {},
+    **{
+        name: {"population": 4, "generations": 1, "cv": 2}
+        for name in ("ga_logistic", "ga_forest_iv")
+    },
 }
+# Most of these put directions into classes, and add up categories in the order of their codes.
+CLASSED = {*NAMES} - {"logistic", "gam", "gradient_boosting", "random_forest", "svm", "ensemble"}
 KINDS = {"categorical_features": ["rock"], "circular_features": ["aspect"]}
-every_model = pytest.mark.parametrize("name", QUICK)
+every_model = pytest.mark.parametrize("name", [*NAMES, "own"])
+
+
+@pytest.fixture(autouse=True)
+def small_forests(monkeypatch):
+    monkeypatch.setitem(FOREST, "n_estimators", (6, 3))
 
 
 def ground(rows, seed=0):
@@ -45,7 +55,9 @@ def ground(rows, seed=0):
 
 
 def unfitted(name, **parameters):
-    return create(name, random_state=0, **QUICK[name], **parameters)
+    if name == "own":
+        return Own(LogisticRegression(tol=1e-10, max_iter=1000), random_state=0, **parameters)
+    return create(name, random_state=0, **QUICK.get(name, {}), **parameters)
 
 
 @cache
@@ -59,9 +71,13 @@ def score(model, X):
 
 @every_model
 def test_scikit_learns_checks_pass(name):
-    # scikit-learn's own forest and SVC fail this one: they draw rows, or stop at a tolerance.
+    # scikit-learn's own forest, SGD and SVC fail this one: they draw rows, or stop at a tolerance.
     inherited = {"check_sample_weight_equivalence_on_dense_data": "as the wrapped model"}
-    expected = inherited if name in ("random_forest", "svm") else None
+    expected = (
+        inherited
+        if name in ("random_forest", "svm", "sgd", "ga_logistic", "ga_forest_iv")
+        else None
+    )
     check_estimator(unfitted(name), expected_failed_checks=expected, on_skip=None)
 
 
@@ -82,20 +98,29 @@ def test_category_codes_are_only_names(name):
         other = X.assign(rock=rock)
         kinds = KINDS if rock.dtype == "float32" else {"circular_features": [1]}
         model = unfitted(name, **kinds).fit(other, y)
-        np.testing.assert_array_equal(score(model, other[::-1])[::-1], score(fitted(name), X))
+        found, slack = score(model, other[::-1])[::-1], 1e-6 * (name in {*CLASSED, "own"})
+        np.testing.assert_allclose(found, score(fitted(name), X), rtol=0, atol=slack)
 
 
 @every_model
 def test_an_unseen_category_scores_between_the_weak_and_the_strong(name):
     X, _ = ground(300, seed=1)
     strong, unseen, also_unseen, weak = (
-        score(fitted(name), X.assign(rock=np.float32(code))).mean() for code in (3, 21, 9999, 20)
+        score(fitted(name), X.assign(rock=np.float32(code))).mean() for code in (3, 19, 9999, 20)
     )
     assert unseen == also_unseen
-    assert strong - 0.05 < unseen < weak + 0.05
+    slack = 0 if name in CLASSED else 0.05
+    assert strong - slack < unseen < weak + slack
 
 
 @every_model
+def test_a_direction_is_the_same_a_turn_later(name):
+    X, _ = ground(200, seed=1)
+    turned = X.assign(aspect=X.aspect - 360)
+    np.testing.assert_allclose(score(fitted(name), turned), score(fitted(name), X), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES} - CLASSED))
 def test_north_is_the_same_from_both_sides(name):
     X, _ = ground(100, seed=1)
     east, west = (score(fitted(name), X.assign(aspect=np.float32(a))) for a in (0.001, 359.999))
@@ -122,7 +147,7 @@ def test_incomplete_rows_are_left_out_of_the_fit(name):
     np.testing.assert_array_equal(score(model, X), score(fitted(name), X))
 
 
-@every_model
+@pytest.mark.parametrize("name", NAMES)
 def test_a_rows_score_does_not_depend_on_its_batch(name):
     X, _ = ground(9000, seed=1)
     whole = score(fitted(name), X)
@@ -149,7 +174,7 @@ def test_a_model_survives_the_store_and_the_trip_to_a_worker(name):
     model = unfitted(name, circular_features=["aspect"]).fit(X, y, groups=np.arange(300) // 30)
     for copy in storage.loads(storage.dumps(model)), cloudpickle.loads(cloudpickle.dumps(model)):
         np.testing.assert_array_equal(score(copy, X), score(model, X))
-        assert copy.get_params() == model.get_params()
+        assert repr(copy.get_params()) == repr(model.get_params())
 
 
 def test_loading_refuses_other_types_and_other_files():
@@ -179,3 +204,18 @@ def test_a_table_that_cannot_be_learnt_is_refused():
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, lsm_cloud.models; print({'sklearn', 'numba', 'pandas'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    "name, published", [("random_forest", 0.98), ("svm", 0.97), ("logistic", 0.96)]
+)
+def test_vejle_gives_the_published_auc(data, name, published):
+    from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
+
+    X = pd.read_csv(data / "vejle" / "samples.csv")
+    y = X.pop("class")
+    categories = ["soil", "geomorphology", "underground", "prequaternary"]
+    model = create(name, categorical_features=categories, random_state=0)
+    splits = StratifiedShuffleSplit(5, test_size=0.3, random_state=0)
+    found = cross_val_score(model, X, y, cv=splits, scoring="roc_auc").mean()
+    assert found == pytest.approx(published, abs=0.02)
