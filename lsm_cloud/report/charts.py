@@ -117,7 +117,7 @@ def bars(
 ) -> Figure:
     """A bar a label, each with its value beside it, and a line at `mark`."""
     left = min(max(map(width_of, labels)), LONGEST_LABEL, 0.5 * width) + 6
-    left, top = 0.5 * width + 6 if headed else left, 18 if headed else 2
+    left, top = 0.55 * width + 6 if headed else left, 18 if headed else 2
     reach = np.array([0, 2 * mark, *values], float)
     limits = (np.nanmin(reach), np.nanmax(reach) or 1.0)
     across = _Scale(Axis(limits=limits), reach, left, width - 46)
