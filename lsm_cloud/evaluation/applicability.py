@@ -15,7 +15,6 @@ from lsm_cloud.kernel import kernel
 PROTOTYPES = 100
 MOST_FACTORS = 12
 BLOCK = 512
-CACHED_CELLS = 16_384
 
 
 @dataclass(frozen=True)
@@ -33,24 +32,26 @@ class Space:
 
         Codes differ by at least 1, so capping a category's axis makes all its classes equally far.
         """
-        axes, caps = [], []
+        caps: list[float] = []
+        axes = np.empty(
+            (len(self.factors) + self.circular[self.factors].sum(), values.shape[1]), "f4"
+        )
         for index in self.factors:
-            row, scale = values[index], self.scale[index]
+            row, scale, own = values[index], self.scale[index], axes[len(caps) :]
             if self.circular[index]:
-                angle = np.radians(row)
-                axes += [
-                    np.nan_to_num(part(angle), copy=False) * scale for part in (np.sin, np.cos)
-                ]
+                angle = row * np.float32(np.pi / 180)
+                own[0], own[1] = np.sin(angle), np.cos(angle)
+                np.copyto(own[:2], 0, where=np.isnan(row))
+                own[:2] *= scale
                 caps += [np.inf, np.inf]
             elif self.categorical[index]:
-                axes.append(row * np.float32(2))
+                np.multiply(row, 2, out=own[0])
                 caps.append(2 * scale**2)
             else:
-                axes.append((row - self.centre[index]) * scale)
+                np.subtract(row, self.centre[index], out=own[0])
+                own[0] *= scale
                 caps.append(np.inf)
-        return np.array(axes, np.float32).reshape(len(caps), values.shape[1]), np.array(
-            caps, np.float32
-        )
+        return axes, np.array(caps, np.float32)
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,9 @@ class Applicability:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Whether each cell of float32 `values` (factor, cell) is like some training site."""
-        inside = np.empty(values.shape[1], bool)
-        for start in range(0, len(inside), CACHED_CELLS):
-            part = slice(start, start + CACHED_CELLS)
-            axes, caps = self.space.axes(values[:, part])
-            inside[part] = _squared_distance(axes, caps, self.prototypes, self.limit) <= self.limit
+        inside = (
+            _squared_distance(*self.space.axes(values), self.prototypes, self.limit) <= self.limit
+        )
         for index, classes in self.seen.items():
             inside &= np.isin(values[index], classes)
         return inside

@@ -14,8 +14,9 @@ from scipy.special import logit
 from lsm_cloud.kernel import kernel
 
 STEPS = 10
-# One SIMD register holds this many refits.
-LANES = 8
+MOST_REFITS = 8
+# One look-up serves this many factors.
+TOGETHER = 3
 RIDGE = 5.0
 # Trees score exactly 0 or 1, where log odds have no bound.
 SCORE_LIMIT = 0.01
@@ -27,7 +28,7 @@ class Spread:
     edges: np.ndarray
     """(factor, edge), rising."""
     strays: np.ndarray
-    """(factor, step, lane): a step's term in each refit, scaled so squares sum to a variance."""
+    """(group of factors, their steps, refit): their terms, scaled so squares sum to a variance."""
     unexplained: float
     """The mean variance that the sums leave out."""
 
@@ -43,7 +44,7 @@ def fit_spread(values: np.ndarray, scores: np.ndarray) -> tuple[Spread, float]:
 
     Also returns the correlation with the true spread, on a fifth of the cells kept aside.
     """
-    scores = scores[:LANES].astype(float)
+    scores = scores[:MOST_REFITS].astype(float)
     log_odds = logit(scores.clip(SCORE_LIMIT, 1 - SCORE_LIMIT))
     strays = (log_odds - log_odds.mean(axis=0)).T / np.sqrt(len(scores) - 1)
     edges = np.array([_edges(row) for row in values], np.float32)
@@ -55,9 +56,11 @@ def fit_spread(values: np.ndarray, scores: np.ndarray) -> tuple[Spread, float]:
         known.T @ known + RIDGE * np.eye(known.shape[1]), known.T @ strays[~aside]
     )
     unexplained = ((design[aside] @ terms - strays[aside]) ** 2).sum(axis=1).mean()
-    lanes = np.zeros((len(values), STEPS, LANES), np.float32)
-    lanes[:, :, : len(scores)] = terms.reshape(len(values), STEPS, -1)
-    spread = Spread(edges, lanes, float(unexplained))
+    padded = np.zeros((-(-len(values) // TOGETHER) * TOGETHER, STEPS, MOST_REFITS), np.float32)
+    padded[: len(values), :, : len(scores)] = terms.reshape(len(values), STEPS, -1)
+    ones, tens, hundreds = (padded[place::TOGETHER] for place in range(TOGETHER))
+    sums = hundreds[:, :, None, None] + tens[:, None, :, None] + ones[:, None, None, :]
+    spread = Spread(edges, sums.reshape(len(ones), -1, MOST_REFITS), float(unexplained))
     found = spread(np.ascontiguousarray(values), scores.mean(axis=0).astype(np.float32))[aside]
     with np.errstate(invalid="ignore", divide="ignore"):
         agreement = np.corrcoef(found, scores.std(axis=0, ddof=1)[aside])[0, 1]
@@ -82,23 +85,21 @@ def _spread(
     unexplained: np.float32,
     out: np.ndarray,
 ) -> None:
-    factors = len(values)
-    terms = strays.reshape(-1, LANES)
-    step = np.empty((factors, BLOCK), np.uint32)
+    step = np.empty((len(strays), BLOCK), np.uint32)
     for start in range(0, len(out), BLOCK):
         count = min(BLOCK, len(out) - start)
-        for f in range(factors):
-            row, steps, own = values[f, start : start + count], step[f], edges[f]
+        step[:] = 0
+        for f in range(len(values)):
+            row, steps, digit = values[f, start:], step[f // TOGETHER], STEPS ** (f % TOGETHER)
+            e0, e1, e2, e3, e4, e5, e6, e7, e8 = edges[f]
             for i in range(count):
-                at = np.uint32(f * STEPS)
-                for edge in range(STEPS - 1):
-                    at += np.uint32(row[i] > own[edge])
-                steps[i] = at
+                x = row[i]
+                low = (x > e0) + (x > e1) + (x > e2) + (x > e3) + (x > e4)
+                steps[i] += digit * (low + (x > e5) + (x > e6) + (x > e7) + (x > e8))
         for i in range(count):
-            # Eight named sums, which the compiler keeps in one register.
             a = b = c = d = e = g = h = k = np.float32(0)
-            for f in range(factors):
-                t = terms[step[f, i]]
+            for group in range(len(strays)):
+                t = strays[group, step[group, i]]
                 a, b, c, d = a + t[0], b + t[1], c + t[2], d + t[3]
                 e, g, h, k = e + t[4], g + t[5], h + t[6], k + t[7]
             variance = a * a + b * b + c * c + d * d + e * e + g * g + h * h + k * k + unexplained

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from lsm_cloud.screening.histogram import Histogram
 
 REVISION = 2
-# These take two seconds to import, in which no other thread could run Python but kernels can run.
-MODELLING = ("lsm_cloud.models.ensemble", "lsm_cloud.models.storage")
 LANDFORM_METRES = (100, 1000)
 
 
@@ -102,8 +100,9 @@ def _window_rasters(
 
         def finish(summaries: Summaries) -> None:
             if counted:
+                # Once a tile is done, the tasks have all that they import.
                 summaries = chain([next(summaries)], summaries)
-                job.runner.preload(*MODELLING)
+                job.runner.preload(*job.coming)
                 histograms.keep(job, [missing[name] for name in counted], summaries)
 
         task = _Measuring(ground, Distortion.of(ground.grid), wanted, missing, counted)

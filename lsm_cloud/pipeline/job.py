@@ -25,6 +25,8 @@ class Job:
     """Sentences that the command prints and the report repeats, the same on every run."""
     claim: Callable[[str], None] = field(default=lambda key: None)
     """Told of each artefact that the run names, so that `lsm prune` spares it."""
+    coming: tuple[str, ...] = ()
+    """Modules that later stages need, which are best imported while a long pass runs kernels."""
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:
         artefact = Artefact.of(self.store, name, *ingredients)

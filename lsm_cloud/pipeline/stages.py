@@ -68,6 +68,8 @@ class _Run:
     def __init__(self, job: Job, config: StudyConfig, wanted: Sequence[str]) -> None:
         self.job, self.config, self.wanted = job, config, wanted
         self.contents: dict[str, Any] = {"name": config.title, "maps": {}}
+        if "models" in wanted:
+            job.coming = ("lsm_cloud.models.ensemble", "lsm_cloud.models.storage")
         self.screened: Callable[[], object] = lambda: None
 
     def so_far(self) -> dict[str, Any]:
@@ -104,7 +106,7 @@ class _Run:
                 lambda job: deform(job, ground, config.insar, config.inventory, self.inventory)
             )
         asked = config.factors, config.bedding, config.drainage
-        derived = derive(self.job, ground, *asked, counted="screening" in self.wanted)
+        derived = derive(self.job, ground, *asked, counted=self.inventory is not None)
         self.rasters = derived | self.rasters
         self.contents["factors"] = _listed(self.rasters)
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lsm_cloud.evaluation.applicability import Applicability
     from lsm_cloud.evaluation.uncertainty import Spread
 
-REVISION = 1
+REVISION = 2
 MEANINGS = {
     "uncertainty": "Standard deviation of the score over refits",
     "applicability": "1 where the ground is like some training site, 0 where it is like none",

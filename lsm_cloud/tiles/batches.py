@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
+from statistics import median_low
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -32,8 +33,9 @@ class Batches(Generic[T]):
     def take(self, threads: int) -> Sequence[T]:
         """Batches shrink toward the end, so that the threads finish together."""
         wanted = max(SHORTEST_SECONDS, SECONDS_PER_THREAD * threads)
-        slowest = max(self._seconds_each, default=wanted)
-        share = self.left // (2 * max(threads, 1))
-        size = max(int(min(wanted / max(slowest, 1e-9), share, MOST_ITEMS)), 1)
+        # The first items also pay for loading their kernels.
+        usual = median_low(self._seconds_each or [wanted])
+        share = self.left // max(2 * threads - 1, 1)
+        size = max(int(min(wanted / max(usual, 1e-9), share, MOST_ITEMS)), 1)
         self.taken += size
         return self._items[self.taken - size : self.taken]

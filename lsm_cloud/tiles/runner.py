@@ -13,7 +13,7 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -67,7 +67,7 @@ class Runner:
         self.tasks_run: Counter[str] = Counter()
         self.busy_seconds = 0.0
         """The time that the workers' threads have spent in tasks, all added up."""
-        self._lock = threading.RLock()
+        self._starting, self._sending = threading.Lock(), threading.Lock()
         self._sidelines: list[futures.Future[Any]] = []
         self._abandoned = False
         self._unchecked: Store | None = None
@@ -84,7 +84,7 @@ class Runner:
 
     @property
     def client(self) -> Client:
-        with self._lock:
+        with self._starting:
             if self._client is None:
                 self._client = start_local_cluster(self._owned, self._workers)
             return self._client
@@ -135,7 +135,7 @@ class Runner:
         """
         if not items:
             return
-        with cluster_failures(label), self._lock:
+        with cluster_failures(label), self._sending:
             if self._unchecked:
                 self._check(self._unchecked)
             copies = self._send(locations([function, *items])) if self._send else {}
@@ -172,16 +172,24 @@ class Runner:
             task = client.submit(operator.call, shared, parcel, key=key, priority=rank, **place)
             running.append((task, len(batch)))
 
+        def collect(ready: list[tuple[Future, int]]) -> Iterator[Any]:
+            for results, seconds in self._gather([task for task, _ in ready]):
+                batches.learn(seconds, len(results))
+                self.busy_seconds += seconds
+                yield from results
+
         with cluster_failures(label):
             # A task rather than scattered data, so that it outlives the worker that holds it.
             shared = client.submit(pickle.loads, work, key=f"load-{name}", priority=rank)
             # Until there are more than two tasks a thread, dask sends all to that one worker.
             for worker in (2 * self._count_slots())[: len(items)]:
                 submit(workers=[worker], allow_other_workers=True)
-            if running and batches.left:
-                # The last of these does not pay for loading the kernels.
-                with suppress(TimeoutError):
-                    batches.learn(running[-1][0].result(timeout=SHORTEST_SECONDS)[1], 1)
+            # If these prove quick, their times decide how many items the next tasks take.
+            patience = time.monotonic() + SHORTEST_SECONDS
+            while batches.left and running and time.monotonic() < patience:
+                if all(task.done() for task, _ in running):
+                    yield from collect([running.popleft() for _ in range(len(running))])
+                time.sleep(0.002)
             while running or batches.left:
                 depth = TASKS_PER_THREAD * max(len(self._count_slots()), 1)
                 while batches.left and len(running) < depth:
@@ -190,10 +198,7 @@ class Runner:
                 ready = [running.popleft()]
                 while running and running[0][0].done() and sum(n for _, n in ready) < ITEMS_AT_ONCE:
                     ready.append(running.popleft())
-                for results, seconds in self._gather([task for task, _ in ready]):
-                    batches.learn(seconds, len(results))
-                    self.busy_seconds += seconds
-                    yield from results
+                yield from collect(ready)
 
     def _count_slots(self) -> list[str]:
         """The address of the worker of each thread that takes tasks, the workers taking turns."""
@@ -209,12 +214,13 @@ class Runner:
 
     def _gather(self, tasks: list[Future]) -> list[Any]:
         """Unlike dask, give up on a cluster that has no worker left."""
+        client = self.client
 
         async def gather() -> list[Any]:
-            return await self.client.gather(tasks, asynchronous=True)
+            return await client.gather(tasks, asynchronous=True)
 
         self._count_slots()
-        loop: Any = self.client.loop
+        loop: Any = client.loop
         results = asyncio.run_coroutine_threadsafe(gather(), loop.asyncio_loop)
         patience = float(os.environ.get("LSM_WORKER_WAIT", WORKER_WAIT_SECONDS))
         staffed = time.monotonic()

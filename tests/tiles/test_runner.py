@@ -1,4 +1,5 @@
 import threading
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -74,3 +75,19 @@ def test_what_runs_meanwhile_stops_with_the_run(runner):
     with Runner(runner.client) as own:
         sideline = own.meanwhile(forever)
     assert isinstance(sideline.exception(timeout=0), PassingError)
+
+
+def test_one_thread_gathers_while_another_sends_its_files(runner, new_job):
+    gathered, remote = threading.Event(), Runner(runner.client)
+    results = remote.map("long", time.sleep, [0.01] * 200)
+    next(results)
+
+    def send(_):
+        assert gathered.wait(20)
+        return {}
+
+    with remote.serving(new_job().store, send):
+        other = remote.meanwhile(lambda: list(remote.map("other", abs, [-1])))
+        assert len(list(results)) == 199
+        gathered.set()
+        assert other.result() == [1]
