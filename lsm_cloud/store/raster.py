@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import mmap
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import prod
@@ -112,9 +113,11 @@ class Raster:
         store = self.artefact.store
         tiles = self.tiles_in(window)
         if tiles == [window]:
-            name = self._chunk_name(window)
+            name, whole = self._chunk_name(window), window.shape == self.chunk_shape
+            if whole and read_plain(store, name, values):
+                return values
             (frame,) = store.view_all([name])
-            if window.shape == self.chunk_shape:
+            if whole:
                 return _decode(store, name, frame, values)
             values[:] = self._tile_in(frame, window)
             return values
@@ -141,14 +144,31 @@ class Raster:
             chunk[: tile.height, : tile.width] = values
         self.artefact.store.write(self._chunk_name(tile), *_encode(chunk))
 
+    def share(self, tile: Window, source: Raster) -> None:
+        """Take a tile from a raster of the same grid and type. A disk holds it only once."""
+        self.artefact.store.copy(source._chunk_name(tile), self._chunk_name(tile), share=True)
+
     @property
     def chunk_shape(self) -> tuple[int, int]:
         grid = self.grid
         return min(grid.tile, grid.extent.height), min(grid.tile, grid.extent.width)
 
     def _chunk_name(self, tile: Window) -> str:
-        down, across = self.grid.tile_index(tile)
-        return self.artefact.name(f"{GROUP}/{self.name}/c.{down}.{across}")
+        return chunk_name(self.artefact, self.name, *self.grid.tile_index(tile))
+
+
+def chunk_name(artefact: Artefact, raster: str, down: int, across: int) -> str:
+    return artefact.name(f"{GROUP}/{raster}/c.{down}.{across}")
+
+
+def read_plain(store: Store, name: str, chunk: np.ndarray) -> bool:
+    """Read a chunk straight into place, if it lies on a disk and is only stored."""
+    if not store.local:
+        return False
+    header = _stored_header(chunk.shape, chunk.dtype)
+    with suppress(OSError), open(store.path(name), "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read(len(header)) == header and file.readinto(chunk.data) == chunk.nbytes
+    return False
 
 
 def view_tiles(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:

@@ -1,8 +1,9 @@
-"""Settings of the operating system's for a process that works on tiles."""
+"""Settings of the allocator, the system and Python for a process that works on tiles."""
 
 from __future__ import annotations
 
 import ctypes
+import gc
 import platform
 import sys
 from functools import cache
@@ -13,6 +14,8 @@ _KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 OPEN_FILES = 10_240
 # How long a task waits, between two kernels, for a thread that runs Python.
 SWITCH_SECONDS = 0.0005
+# Python's own 700 has it search the libraries' objects for garbage again and again.
+YOUNG_OBJECTS = 20_000
 
 
 @cache
@@ -21,6 +24,7 @@ def prepare_process() -> None:
 
     That takes a quarter of a task's time, and more under the settings that dask gives its workers.
     """
+    gc.set_threshold(max(gc.get_threshold()[0], YOUNG_OBJECTS) if gc.get_threshold()[0] else 0)
     sys.setswitchinterval(min(sys.getswitchinterval(), SWITCH_SECONDS))
     if platform.libc_ver()[0] == "glibc":
         for parameter, value in _KEEP_FREED_MEMORY.items():

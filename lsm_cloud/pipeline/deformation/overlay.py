@@ -27,9 +27,5 @@ def overlay(
     job.store.require_writable()
     own = [tile for tile in base.tiles if tile in touched] or base.tiles[:1]
     rest = sorted({*base.tiles} - {*own})
-    list(job.runner.map("unchanged tiles", partial(_share, base, raster), rest))
+    list(job.runner.map("unchanged tiles", partial(raster.share, source=base), rest))
     write_rasters(job.runner, label, [raster], task, finish, own)
-
-
-def _share(base: Raster, raster: Raster, tile: Window) -> None:
-    base.artefact.store.copy(base._chunk_name(tile), raster._chunk_name(tile), share=True)

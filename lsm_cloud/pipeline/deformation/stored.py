@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,13 +12,11 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.store.raster import GROUP
+from lsm_cloud.store.raster import chunk_name, read_plain
 
 REVISION = 1
 TOWARD = "positive toward the satellite"
 LAYERS = ("displacement", "coherence")
-# The bytes before a Blosc frame's content, and the flag among them of one that is not compressed.
-BLOSC_HEADER, BLOSC_PLAIN = 16, 0x2
 # Thousands of pairs share a few windows.
 _window = lru_cache(maxsize=1024)(Window)
 
@@ -61,10 +57,10 @@ class StoredPair(NamedTuple):
 
     def read(self, store: Store, lattice: Lattice, tile: Window, *planes: np.ndarray) -> None:
         """One tile's displacement and coherence, into the two arrays given."""
-        index = f"{tile.row // lattice.tile}.{tile.col // lattice.tile}"
+        artefact = Artefact(store, self.key)
+        index = tile.row // lattice.tile, tile.col // lattice.tile
         for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
-            chunk = f"artefacts/{self.key}/{GROUP}/{name}/c.{index}"
-            if not (store.local and _read_plain(store.path(chunk), plane)):
+            if not read_plain(store, chunk_name(artefact, name, *index), plane):
                 here = self._replace(extent=self.extent.clip(tile))
                 here.rasters(store, lattice)[place].read(tile, out=plane)
 
@@ -80,23 +76,6 @@ class StoredPair(NamedTuple):
         if (part := own.clip(window)).cells:
             placed[part.within(window)] = values[part.within(own)]
         return placed
-
-
-def _read_plain(path: str, plane: np.ndarray) -> bool:
-    """Read an uncompressed chunk of this size straight into place, in half the usual time."""
-    if sys.platform == "win32":
-        return False
-    header = bytearray(BLOSC_HEADER)
-    try:
-        file = os.open(path, os.O_RDONLY)
-        try:
-            size = os.readv(file, [header, plane.data]) - BLOSC_HEADER
-        finally:
-            os.close(file)
-    except OSError:
-        return False
-    stated = int.from_bytes(header[4:8], "little")
-    return size == stated == plane.nbytes and bool(header[2] & BLOSC_PLAIN)
 
 
 def look_rasters(artefact: Artefact, lattice: Lattice, extent: Window) -> dict[str, Raster]:
