@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 
 def start_local_cluster(owned: ExitStack, workers: int | None) -> Client:
-    """Workers as threads of this process, with every port on loopback."""
+    """Workers as threads of this process. No port takes tasks, so no other user can send any."""
     import dask
     from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
+    from distributed.comm.inproc import global_manager
     from threadpoolctl import threadpool_limits
 
     owned.enter_context(
@@ -43,12 +44,13 @@ def start_local_cluster(owned: ExitStack, workers: int | None) -> Client:
         )
     )
     owned.enter_context(threadpool_limits(1))
+    # dask would look up a route to the internet, only to name this machine.
+    global_manager._ip = global_manager._ip or "127.0.0.1"
     cluster = LocalCluster(
         n_workers=workers or CPU_COUNT,
         threads_per_worker=1,
         processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
+        protocol="inproc://",
         scheduler_port=0,
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",

@@ -32,8 +32,9 @@ def test_a_pass_that_failed_continues_from_its_finished_tiles(new_job):
     assert [summary["attempt"] for summary in again] == [1] * 30 + [2] * 10
 
 
-def test_the_local_cluster_listens_on_loopback_only():
+def test_the_local_cluster_takes_tasks_from_this_process_only():
     with Runner(workers=2) as runner:
+        assert runner.client.scheduler.address.startswith("inproc://127.0.0.1/")
         assert list(runner.map("one", abs, [-1])) == [1]
         sockets = psutil.Process().net_connections("inet")
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
