@@ -99,7 +99,7 @@ def test_learning_from_every_cell_does_not_show_the_tiles(small, run, tmp_path, 
 def test_learning_from_every_cell_gives_up_on_a_cluster_that_lost_its_workers(small, monkeypatch):
     def then_no_workers(*arguments):
         batches = shuffled.shuffle(*arguments)
-        client.retire_workers(list(client.nthreads()))
+        client.sync(client.cluster.workers[0].close)
         return batches
 
     monkeypatch.setattr(incremental, "shuffle", then_no_workers)
