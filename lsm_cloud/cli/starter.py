@@ -40,7 +40,7 @@ seed: 0
 """
 
 
-def _quoted(text: str) -> str:
+def _quoted(text: object) -> str:
     """JSON's strings are YAML's too, and keep any name from being read as something else."""
     return json.dumps(text, ensure_ascii=False)
 
@@ -66,6 +66,10 @@ def write_starter(
         key: f"  {key}: {_quoted(value)}" if value else f"  #{key}: {examples[key]}"
         for key, value in keys.items()
     }
+    if "landslide_values" in found and keys["label"] == found["label"]:
+        lines["label"] = (
+            f"  landslide_values: {_quoted(found['landslide_values'])}\n{lines['label']}"
+        )
     name = (folder.name if output.stem == "study" else output.stem) or "study"
     folder.mkdir(parents=True, exist_ok=True)
     text = STARTER.format(

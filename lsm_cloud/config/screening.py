@@ -32,7 +32,7 @@ def _known_rankings(given: Any) -> Any:
     return list(dict.fromkeys(_listed(given)))
 
 
-def _switched(given: Any) -> Any:
+def switched(given: Any) -> Any:
     """`true` turns a section on with its defaults, and `false` turns it off."""
     return ({} if given else None) if isinstance(given, bool) else given
 
@@ -94,13 +94,13 @@ class Screening(Section):
 
     classes: ClassSettings = ClassSettings()
     """How continuous factors are cut into classes."""
-    drop: Annotated[Drop | None, BeforeValidator(_switched)] = None
+    drop: Annotated[Drop | None, BeforeValidator(switched)] = None
     """Drops redundant factors from the rankings and the models. By default none is dropped."""
     rankings: Rankings = defaults.RANKINGS
     """The rankings to report, beside those of `search`. `relieff` and `kappa` take longer."""
     neighbours: int = Field(default=defaults.NEIGHBOURS, ge=1, le=200)
     """The nearest hits and misses of each row in Relief-F."""
-    search: Annotated[Search | None, BeforeValidator(_switched)] = None
+    search: Annotated[Search | None, BeforeValidator(switched)] = None
     """Compares sets of factors, and finds a core set. By default there is no search."""
     model: ModelChoice | None = None
     """The model that `search` and `kappa` fit; by default the first of `models`."""

@@ -18,7 +18,7 @@ from lsm_cloud.config.factors import Bedding, Factors, expand
 from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
 from lsm_cloud.config.insar import Insar
 from lsm_cloud.config.modelling import MapSettings, ModelChoice, Sampling, Validation, Zones
-from lsm_cloud.config.screening import Screening
+from lsm_cloud.config.screening import Screening, switched
 from lsm_cloud.errors import InputError, unknown
 
 # A layer becomes a variable of the factors and a column of the samples, beside these.
@@ -53,8 +53,8 @@ class StudyConfig(Section):
     """How water is routed, and where channels start."""
     sampling: Sampling = Sampling()
     """Which cells the models learn from."""
-    screening: Screening = Screening()
-    """How factors are described, ranked and chosen."""
+    screening: Annotated[Screening | None, BeforeValidator(switched)] = Screening()
+    """How factors are described, ranked and chosen. `false` leaves that out."""
     models: tuple[ModelChoice, ...] = Field((ModelChoice(name="ensemble"),), min_length=1)
     """The models to compare."""
     validation: Validation = Validation()
@@ -112,7 +112,8 @@ class StudyConfig(Section):
                 raise ValueError(f"layers: the name '{name}' is taken. Give the layer another.")
         if not derived and not self.layers:
             raise ValueError("factors: name at least one, or add a layer.")
-        self.screening.check([*derived, *self.layers], self.validation)
+        if self.screening:
+            self.screening.check([*derived, *self.layers], self.validation)
         models = Counter(choice.label for choice in self.models)
         if (twice := models.most_common(1)[0])[1] > 1:
             raise ValueError(f"models: '{twice[0]}' is listed {twice[1]} times; give labels.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from lsm_cloud.config.drainage import DrainageSettings
@@ -100,9 +99,6 @@ def _window_rasters(
 
         def finish(summaries: Summaries) -> None:
             if counted:
-                # Once a tile is done, the tasks have all that they import.
-                summaries = chain([next(summaries)], summaries)
-                job.runner.preload(*job.coming)
                 histograms.keep(job, [missing[name] for name in counted], summaries)
 
         task = _Measuring(ground, Distortion.of(ground.grid), wanted, missing, counted)

@@ -25,15 +25,13 @@ class Job:
     """Sentences that the command prints and the report repeats, the same on every run."""
     claim: Callable[[str], None] = field(default=lambda key: None)
     """Told of each artefact that the run names, so that `lsm prune` spares it."""
-    coming: tuple[str, ...] = ()
-    """Modules that later stages need, which are best imported while a long pass runs kernels."""
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:
         artefact = Artefact.of(self.store, name, *ingredients)
         self.claim(artefact.key)
         return artefact
 
-    def start(self, work: Callable[[Job], R]) -> Callable[[], R]:
+    def start(self, work: Callable[[Job], R], filler: bool = False) -> Callable[[], R]:
         """Begin work beside this thread's, and give the function that waits for its result.
 
         Its notes and tables join the job's only then, so their order is the same on every run. On a
@@ -41,7 +39,7 @@ class Job:
         """
         before = dict(self.tables)
         own = replace(self, tables=dict(before), notes=[])
-        coming = None if self.store.read_only else self.runner.meanwhile(lambda: work(own))
+        coming = None if self.store.read_only else self.runner.meanwhile(lambda: work(own), filler)
 
         def result() -> R:
             found = coming.result() if coming else work(own)

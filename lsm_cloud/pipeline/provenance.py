@@ -41,7 +41,9 @@ def record(
         if fingerprint(results) == fingerprint(contents):
             return Artefact(job.store, old.contents["report"]["record"])
     dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
+    dump.setdefault("screening", False)
     given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
+    given |= {} if config.screening else {"screening": False}
     settings = {"settings": _public(dump), "given": _public(given)}
     if config.pin and (pinned := published(job, config.pin).provenance):
         for kind, own in settings.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -23,8 +24,8 @@ from lsm_cloud.pipeline.deformation.refining import refine
 from lsm_cloud.pipeline.deformation.stage import deform
 from lsm_cloud.pipeline.factors import derive, reach
 from lsm_cloud.pipeline.fits import Recipe
-from lsm_cloud.pipeline.inputs import prepare
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.pipeline.inputs import Inventory, prepare
+from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.maps import make_maps
 from lsm_cloud.pipeline.models import compare
 from lsm_cloud.pipeline.report import write_report
@@ -62,14 +63,12 @@ class _Run:
     """A method for each of `STAGES`, which keeps what the later ones need.
 
     Two long passes keep the workers busy while the client does a chain of short steps: the
-    terrain's beside the deformation stage, and the screening's beside the models and the maps.
+    terrain's beside the other inputs and the deformation, and the screening's beside the models.
     """
 
     def __init__(self, job: Job, config: StudyConfig, wanted: Sequence[str]) -> None:
         self.job, self.config, self.wanted = job, config, wanted
         self.contents: dict[str, Any] = {"name": config.title, "maps": {}}
-        if "models" in wanted:
-            job.coming = ("lsm_cloud.models.ensemble", "lsm_cloud.models.storage")
         self.screened: Callable[[], object] = lambda: None
 
     def so_far(self) -> dict[str, Any]:
@@ -78,8 +77,8 @@ class _Run:
 
     def inputs(self) -> None:
         job, config = self.job, self.config
-        halo = partial(reach, config.factors)
-        found = prepare(job, config.dem, config.grid, config.layers, config.inventory, halo)
+        given = config.dem, config.grid, config.layers, config.inventory
+        found = prepare(job, *given, partial(reach, config.factors), self._start_factors)
         self.ground, self.rasters, self.inventory = found.ground, found.layers, found.inventory
         area, dem = self.ground.area, self.ground.dem
         wanted = {**config.summaries, **({"regions": config.regions} if config.regions else {})}
@@ -99,15 +98,22 @@ class _Run:
             },
         }
 
+    def _start_factors(self, ground: Future[Ground]) -> None:
+        config = self.config
+        asked = config.factors, config.bedding, config.drainage
+        counted = bool(config.inventory and config.screening)
+        if "factors" in self.wanted:
+            self.derived = self.job.start(
+                lambda job: derive(job, ground.result(), *asked, counted), filler=True
+            )
+
     def factors(self) -> None:
         config, ground = self.config, self.ground
         if "deformation" in self.wanted:
             self.deformed = self.job.start(
                 lambda job: deform(job, ground, config.insar, config.inventory, self.inventory)
             )
-        asked = config.factors, config.bedding, config.drainage
-        derived = derive(self.job, ground, *asked, counted=self.inventory is not None)
-        self.rasters = derived | self.rasters
+        self.rasters = self.derived() | self.rasters
         self.contents["factors"] = _listed(self.rasters)
 
     def deformation(self) -> None:
@@ -131,12 +137,7 @@ class _Run:
         self.contents["samples"] = self.samples.artefact.facts
         biases = tuple(name for name, layer in config.layers.items() if layer.bias)
         recipes = [Recipe.of(c, tuple(self.rasters), config.seed, biases) for c in config.models]
-        given = ground, inventory, self.rasters, self.samples, config.screening, recipes[0]
-        if config.screening.only_describes and "maps" in self.wanted and not job.store.read_only:
-            self.screened = job.start(lambda own: screen(own, *given))
-            features = Features(every := tuple(self.rasters), (every,) * self.samples.folds)
-        else:
-            features = screen(job, *given)
+        features = self._screen(inventory, recipes[0])
         regions = config.regions
         regional = regions.min_landslides if regions and regions.models == "separate" else None
         self.by_fold = features.by_fold
@@ -144,6 +145,15 @@ class _Run:
             recipe.name: replace(recipe, features=features.mapped, regional=regional)
             for recipe in recipes
         }
+
+    def _screen(self, inventory: Inventory, first_model: Recipe) -> Features:
+        job, settings, every = self.job, self.config.screening, tuple(self.rasters)
+        if settings:
+            given = self.ground, inventory, self.rasters, self.samples, settings, first_model
+            if job.store.read_only or "maps" not in self.wanted or not settings.only_describes:
+                return screen(job, *given)
+            self.screened = job.start(lambda own: screen(own, *given), filler=True)
+        return Features(every, (every,) * self.samples.folds)
 
     def models(self) -> None:
         config = self.config

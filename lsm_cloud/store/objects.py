@@ -5,10 +5,10 @@ from __future__ import annotations
 import errno
 import mmap
 import os
+import random
 import re
 import shutil
 import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -27,6 +27,7 @@ T = TypeVar("T")
 REQUESTS_AT_ONCE = 32
 # A smaller file is quicker to read than to map.
 MAPPED_BYTES = 1 << 17
+_names = random.Random()
 
 
 class ReadOnlyError(StoreError):
@@ -143,13 +144,14 @@ class Store:
                 self._known.pop(name, None)
                 self.fs.pipe_file(self.path(name), b"".join(parts))
                 return
+            # Most folders are there already, and each call to the system lets other threads in.
+            with suppress(FileNotFoundError):
+                return _write_file(self.path(name), parts)
             # A racing run may clear a folder of receipts just as one is written into it.
             for forgiven in ([FileNotFoundError], [FileNotFoundError], []):
-                with suppress(*forgiven), self._staged(name) as staged:
-                    with staged.open("wb") as file:
-                        file.writelines(parts)
-                    staged.replace(self.path(name))
-                    return
+                with suppress(*forgiven):
+                    Path(self.path(name)).parent.mkdir(parents=True, exist_ok=True)
+                    return _write_file(self.path(name), parts)
 
     def write_all(self, objects: Mapping[str, bytes]) -> None:
         self._each(lambda name: self.write(name, objects[name]), objects)
@@ -264,11 +266,28 @@ class Store:
 
     @contextmanager
     def _staged(self, name: str) -> Iterator[Path]:
-        """A private file beside the object: unlike a bucket, a disk shows a write half done."""
-        target = Path(self.path(name))
-        staged = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        staged = Path(_beside(self.path(name)))
+        staged.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield staged
         finally:
             staged.unlink(missing_ok=True)
+
+
+def _beside(path: str) -> str:
+    """A private file beside an object's: unlike a bucket, a disk shows a write half done."""
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/.{name}.{_names.getrandbits(96):x}{os.getpid():x}.partial"
+
+
+def _write_file(path: str, parts: Iterable[bytes | memoryview]) -> None:
+    staged = _beside(path)
+    try:
+        # With its size stated, the buffer needs no questions to the system.
+        with open(staged, "wb", buffering=4096) as file:  # noqa: PTH123
+            file.writelines(parts)
+        os.replace(staged, path)  # noqa: PTH105
+    except BaseException:
+        with suppress(OSError):
+            Path(staged).unlink()
+        raise

@@ -14,7 +14,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lsm_cloud.errors import InputError, PassingError
@@ -43,6 +44,8 @@ SECONDS_BETWEEN_COUNTS = 2.0
 SILENCE_SECONDS = 300
 # Long enough for an idle cluster to get a machine and pull an image.
 WORKER_WAIT_SECONDS = 900
+
+_priority = ContextVar("priority", default=0)
 
 
 class Runner:
@@ -104,20 +107,16 @@ class Runner:
                 self._end_sidelines()
                 self._unchecked = self._send = None
 
-    def meanwhile(self, function: Callable[[], R]) -> futures.Future[R]:
+    def meanwhile(self, function: Callable[[], R], filler: bool = False) -> futures.Future[R]:
         """Call a function in another thread of the client, so that no worker waits for it.
 
-        If the run ends before it does, it is stopped at its next task.
+        The tasks of a `filler` run only where no others wait. If the run ends before it does, it is
+        stopped at its next task.
         """
-        pool = futures.ThreadPoolExecutor(1)
+        pool = futures.ThreadPoolExecutor(1, initializer=partial(_priority.set, -filler))
         self._sidelines.append(sideline := pool.submit(function))
         pool.shutdown(wait=False)
         return sideline
-
-    def preload(self, *modules: str) -> None:
-        """Have the workers of a local cluster import what later tasks need, while kernels run."""
-        if not self._foreign:
-            self.meanwhile(lambda: [import_module(module) for module in modules])
 
     def _end_sidelines(self) -> None:
         self._abandoned = True
@@ -162,8 +161,7 @@ class Runner:
     ) -> Generator[Any]:
         client, name = self.client, f"{label}-{uuid.uuid4().hex}"
         work = pickle.dumps(Work(wrap(function, copies), build()))
-        # A short step goes before a long one, which then fills the gaps between the short ones.
-        batches, rank = Batches(items), -len(items)
+        batches, rank = Batches(items), _priority.get()
         running: deque[tuple[Future, int]] = deque()
 
         def submit(**place: Any) -> None:

@@ -132,3 +132,12 @@ def test_a_name_that_the_output_cannot_encode_is_still_printed(tmp_path):
         command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
     )
     assert (done.returncode, rb"R\xedo" in done.stdout) == (0, True)
+
+
+def test_init_reads_a_field_named_stable_the_right_way_round(lsm, generated, tmp_path):
+    sites = gpd.read_file(generated / "landslides.gpkg")[["geometry"]]
+    sites.assign(stable=["yes"] * 40 + ["no"] * (len(sites) - 40)).to_file(tmp_path / "sites.gpkg")
+    assert lsm("init", generated / "dem.tif", tmp_path / "sites.gpkg")[0] == 0
+    inventory = yaml.safe_load((tmp_path / "study.yaml").read_text())["inventory"]
+    assert (inventory["label"], inventory["landslide_values"]) == ("stable", ["no"])
+    assert lsm("check", "study.yaml")[0] == 0

@@ -196,3 +196,13 @@ def test_verdicts_given_in_the_stores_own_candidates_survive_the_next_version(sm
     (store / "candidates.gpkg").write_bytes(b"a week of verdicts")
     run(small, name="second")
     assert [path.read_bytes() for path in store.glob("candidates*")] == [b"a week of verdicts"]
+
+
+def test_without_screening_the_map_is_the_same_and_the_report_leaves_it_out(small, run, tmp_path):
+    whole, bare = run(small), run(small, screening=False, store=str(tmp_path / "bare"))
+    xr.testing.assert_identical(whole.maps, bare.maps)
+    screened = {"summary", "correlation", "vif", "classes", "rankings"}
+    assert set(whole.tables) - set(bare.tables) == screened
+    pages = [Path(study.report).read_text() for study in (whole, bare)]
+    assert ["Which factors matter" in page for page in pages] == [True, False]
+    assert bare.provenance["given"]["screening"] is False

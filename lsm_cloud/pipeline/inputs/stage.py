@@ -44,11 +44,16 @@ def prepare(
     layers: Mapping[str, LayerInput],
     inventory: InventoryInput | None,
     reach: Callable[[float], int | None],
+    begun: Callable[[Future[Ground]], None] = lambda ground: None,
 ) -> Inputs:
-    """`reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all."""
+    """`reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all.
+
+    `begun` may start what needs only the ground, which then runs beside the other inputs.
+    """
     plan = plan_ground(job, dem, grid)
     halo = reach(plan.grid.resolution) if grid.boundary else None
     coming = start_ground(job, plan, dem, grid, halo)
+    begun(coming)
 
     def once_there_is_ground(write: Callable[[Raster], T]) -> Future[T]:
         return job.runner.meanwhile(lambda: write(coming.result().area))
