@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ class Cost:
     cpu_seconds: float
     peak_bytes: int
     stages: dict[str, float]
+    task_seconds: float
 
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -32,6 +34,8 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 
 def measure(*arguments: object, summary: Path) -> Cost:
     """Run Python with these arguments. It leaves the seconds of its stages in `summary`."""
+    # Or the disk would still be busy with the last command's files.
+    os.sync()
     start = time.perf_counter()
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -39,8 +43,10 @@ def measure(*arguments: object, summary: Path) -> Cost:
     if done.returncode:
         raise RuntimeError(done.stderr)
     cpu, kilobytes = done.stdout.splitlines()[-1].split()
-    stages = json.loads(summary.read_text())[0]["seconds"]
-    return Cost(seconds, float(cpu), int(kilobytes) * 1024, stages)
+    (said,) = json.loads(summary.read_text())
+    return Cost(
+        seconds, float(cpu), int(kilobytes) * 1024, said["seconds"], said.get("task_seconds")
+    )
 
 
 def saved(settings: dict[str, Any], folder: Path) -> Path:

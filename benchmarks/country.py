@@ -41,10 +41,13 @@ def country(cells: float) -> Generator[Row, None, Cost]:
         whole = f"{full.seconds:.0f} s"
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in full.stages.items())
         yield Row(f"{name}: ns a cell", whole, f"s by stage: {stages}", full.seconds / cells * 1e9)
-        # Time on one core, and time on none, both count as serial.
-        serial = (WORKERS - full.cpu_seconds / full.seconds) / (WORKERS - 1)
+        # A second in which one worker has no task is serial, and one in which both lack it is two.
+        serial = WORKERS - full.task_seconds / full.seconds
+        busy, cpu = f"{full.task_seconds:.0f} s in tasks", f"{full.cpu_seconds:.0f} CPU s"
+        yield Row(f"{name}: serial share", busy, whole, serial, 0.05, True)
+        idle_core = WORKERS - full.cpu_seconds / full.seconds
         yield Row(
-            f"{name}: serial share", f"{full.cpu_seconds:.0f} CPU s", whole, serial, 0.05, True
+            f"{name}: the same by CPU time, so with waits for the disk", cpu, whole, idle_core
         )
         yield _off(f"{name}: memory", predicted.memory_bytes, full.peak_bytes)
         yield _off(f"{name}: storage", predicted.disk_bytes, stored_bytes(settings["store"]))

@@ -26,23 +26,24 @@ def _race(name: str, settings: dict[str, Any], folder: Path, target: float) -> I
     summary, rival = folder / "rival.json", Path(__file__).with_name("rival.py")
     rounds = [
         (
+            lsm_run(fresh(screening=False, map={"trust": False})),
             lsm_run(fresh(map={"trust": False})),
             lsm_run(fresh()),
             measure(rival, fresh(), summary, summary=summary),
         )
-        for _ in range(2)
+        for _ in range(3)
     ]
-    plain, full, theirs = (
+    plain, screened, full, theirs = (
         min(runs, key=lambda cost: cost.seconds) for runs in zip(*rounds, strict=True)
     )
-    against = f"rival {shown(theirs)}"
-    yield Row(
-        f"{name}, files to map", shown(plain), against, theirs.seconds / plain.seconds, target
-    )
-    yield Row(
-        f"{name}, with the trust layers too", shown(full), against, theirs.seconds / full.seconds
-    )
-    trust, alone = full.stages["maps"] - plain.stages["maps"], plain.stages["maps"]
+    for outputs, ours, goal in (
+        ("the rival's outputs", plain, target),
+        ("with the screening", screened, None),
+        ("with the trust layers too", full, None),
+    ):
+        against = f"rival {shown(theirs)}"
+        yield Row(f"{name}, {outputs}", shown(ours), against, theirs.seconds / ours.seconds, goal)
+    trust, alone = full.stages["maps"] - screened.stages["maps"], plain.stages["maps"]
     yield Row(
         f"{name}, trust layers", f"{trust:.1f} s", f"the map {alone:.1f} s", trust / alone, 2, True
     )

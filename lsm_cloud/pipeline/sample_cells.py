@@ -151,7 +151,8 @@ def draw_table(
         {draw: (SPARE * count + 100) / offered[draw] for draw, count in wanted.items()},
         seed,
     )
-    found = list(tile_pass(job.runner, "samples", job.store, artefact, area.tiles, task))
+    # Backward, since the tiles that were written last are those that a disk's cache still holds.
+    found = list(tile_pass(job.runner, "samples", job.store, artefact, area.tiles[::-1], task))
     columns = {name: np.concatenate([summary[name] for summary in found]) for name in found[0]}
     values = pd.DataFrame(columns.pop("values"), columns=list(factors))
     site, share = columns.pop("sizes").T

@@ -152,7 +152,7 @@ class _Run:
             given = self.ground, inventory, self.rasters, self.samples, settings, first_model
             if job.store.read_only or "maps" not in self.wanted or not settings.only_describes:
                 return screen(job, *given)
-            self.screened = job.start(lambda own: screen(own, *given), filler=True)
+            self.screened = job.start(lambda own: screen(own, *given))
         return Features(every, (every,) * self.samples.folds)
 
     def models(self) -> None:

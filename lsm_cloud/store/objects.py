@@ -146,12 +146,14 @@ class Store:
                 return
             # Most folders are there already, and each call to the system lets other threads in.
             with suppress(FileNotFoundError):
-                return _write_file(self.path(name), parts)
+                _write_file(self.path(name), parts)
+                return
             # A racing run may clear a folder of receipts just as one is written into it.
             for forgiven in ([FileNotFoundError], [FileNotFoundError], []):
                 with suppress(*forgiven):
                     Path(self.path(name)).parent.mkdir(parents=True, exist_ok=True)
-                    return _write_file(self.path(name), parts)
+                    _write_file(self.path(name), parts)
+                    return
 
     def write_all(self, objects: Mapping[str, bytes]) -> None:
         self._each(lambda name: self.write(name, objects[name]), objects)
