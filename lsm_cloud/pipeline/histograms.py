@@ -13,6 +13,7 @@ import numpy as np
 
 from lsm_cloud.grid import Window
 from lsm_cloud.pipeline.job import Job
+from lsm_cloud.pipeline.stack import of_kind
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summary, clear_receipts, tile_groups, tile_pass
 
@@ -26,17 +27,23 @@ def _artefact(job: Job, factor: Raster) -> Artefact:
     return job.artefact("histogram", REVISION, factor)
 
 
-def histograms(job: Job, area: Raster, factors: Mapping[str, Raster]) -> dict[str, Histogram]:
-    artefacts = {name: _artefact(job, raster) for name, raster in factors.items()}
-    if missing := [factors[name] for name in factors if not artefacts[name].done]:
-        groups, task = tile_groups(area), partial(_count, missing)
+def count(job: Job, area: Raster, factors: Mapping[str, Raster]) -> dict[str, Artefact]:
+    """Make those that the continuous ones among these factors still lack."""
+    named = {*of_kind(factors, "categorical"), *of_kind(factors, "circular")}
+    artefacts = {name: _artefact(job, factors[name]) for name in factors if name not in named}
+    if missing := [factors[name] for name in artefacts if not artefacts[name].done]:
+        groups, task = tile_groups(area), partial(_count_group, missing)
         key = [_artefact(job, raster) for raster in missing], groups
         keep(job, missing, tile_pass(job.runner, "histograms", job.store, key, groups, task))
         clear_receipts(job.store, key)
-    return {name: unpacked(a.read_arrays("histogram"))[0] for name, a in artefacts.items()}
+    return artefacts
 
 
-def _count(factors: Sequence[Raster], group: Window) -> Summary:
+def read(artefact: Artefact) -> Histogram:
+    return unpacked(artefact.read_arrays("histogram"))[0]
+
+
+def _count_group(factors: Sequence[Raster], group: Window) -> Summary:
     from lsm_cloud.screening.histogram import Histogram
 
     return merged(

@@ -11,6 +11,7 @@ from typing import Any
 from lsm_cloud.config.factors import Choice
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import InputError, unknown
+from lsm_cloud.pipeline import histograms
 from lsm_cloud.pipeline.areas import (
     named_areas,
     plan_exposure,
@@ -131,9 +132,12 @@ class _Run:
         # Every model is held against one that knows only the slope.
         baseline = derive(job, ground, (Choice(name="slope"),), None)
         self.sampled = self.rasters | baseline | self.region
+        described = self.rasters if config.screening else {}
+        counted = job.start(lambda own: histograms.count(own, ground.area, described), filler=True)
         self.samples = sample(
             job, ground, inventory, self.sampled, config.sampling, config.validation, config.seed
         )
+        counted()
         self.contents["samples"] = self.samples.artefact.facts
         biases = tuple(name for name, layer in config.layers.items() if layer.bias)
         recipes = [Recipe.of(c, tuple(self.rasters), config.seed, biases) for c in config.models]
@@ -185,11 +189,13 @@ class _Run:
             )
             fitting = self.sampled, self.recipes, self.by_fold, self.chosen[0].name
             maps |= compare_inventories(job, config, ground, self.inventory, motion, *fitting)
+        score, zone = maps["susceptibility"], maps["zone"]
+        refined = job.start(lambda own: refine(own, zone, motion.candidates))
         for name, named in self.areas.items():
-            summarise(job, name, named, maps["susceptibility"], maps["zone"])
+            summarise(job, name, named, score, zone)
         if self.assets:
-            sum_exposure(job, self.assets, maps["zone"])
-        maps |= motion.maps | refine(job, maps["zone"], motion.candidates)
+            sum_exposure(job, self.assets, zone)
+        maps |= motion.maps | refined()
         self.contents["maps"] = _listed(maps)
         self.screened()
 

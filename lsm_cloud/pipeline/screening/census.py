@@ -10,7 +10,7 @@ import numpy as np
 from lsm_cloud.config.screening import ClassSettings
 from lsm_cloud.evaluation.draws import Cell
 from lsm_cloud.grid import Window
-from lsm_cloud.pipeline.histograms import histograms
+from lsm_cloud.pipeline import histograms
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.screening.fences import Fences
 from lsm_cloud.pipeline.stack import of_kind
@@ -36,7 +36,7 @@ def take_census(
     for name in of_kind(factors, "categorical"):
         legend = factors[name].attrs["classes"]
         fixed[name] = Classes.of_codes(name, {float(code): legend[code] for code in legend})
-    counted = histograms(job, area, {n: r for n, r in factors.items() if n not in fixed})
+    counted = {n: histograms.read(a) for n, a in histograms.count(job, area, factors).items()}
     distributions = {name: (one.values, one.counts) for name, one in counted.items()}
     census = Census.plan(
         {name: fixed.get(name) or distributions[name] for name in factors},
