@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 
@@ -20,7 +21,6 @@ class Cost:
     cpu_seconds: float
     peak_bytes: int
     stages: dict[str, float]
-    task_seconds: float
 
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -43,10 +43,8 @@ def measure(*arguments: object, summary: Path) -> Cost:
     if done.returncode:
         raise RuntimeError(done.stderr)
     cpu, kilobytes = done.stdout.splitlines()[-1].split()
-    (said,) = json.loads(summary.read_text())
-    return Cost(
-        seconds, float(cpu), int(kilobytes) * 1024, said["seconds"], said.get("task_seconds")
-    )
+    stages = json.loads(summary.read_text())[0]["seconds"]
+    return Cost(seconds, float(cpu), int(kilobytes) * 1024, stages)
 
 
 def saved(settings: dict[str, Any], folder: Path) -> Path:
@@ -58,6 +56,17 @@ def saved(settings: dict[str, Any], folder: Path) -> Path:
 def lsm_run(study: Path, *options: str) -> Cost:
     summary = study.with_name("summary.json")
     return measure("-m", "lsm_cloud", "run", study, "--summary", summary, *options, summary=summary)
+
+
+def traced_run(study: Path, workers: int) -> tuple[Cost, float, int]:
+    """Also the seconds in which every worker had a task, and the number of tasks."""
+    summary, trace = study.with_name("summary.json"), study.with_name("tasks.json")
+    arguments = "run", study, "--summary", summary, "--workers", workers
+    cost = measure("-m", "benchmarks.traced", trace, *arguments, summary=summary)
+    times = np.ravel(json.loads(trace.read_text()))
+    order = times.argsort()
+    running = np.cumsum(np.where(order % 2, -1, 1))
+    return cost, np.diff(times[order])[running[:-1] == workers].sum(), len(times) // 2
 
 
 def stored_bytes(folder: str | Path) -> int:

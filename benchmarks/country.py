@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.commands import Cost, lsm_run, saved, stored_bytes
+from benchmarks.commands import Cost, lsm_run, saved, stored_bytes, traced_run
 from benchmarks.generated import generate
 from benchmarks.timing import Row
 from lsm_cloud.config.study import load
@@ -37,20 +37,19 @@ def country(cells: float) -> Generator[Row, None, Cost]:
         def run() -> Cost:
             return lsm_run(study, "--workers", str(WORKERS))
 
-        full = run()
+        full, parallel, tasks = traced_run(study, WORKERS)
         whole = f"{full.seconds:.0f} s"
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in full.stages.items())
         yield Row(f"{name}: ns a cell", whole, f"s by stage: {stages}", full.seconds / cells * 1e9)
-        # A second in which one worker has no task is serial, and one in which both lack it is two.
-        serial = WORKERS - full.task_seconds / full.seconds
-        busy, cpu = f"{full.task_seconds:.0f} s in tasks", f"{full.cpu_seconds:.0f} CPU s"
-        yield Row(f"{name}: serial share", busy, whole, serial, 0.05, True)
+        serial, cpu = full.seconds - parallel, f"{full.cpu_seconds:.0f} CPU s"
+        step = f"{name}: serial share, in which some worker has no task"
+        yield Row(step, f"{serial:.1f} s", whole, serial / full.seconds, 0.05, True)
         idle_core = WORKERS - full.cpu_seconds / full.seconds
-        yield Row(
-            f"{name}: the same by CPU time, so with waits for the disk", cpu, whole, idle_core
-        )
+        yield Row(f"{name}: idle cores, with waits for the disk", cpu, whole, idle_core)
         yield _off(f"{name}: memory", predicted.memory_bytes, full.peak_bytes)
         yield _off(f"{name}: storage", predicted.disk_bytes, stored_bytes(settings["store"]))
+        objects = sum(path.is_file() for path in Path(settings["store"]).rglob("*"))
+        yield Row(f"{name}: objects for each task", f"{objects:,}", f"{tasks:,}", objects / tasks)
         page = Path(settings["store"], "report.html").stat().st_size / 1e6
         yield Row(f"{name}: report.html, MB", f"{page:.1f} MB", "", page, 20, True)
         idle = run().seconds

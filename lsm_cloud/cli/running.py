@@ -75,13 +75,11 @@ def _print_indented(text: str) -> None:
 def _run_one(runner: Runner, path: Path, until: str | None) -> tuple[Study, dict[str, Any]]:
     config = load(path)
     before = versions(Store(config.store))
-    busy = runner.busy_seconds
     with progress() as runner.progress:
         study = run_on(runner, config, until)
     outcome = "stopped" if until else "up to date" if study.version in before else "published"
     facts = {"version": study.version, "score": study.contents.get("score")}
-    times = {"seconds": study.seconds, "task_seconds": round(runner.busy_seconds - busy, 3)}
-    return study, {"outcome": outcome, **facts, **times, "notes": study.notes}
+    return study, {"outcome": outcome, **facts, "seconds": study.seconds, "notes": study.notes}
 
 
 def _print_account(study: Study, outcome: str, until: str | None) -> None:

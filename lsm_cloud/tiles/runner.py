@@ -68,8 +68,6 @@ class Runner:
         self.progress = progress or (lambda label, done, total: None)
         self._owned = ExitStack()
         self.tasks_run: Counter[str] = Counter()
-        self.busy_seconds = 0.0
-        """The time that the workers' threads have spent in tasks, all added up."""
         self._starting, self._sending = threading.Lock(), threading.Lock()
         self._sidelines: list[futures.Future[Any]] = []
         self._abandoned = False
@@ -173,7 +171,6 @@ class Runner:
         def collect(ready: list[tuple[Future, int]]) -> Iterator[Any]:
             for results, seconds in self._gather([task for task, _ in ready]):
                 batches.learn(seconds, len(results))
-                self.busy_seconds += seconds
                 yield from results
 
         with cluster_failures(label):

@@ -1,0 +1,29 @@
+"""`python -m benchmarks.traced FILE ARGUMENTS...` is `lsm`, and notes in FILE when each task ran."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from lsm_cloud.cli import main
+from lsm_cloud.tiles.parcels import Work
+
+spans: list[tuple[float, float]] = []
+untimed = Work.__call__
+
+
+def timed(work: Work, items: bytes) -> Any:
+    start = time.perf_counter()
+    try:
+        return untimed(work, items)
+    finally:
+        spans.append((start, time.perf_counter()))
+
+
+if __name__ == "__main__":
+    file, Work.__call__ = Path(sys.argv.pop(1)), timed
+    try:
+        main()
+    finally:
+        file.write_text(json.dumps(spans))
