@@ -1,4 +1,4 @@
-"""`python -m benchmarks.traced FILE ARGUMENTS...` is `lsm`, and notes in FILE when each task ran."""
+"""`python -m benchmarks.traced FILE ARGUMENTS...` is `lsm`, and lists its tasks' times in FILE."""
 
 import json
 import sys

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from lsm_cloud.errors import unknown
 
@@ -41,3 +42,22 @@ def _absolute(location: Any, info: ValidationInfo) -> Any:
 
 # A URL, or a path made absolute from the folder of the config file.
 Location = Annotated[str, BeforeValidator(_absolute)]
+
+
+def listed(given: Any) -> Any:
+    """One item stands for a list of it."""
+    return given if given is None or isinstance(given, list | tuple) else [given]
+
+
+def rising(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    if any(low >= high for low, high in pairwise(numbers)):
+        raise ValueError("each number must be greater than the one before")
+    return numbers
+
+
+def switched(given: Any) -> Any:
+    """`true` turns a section on with its defaults, and `false` turns it off."""
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
+Share = Annotated[float, Field(gt=0, lt=1)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import (
@@ -16,28 +15,17 @@ from pydantic import (
     model_validator,
 )
 
-from lsm_cloud.config.base import Section
+from lsm_cloud.config.base import Section, listed, rising
 from lsm_cloud.config.inputs import FeatureInput, RasterInput
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.terrain.catalogue import CATALOGUE, SETS, Factor, at_scale, find, split
-
-
-def _listed(given: Any) -> Any:
-    return given if given is None or isinstance(given, list | tuple) else [given]
-
-
-def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
-    if any(near >= far for near, far in pairwise(edges)):
-        raise ValueError("each number must be greater than the one before")
-    return edges
-
 
 # The outer edges of classes of distance, in metres.
 Buffers = Annotated[
     tuple[PositiveFloat, ...],
     Field(min_length=1, max_length=100),
-    BeforeValidator(_listed),
-    AfterValidator(_rising),
+    BeforeValidator(listed),
+    AfterValidator(rising),
 ]
 
 
@@ -47,7 +35,7 @@ class Choice(Section):
     name: str
     """A factor, with or without a scale, or a set of factors."""
     scales: Annotated[
-        tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)
+        tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(listed)
     ] = ()
     """Radii in cells, such as 5, or in metres, such as 100m. Each gives a factor `name_scale`."""
     buffers: Buffers | None = None
@@ -86,7 +74,7 @@ class Choice(Section):
 
 
 def _choices(given: Any) -> Iterator[Any]:
-    for item in _listed(given):
+    for item in listed(given):
         if isinstance(item, Mapping):
             for name, options in item.items():
                 keyed = options if isinstance(options, Mapping) else {"scales": options}
@@ -134,7 +122,7 @@ class Bedding(Section):
     limits: Annotated[
         tuple[Annotated[float, Field(gt=0, lt=180)], ...],
         Field(min_length=4, max_length=4),
-        AfterValidator(_rising),
+        AfterValidator(rising),
     ] = (30.0, 60.0, 120.0, 150.0)
     """The angles between aspect and dip direction at which dip slopes turn dip-oblique, then
     transverse, anaclinal-oblique and anaclinal."""

@@ -9,15 +9,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
-from lsm_cloud.config.base import Location, Section
+from lsm_cloud.config.base import Location, Section, listed
 
 Value = bool | int | float | str
 # A bare number is an EPSG code.
 Crs = Annotated[str, BeforeValidator(lambda crs: f"EPSG:{crs}" if isinstance(crs, int) else crs)]
-
-
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
 
 
 class Range(Section):
@@ -54,7 +50,7 @@ class RasterInput(Input):
     """A file, a glob or a URL."""
     band: int | str | None = None
     """The band's number, from 1, or its name; in NetCDF and Zarr, the variable."""
-    nodata: Annotated[tuple[float, ...], BeforeValidator(_listed)] | None = None
+    nodata: Annotated[tuple[float, ...], BeforeValidator(listed)] | None = None
     """Stored values that mean no data, in place of the usual fill values. `[]` keeps them all."""
     stac: Location | None = None
     """The address of a STAC API or static catalogue, in place of `path`."""
@@ -87,7 +83,7 @@ class FeatureInput(Input):
     """Exchange the two coordinates, where a file has latitude in place of longitude."""
     encoding: str | None = None
     """The text's encoding, such as `cp1252` or `gbk`, where it is not UTF-8."""
-    where: dict[str, Range | Annotated[list[Value], BeforeValidator(_listed)]] = Field(default={})
+    where: dict[str, Range | Annotated[list[Value], BeforeValidator(listed)]] = Field(default={})
     """Keeps the features whose field has a value, one of a list, or lies in `{min:, max:}`."""
 
 
@@ -131,7 +127,7 @@ class LayerInput(RasterInput, FeatureInput):
     """For ground that the layer does not cover: the name of a class, or a number."""
     max_loss: float = Field(default=0.1, ge=0, le=1)
     """The run stops if the layer lacks more than this share of the cells or of the landslides."""
-    buffers: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_listed)] = Field(
+    buffers: Annotated[tuple[PositiveFloat, ...], BeforeValidator(listed)] = Field(
         (), max_length=100
     )
     """Turns a distance into classes with these edges, in metres."""
@@ -146,7 +142,7 @@ class InventoryFile(FeatureInput):
 
     label: str | Literal[False] | None = None
     """The field that tells landslides from listed stable sites; `false` if all are landslides."""
-    landslide_values: Annotated[list[Value], BeforeValidator(_listed)] | None = None
+    landslide_values: Annotated[list[Value], BeforeValidator(listed)] | None = None
     """The values of `label` that mean a landslide, if not 1, true, yes or landslide."""
     stable: bool = False
     """Every site in this file is stable."""
@@ -180,7 +176,7 @@ class InventoryFile(FeatureInput):
 class InventoryInput(InventoryFile):
     """The mapped landslides. With a list of files, the other keys are defaults for each."""
 
-    path: Annotated[list[InventoryFile], BeforeValidator(_listed), Field(min_length=1)]  # type: ignore[assignment]
+    path: Annotated[list[InventoryFile], BeforeValidator(listed), Field(min_length=1)]  # type: ignore[assignment]
     """A file, a glob or a URL, or a list of them, each with keys of its own if need be."""
     surveyed: Literal["all"] | FeatureInput | None = None
     """Polygons or a mask of where landslides were looked for, or `all`."""

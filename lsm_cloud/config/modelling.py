@@ -7,15 +7,21 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
-from lsm_cloud.config.base import Section
+from lsm_cloud.config.base import Section, Share, listed, rising
 from lsm_cloud.config.own_model import OwnModel
 from lsm_cloud.errors import unknown
 from lsm_cloud.models import NAMES
 
 Positive = Annotated[float, Field(gt=0)]
-Score = Annotated[float, Field(gt=0, lt=1)]
 LABELS_TAKEN = ("best", "all", "slope only")
 
 
@@ -44,15 +50,13 @@ class Validation(Section):
     """The side of a block in metres; by default sized from how the landslides cluster."""
     buffer: Annotated[float, Field(ge=0)] | None = None
     """Metres around held-out sites that are kept out of training; by default sized likewise."""
-    splits: tuple[Literal["kmeans", "regions", "date", "70/30", "75/25", "50/50"], ...] = ()
+    splits: Annotated[
+        tuple[Literal["kmeans", "regions", "date", "70/30", "75/25", "50/50"], ...],
+        BeforeValidator(listed),
+    ] = ()
     """Further splits to score, each under its own name. Blocks and random folds always are."""
     date: dt.date | None = None
     """For the split `date`: learn from the landslides before this day, and test on the rest."""
-
-    @field_validator("splits", mode="before")
-    @classmethod
-    def _take_one_split(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
 
     @field_validator("date", mode="before")
     @classmethod
@@ -118,7 +122,7 @@ class Zones(Section):
     """By `shares` of the landslides, by the scores of all cells, or at given `edges`."""
     shares: tuple[Positive, Positive, Positive, Positive, Positive] = (50, 25, 15, 7, 3)
     """The percentages of held-out landslides that zones 5 to 1 hold."""
-    edges: tuple[Score, Score, Score, Score] | None = None
+    edges: Annotated[tuple[Share, Share, Share, Share], AfterValidator(rising)] | None = None
     """The rising scores at which zones 2 to 5 start."""
 
     @model_validator(mode="before")
@@ -132,8 +136,6 @@ class Zones(Section):
     def _keys_fit_the_method(self) -> Self:
         if (self.method == "edges") != (self.edges is not None):
             raise ValueError("`edges` and `method: edges` go together.")
-        if self.edges and sorted(set(self.edges)) != list(self.edges):
-            raise ValueError("each of `edges` must be greater than the one before.")
         if self.method != "landslides" and self.shares != Zones.model_fields["shares"].default:
             raise ValueError("`shares` goes with `method: landslides`.")
         return self

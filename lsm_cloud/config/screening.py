@@ -3,49 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lsm_cloud.config.base import Section
+from lsm_cloud.config.base import Section, Share, listed, rising, switched
 from lsm_cloud.config.modelling import ModelChoice, Validation
 from lsm_cloud.errors import unknown
 from lsm_cloud.screening import defaults
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
-def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
-    if any(low >= high for low, high in pairwise(edges)):
-        raise ValueError("each edge must be greater than the one before")
-    return edges
-
-
 def _known_rankings(given: Any) -> Any:
     known = get_args(defaults.Ranking)
-    for name in _listed(given):
+    for name in listed(given):
         if name not in known:
             raise ValueError(unknown("ranking", name, known))
-    return list(dict.fromkeys(_listed(given)))
-
-
-def switched(given: Any) -> Any:
-    """`true` turns a section on with its defaults, and `false` turns it off."""
-    return ({} if given else None) if isinstance(given, bool) else given
+    return list(dict.fromkeys(listed(given)))
 
 
 Edges = Annotated[
     tuple[float, ...],
     Field(min_length=1, max_length=99),
-    BeforeValidator(_listed),
-    AfterValidator(_rising),
+    BeforeValidator(listed),
+    AfterValidator(rising),
 ]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Rankings = Annotated[tuple[defaults.Ranking, ...], BeforeValidator(_known_rankings)]
-Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class ClassSettings(Section):
@@ -76,14 +59,14 @@ class Search(Section):
     rankings: Rankings = defaults.SEARCHED
     """Each gives its best factors at each of `sizes`."""
     sizes: Annotated[
-        tuple[Annotated[int, Field(ge=1)], ...], Field(max_length=50), BeforeValidator(_listed)
+        tuple[Annotated[int, Field(ge=1)], ...], Field(max_length=50), BeforeValidator(listed)
     ] = defaults.SIZES
     """Numbers of factors. The set of all is always compared too."""
     groups: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
     """Sets of your own, by name."""
     margin: Annotated[float, Field(ge=0, le=0.5)] | None = defaults.MARGIN
     """The core set is the smallest whose AUC is this close to the best. `null` seeks none."""
-    zone_edges: Annotated[tuple[Share, Share, Share, Share], AfterValidator(_rising)] = (
+    zone_edges: Annotated[tuple[Share, Share, Share, Share], AfterValidator(rising)] = (
         defaults.ZONE_EDGES
     )
     """The scores between the five zones whose precision is compared."""

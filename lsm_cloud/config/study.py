@@ -12,13 +12,13 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from lsm_cloud.config.areas import Areas, Exposed, Regions
-from lsm_cloud.config.base import Location, Section
+from lsm_cloud.config.base import Location, Section, listed, switched
 from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.config.factors import Bedding, Factors, expand
 from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
 from lsm_cloud.config.insar import Insar
 from lsm_cloud.config.modelling import MapSettings, ModelChoice, Sampling, Validation, Zones
-from lsm_cloud.config.screening import Screening, switched
+from lsm_cloud.config.screening import Screening
 from lsm_cloud.errors import InputError, unknown
 
 # A layer becomes a variable of the factors and a column of the samples, beside these.
@@ -55,7 +55,9 @@ class StudyConfig(Section):
     """Which cells the models learn from."""
     screening: Annotated[Screening | None, BeforeValidator(switched)] = Screening()
     """How factors are described, ranked and chosen. `false` leaves that out."""
-    models: tuple[ModelChoice, ...] = Field((ModelChoice(name="ensemble"),), min_length=1)
+    models: Annotated[tuple[ModelChoice, ...], BeforeValidator(listed)] = Field(
+        (ModelChoice(name="ensemble"),), min_length=1
+    )
     """The models to compare."""
     validation: Validation = Validation()
     """How ground is held out."""
@@ -90,11 +92,6 @@ class StudyConfig(Section):
         if given is None or given == "original":
             return given
         return InventoryInput.model_validate(given, context=info.context)
-
-    @field_validator("models", mode="before")
-    @classmethod
-    def _take_one_model(cls, given: Any) -> Any:
-        return given if isinstance(given, list | tuple) else [given]
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

@@ -13,7 +13,8 @@ import numpy as np
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.lattice import hull
-from lsm_cloud.report.pictures import Mapper, on_threads
+from lsm_cloud.report.pictures import on_threads
+from lsm_cloud.spread import Spread
 from lsm_cloud.store import Artefact, Raster
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def _inside(grid: Grid, shapes: gpd.GeoSeries, window: Window) -> np.ndarray:
 
 
 def _trimmed(
-    name: str, tiles: list[Window], holds: Callable[[Window], np.ndarray], mapper: Mapper
+    name: str, tiles: list[Window], holds: Callable[[Window], np.ndarray], mapper: Spread
 ) -> Region:
     def box(tile: Window) -> Window | None:
         inside = holds(tile)

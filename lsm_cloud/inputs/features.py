@@ -17,7 +17,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import fields, files, tables, vectors
-from lsm_cloud.inputs.runs import Spread
+from lsm_cloud.spread import Spread
 
 # Shapes in degrees are cut off this far from the grid, where its projection may still be trusted.
 FAR_DEGREES = 10.0

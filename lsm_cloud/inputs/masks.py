@@ -14,7 +14,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.rasters import RasterFile
-from lsm_cloud.inputs.runs import Spread
+from lsm_cloud.spread import Spread
 
 BLOCK = 2048
 

@@ -6,9 +6,8 @@ whole grid's cell numbers before they are cut into tiles, so tiling cannot move 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from lsm_cloud.hydrology.places import ranges
 from lsm_cloud.store import Artefact
 
 OWNER, ROW, START, STOP = range(4)
-# `map`, or the like on a cluster.
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -7,7 +7,7 @@ writes `_fit` and `_probability`.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,11 +24,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from lsm_cloud.errors import InputError, unknown
+from lsm_cloud.errors import InputError
 from lsm_cloud.models.sites import Sites
 from lsm_cloud.models.threads import one_thread
-
-Columns = Iterable[str | int] | None
+from lsm_cloud.screening.columns import Columns, places
 
 # Rows predicted at once: few enough to stay in the processor's cache.
 BLOCK_ROWS = 8192
@@ -167,15 +166,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         columns = [given] if np.isscalar(given) else list(given)
         if np.asarray(columns).dtype == bool and len(columns) == len(mask):
             return np.array(columns)
-        names = list(getattr(self, "feature_names_in_", []))
-        for column in columns:
-            if column in names:
-                mask[names.index(column)] = True
-            elif isinstance(column, int | np.integer) and 0 <= column < len(mask):
-                mask[column] = True
-            else:
-                known = names or map(str, range(len(mask)))
-                raise InputError(f"{key}: {unknown('column', column, known)}")
+        names = list(getattr(self, "feature_names_in_", range(len(mask))))
+        mask[places(names, columns, f"{key}: ")] = True
         return mask
 
     def __sklearn_tags__(self) -> Tags:

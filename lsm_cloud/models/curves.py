@@ -23,6 +23,15 @@ class Curves:
     column: np.ndarray
     pieces: np.ndarray
 
+    @classmethod
+    def parabolas(
+        cls, intercept: float, origin: np.ndarray, a: np.ndarray, b: np.ndarray
+    ) -> Curves:
+        """The intercept plus a t + b t² for each column, t being its value less its origin."""
+        endless = np.full(len(origin), np.inf)
+        pieces = np.column_stack([origin, -endless, endless, a, b, np.zeros(len(origin))])
+        return cls(float(intercept), np.arange(len(origin)), pieces)
+
     def log_odds(self, block: np.ndarray) -> np.ndarray:
         """For each site of a block (column, site)."""
         total = np.full(block.shape[1], self.intercept)

@@ -25,9 +25,8 @@ class Logistic(Wrapper):
         model = self._unfitted().fit(scaler.transform(table), sites.label, sites.sample_weight)
         self.estimator_ = make_pipeline(scaler, model)
         self.n_iter_ = model.n_iter_
-        lines = zip(scaler.mean_, model.coef_[0] / scaler.scale_, strict=True)
-        pieces = np.array([(mean, -np.inf, np.inf, slope, 0, 0) for mean, slope in lines])
-        self.curves_ = Curves(float(model.intercept_[0]), np.arange(len(pieces)), pieces)
+        slopes = model.coef_[0] / scaler.scale_
+        self.curves_ = Curves.parabolas(model.intercept_[0], scaler.mean_, slopes, 0 * slopes)
 
     def _probability(self, block: np.ndarray) -> np.ndarray:
         return expit(self.curves_.log_odds(self.encoding_.apply(block)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -14,12 +14,12 @@ from sklearn.metrics import roc_auc_score
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.sites import Sites
 from lsm_cloud.models.threads import one_thread
+from lsm_cloud.spread import Spread
 
-Mapper = Callable[[Callable[[Any], float], Sequence[Any]], Iterable[float]]
 Genes = tuple[int, ...]
 
 # How candidates are scored: one after another, unless a run lends its cluster.
-mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+mapper: ContextVar[Spread] = ContextVar("mapper", default=map)
 
 # PyGAD logs every error before it raises it.
 _SILENT = logging.Logger(__name__, logging.CRITICAL)

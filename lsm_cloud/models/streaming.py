@@ -98,17 +98,12 @@ class Sgd(Streaming, Wrapper):
         # scikit-learn rebuilds its compiled loss at each step, and a store could not trust it.
         del fitted._loss_function_
         slopes = fitted.coef_[0] / self.scaler_.scale_
-        self.curves_ = _parabolas(fitted.intercept_[0], self.scaler_.mean_, slopes, 0 * slopes)
+        self.curves_ = Curves.parabolas(
+            fitted.intercept_[0], self.scaler_.mean_, slopes, 0 * slopes
+        )
 
     def _probability(self, block: np.ndarray) -> np.ndarray:
         return expit(self.curves_.log_odds(self.encoding_.apply(block)))
-
-
-def _parabolas(intercept: float, origin: np.ndarray, a: np.ndarray, b: np.ndarray) -> Curves:
-    """The intercept plus a t + b t² for each column, t being its value less its origin."""
-    endless = np.full(len(origin), np.inf)
-    pieces = np.column_stack([origin, -endless, endless, a, b, np.zeros(len(origin))])
-    return Curves(float(intercept), np.arange(len(origin)), pieces)
 
 
 class NaiveBayes(Streaming, Wrapper):
@@ -158,7 +153,7 @@ class NaiveBayes(Streaming, Wrapper):
             log_odds -= np.diff(np.log(bells.var_) + bells.theta_**2 / bells.var_, axis=0).sum() / 2
             a = np.diff(bells.theta_ / bells.var_, axis=0)[0] / scale
             b = -np.diff(1 / bells.var_, axis=0)[0] / (2 * scale**2)
-        self.curves_ = _parabolas(log_odds, origin, a, b)
+        self.curves_ = Curves.parabolas(log_odds, origin, a, b)
 
     def _probability(self, block: np.ndarray) -> np.ndarray:
         log_odds = self.curves_.log_odds(block[self.continuous_])

@@ -23,7 +23,7 @@ class Job:
     """`study.tables[name]` is the table `name` of this artefact."""
     notes: list[str] = field(default_factory=list)
     """Sentences that the command prints and the report repeats, the same on every run."""
-    claim: Callable[[str], None] = field(default=lambda key: None)
+    claim: Callable[..., None] = field(default=lambda *keys: None)
     """Told of each artefact that the run names, so that `lsm prune` spares it."""
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:

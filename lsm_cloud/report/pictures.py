@@ -18,6 +18,7 @@ import numpy as np
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.report.style import DISTINCT, Palette, palette_of
+from lsm_cloud.spread import Spread
 from lsm_cloud.store import Artefact, Raster, fingerprint
 
 if TYPE_CHECKING:
@@ -41,8 +42,6 @@ TITLES = {
     "activity": "Activity",
     "zone_change": "Change of zone",
 }
-# Yields a function's result for each item, in order.
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable
 
 def draw(
     layers: Mapping[str, Layer],
-    mapper: Mapper = on_threads,
+    mapper: Spread = on_threads,
     earlier: Mapping[str, tuple[Picture, Sequence[Window]]] | None = None,
 ) -> dict[str, Picture]:
     """`mapper` runs the reading, a task for each tile that the layers on one grid share.

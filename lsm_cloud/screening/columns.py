@@ -29,24 +29,25 @@ def kinds_of(
     """Each column's kind. The columns are given by name or by place."""
     kinds = ["continuous"] * len(names)
     chosen = {
-        "categorical": [*text, *_places(names, categorical)],
-        "circular": _places(names, circular),
+        "categorical": [*text, *places(names, categorical)],
+        "circular": places(names, circular),
     }
-    for kind, places in chosen.items():
-        for place in places:
+    for kind, own in chosen.items():
+        for place in own:
             if kinds[place] not in ("continuous", kind):
                 raise InputError(f"'{names[place]}' is both categorical and circular. Choose one.")
             kinds[place] = kind
     return kinds
 
 
-def _places(names: Sequence[Any], columns: Columns) -> list[int]:
-    places = []
+def places(names: Sequence[Any], columns: Columns, about: str = "") -> list[int]:
+    """Of columns that are given by name or by place. An error starts with `about`."""
+    found = []
     for column in [] if columns is None else [columns] if isinstance(columns, str) else columns:
         if column in names:
-            places.append(list(names).index(column))
+            found.append(list(names).index(column))
         elif isinstance(column, int | np.integer) and 0 <= column < len(names):
-            places.append(int(column))
+            found.append(int(column))
         else:
-            raise InputError(unknown("column", column, map(str, names)))
-    return places
+            raise InputError(about + unknown("column", column, map(str, names)))
+    return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -18,9 +17,7 @@ from sklearn.utils.validation import assert_all_finite, check_scalar, validate_d
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
 from lsm_cloud.screening.columns import Columns, kinds_of, text_as_codes
-
-# Like `map`: gives the function's result for each item, in order, wherever it is computed.
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+from lsm_cloud.spread import Spread
 
 KINDS = ("continuous", "categorical", "circular")
 # Candidates are held against a query so many at a time, which keeps them in the nearest cache.

@@ -15,10 +15,10 @@ from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.screening import defaults
 from lsm_cloud.screening.columns import Columns
 from lsm_cloud.screening.rankings import Ranker
-from lsm_cloud.screening.relief import Spread
 from lsm_cloud.screening.search import Core, compare_sets, core_set
 from lsm_cloud.screening.statistics import describe, read_labels, read_table
 from lsm_cloud.screening.trials import Bench, Experiment
+from lsm_cloud.spread import Spread
 
 
 class Screen:

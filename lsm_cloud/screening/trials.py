@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.evaluation.scores import HeldOut
-
-if TYPE_CHECKING:
-    from lsm_cloud.screening.relief import Spread
+from lsm_cloud.spread import Spread
 
 # Folds that are held out together, rising.
 Without = tuple[int, ...]

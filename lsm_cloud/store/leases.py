@@ -68,17 +68,15 @@ class Claims(Lease):
         self.keys: set[str] = set()
         self._lock = threading.Lock()
 
-    def claim(self, key: str) -> None:
-        """Keep an artefact from being pruned, from before it is first looked at."""
+    def claim(self, *keys: str) -> None:
+        """Keep artefacts from being pruned, from before they are first looked at."""
         with self._lock:
-            if key not in self.keys:
-                self._claim(key)
+            names = sorted(set(keys) - self.keys - self._published)
+            self.keys.update(keys)
+            if names and not self._store.read_only:
+                self._announce(names)
 
-    def _claim(self, key: str) -> None:
-        self.keys.add(key)
-        if key in self._published or self._store.read_only:
-            return
-        names = [key]
+    def _announce(self, names: list[str]) -> None:
         if not self.started:
             self.start()
             names += self._published

@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -121,11 +122,11 @@ class Store:
 
     def view_all(self, names: Iterable[str]) -> Sequence[bytes | mmap.mmap | None]:
         """As `read_all`, for large objects. A disk lends them without a copy, and reads ahead."""
-        return self._each(self._view_if_there, names) if self.local else self.read_all(names)
+        return list(map(self._view_if_there, names)) if self.local else self.read_all(names)
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:
         """Many objects for the wait of one, with None for any that is absent."""
-        return self._each(self._read_if_there, names)
+        return list(self.each(self._read_if_there, names))
 
     def recall(self, names: Iterable[str]) -> list[bytes | None]:
         """As `read_all`, for small objects that never change: a bucket is asked once for each."""
@@ -156,7 +157,7 @@ class Store:
                     return
 
     def write_all(self, objects: Mapping[str, bytes]) -> None:
-        self._each(lambda name: self.write(name, objects[name]), objects)
+        list(self.each(lambda pair: self.write(*pair), objects.items()))
 
     def create(self, name: str, data: bytes) -> bool:
         """Write an object only if it is absent, and say whether this call was the one to."""
@@ -212,6 +213,20 @@ class Store:
                 if error.errno != errno.ENOTEMPTY:
                     raise
 
+    def each(self, request: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """The results in order, of requests that a bucket is asked several at a time."""
+        items = list(items)
+        if self.local or len(items) < 2:
+            yield from map(request, items)
+            return
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            waiting = deque(pool.submit(request, item) for item in items[:REQUESTS_AT_ONCE])
+            for item in items[REQUESTS_AT_ONCE:]:
+                yield waiting.popleft().result()
+                waiting.append(pool.submit(request, item))
+            while waiting:
+                yield waiting.popleft().result()
+
     def require_writable(self) -> None:
         if self.read_only:
             raise ReadOnlyError(f"The store {self.url} is open for reading only.")
@@ -234,16 +249,6 @@ class Store:
                 mapped.madvise(mmap.MADV_SEQUENTIAL)
             return mapped
         return None
-
-    def _each(self, request: Callable[[str], T], names: Iterable[str]) -> list[T]:
-        names = list(names)
-        if self.local or len(names) < 2:
-            return list(map(request, names))
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            try:
-                return list(pool.map(request, names))
-            finally:
-                pool.shutdown(cancel_futures=True)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

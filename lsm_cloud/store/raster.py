@@ -11,7 +11,7 @@ import mmap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -22,6 +22,7 @@ from lsm_cloud.errors import StoreError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
 from lsm_cloud.store.objects import Store
+from lsm_cloud.store.uploads import upload
 
 # Dask supplies the parallelism, and Blosc's own threads share one global lock.
 blosc.use_threads = False
@@ -124,8 +125,9 @@ class Raster:
         parts = [window.clip(tile) for tile in tiles]
         if sum(part.cells for part in parts) < window.cells:
             values.fill(self.fill)
-        for tile, part in zip(tiles, parts, strict=True):
-            chunk = _shared_chunk(store, self._chunk_name(tile), self.dtype, self.chunk_shape)
+        names = map(self._chunk_name, tiles)
+        fetch = partial(_shared_chunk, store, self.dtype, self.chunk_shape)
+        for tile, part, chunk in zip(tiles, parts, store.each(fetch, names), strict=True):
             values[part.within(window)] = chunk[part.within(tile)]
         return values
 
@@ -142,7 +144,7 @@ class Raster:
         else:
             chunk = np.full(self.chunk_shape, self.fill, self.dtype)
             chunk[: tile.height, : tile.width] = values
-        self.artefact.store.write(self._chunk_name(tile), *_encode(chunk))
+        upload(self.artefact.store, self._chunk_name(tile), *_encode(chunk))
 
     def share(self, tile: Window, source: Raster) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""
@@ -221,6 +223,6 @@ def _chunk(store: Store, name: str, frame: Frame, dtype: str, shape: tuple[int, 
 
 # A tile's halo lies in eight more chunks, of which the next tile in the row needs five again.
 @lru_cache(maxsize=16)
-def _shared_chunk(store: Store, name: str, dtype: str, shape: tuple[int, int]) -> np.ndarray:
+def _shared_chunk(store: Store, dtype: str, shape: tuple[int, int], name: str) -> np.ndarray:
     (frame,) = store.view_all([name])
     return _decode(store, name, frame, np.empty(shape, dtype))

@@ -15,6 +15,7 @@ from lsm_cloud.grid import Window
 from lsm_cloud.store import Raster, Store, fingerprint
 from lsm_cloud.store.artefact import finish_all, pack, to_json, unpack
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
+from lsm_cloud.store.uploads import uploading
 from lsm_cloud.store.zarr_group import write_metadata
 from lsm_cloud.tiles.runner import Runner
 
@@ -31,7 +32,8 @@ def _receipt(tile: Window) -> str:
 
 
 def _run_tile(store: Store, folder: str, task: Task, tile: Window) -> bytes:
-    summary = pack(task(tile) or {})
+    with uploading():
+        summary = pack(task(tile) or {})
     store.write(f"{folder}/{_receipt(tile)}", summary)
     return summary
 

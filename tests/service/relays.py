@@ -5,6 +5,7 @@ import re
 import socket
 import socketserver
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
@@ -38,6 +39,7 @@ class Gateway(_Relay):
 
     def reset(self):
         self.requests, self.full, self._trap = [], False, None
+        self.delay = 0
 
     def seen(self, pattern):
         return [request for request in self.requests if re.search(pattern, request)]
@@ -71,6 +73,7 @@ class _Request(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.note(f"{self.command} {self.path}")
+        time.sleep(self.server.delay)
         if self.server.full and self.command == "PUT":
             status, headers, body = 507, {}, FULL
         else:

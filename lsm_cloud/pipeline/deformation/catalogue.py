@@ -32,6 +32,8 @@ from lsm_cloud.store import Artefact, fingerprint
 SAME_FRAME, SAME_FRAME_IF_ALONE = 0.8, 0.5
 # So many products are asked for a frame's look geometry before it is given up.
 LOOK_ATTEMPTS = 5
+# A claim costs the client two requests, while every worker waits for it to hand out more.
+CLAIMED_AT_ONCE = 16
 
 
 @dataclass
@@ -91,10 +93,14 @@ class _Memo:
             work = partial(storing.attempt, partial(getattr(storing, task), *given))
             label = "pairs" if task == "store_pair" else "headers"
             found = self.job.runner.map(label, work, list(new.values()))
+            stored = []
             for stamp, outcome in zip(new, found, strict=True):
                 self.known[stamp] = json.dumps(outcome)
                 if task == "store_pair" and "found" in outcome:
-                    self.job.claim(outcome["found"].key)
+                    stored.append(outcome["found"].key)
+                    if len(stored) % CLAIMED_AT_ONCE == 0:
+                        self.job.claim(*stored[-CLAIMED_AT_ONCE:])
+            self.job.claim(*stored)
         for stamp in stamps:
             if (outcome := json.loads(self.known[stamp]))["lasting"]:
                 self.used[stamp] = self.known[stamp]

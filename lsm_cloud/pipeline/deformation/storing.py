@@ -18,6 +18,7 @@ from lsm_cloud.inputs.interferograms.products import Product
 from lsm_cloud.insar.lattice import Lattice, hull
 from lsm_cloud.pipeline.deformation.stored import REVISION, StoredPair, look_rasters, no_look
 from lsm_cloud.store import Artefact, Store
+from lsm_cloud.store.uploads import uploading
 from lsm_cloud.store.zarr_group import write_metadata
 
 
@@ -60,7 +61,10 @@ def store_pair(store: Store, track: Track, lattice: Lattice, product: Product) -
             stored = StoredPair(
                 artefact.key, pair.first, pair.second, pair.wavelength, extent, extent, 0
             )
-            artefact.finish({"pair": _write_pair(artefact, stored, pair, lattice)})
+            with uploading():
+                stored = _write_pair(artefact, stored, pair, lattice)
+            artefact.finish({"pair": stored})
+            return stored
         return StoredPair.of(artefact.facts["pair"])
 
 

@@ -18,7 +18,7 @@ from lsm_cloud.insar.lattice import Lattice, hull
 from lsm_cloud.pipeline.deformation.stored import StoredPair
 from lsm_cloud.pipeline.deformation.vetting import Reference, Vetted, least_coherence
 from lsm_cloud.pipeline.job import Job
-from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.tiles import Summaries, Summary, write_rasters
 
 REVISION = 2
@@ -82,6 +82,13 @@ class _Summing:
         return network.Plan.of([pair.dates for pair in self.pairs], *self.span)
 
 
+def _read_pair(
+    store: Store, lattice: Lattice, tile: Window, wanted: tuple[StoredPair, np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    wanted[0].read(store, lattice, tile, *wanted[1:])
+    return wanted[1:]
+
+
 def _sum_tiles(
     lattice: Lattice, least: int, heights: Raster | None, item: tuple[_Summing, list[Window]]
 ) -> list[float]:
@@ -100,10 +107,10 @@ def _sum_tiles(
         ground = heights.read(tile) if heights else np.empty((0, 0), np.float32)
         terms = summing.corrections.copy()
         terms[:, 0] += terms[:, 1] * tile.row + terms[:, 2] * tile.col
-        for place, own in enumerate(terms.astype(np.float32)):
-            planes = values[place], coherence[place]
-            pairs[place].read(artefact.store, lattice, tile, *planes)
-            stacking.correct(*planes, least, own, ground)
+        read = partial(_read_pair, artefact.store, lattice, tile)
+        planes = artefact.store.each(read, zip(pairs, values, coherence, strict=True))
+        for own, (displacement, quality) in zip(terms.astype(np.float32), planes, strict=True):
+            stacking.correct(displacement, quality, least, own, ground)
         sums = stacking.period_sums(values, coherence, plan, pairs[0].half_cycle)
         artefact.write(part, sums.data.cast("B"))  # type: ignore[arg-type]
     return (plan.moments.astype(float) @ plan.years).tolist()

@@ -18,7 +18,6 @@ from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.mosaic import Mosaic
 from lsm_cloud.inputs.polygons import polygon_runs
 from lsm_cloud.inputs.rasters import FILLS
-from lsm_cloud.inputs.runs import Spread
 from lsm_cloud.pipeline.inputs.sources import (
     Keep,
     RasterSource,
@@ -26,6 +25,7 @@ from lsm_cloud.pipeline.inputs.sources import (
     describe_features,
     features_of,
 )
+from lsm_cloud.spread import Spread
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
 FURTHEST_METRES = 300_000

@@ -12,11 +12,12 @@ from lsm_cloud.config.inputs import LayerInput, RasterInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.runs import Spread, StoredRuns, store_runs
+from lsm_cloud.inputs.runs import StoredRuns, store_runs
 from lsm_cloud.pipeline.distance import store_segments, to_segments
 from lsm_cloud.pipeline.inputs.sources import Keep, RasterSource, identify_features
 from lsm_cloud.pipeline.inputs.stretches import write_from_files
 from lsm_cloud.pipeline.job import Job
+from lsm_cloud.spread import Spread
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary
 

@@ -14,10 +14,11 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
 from lsm_cloud.inputs import fields, files, inventory
 from lsm_cloud.inputs.features import Features
-from lsm_cloud.inputs.runs import OWNER, Spread
+from lsm_cloud.inputs.runs import OWNER
 from lsm_cloud.inputs.sites import NO_HEIGHT, OUTSIDE, REASONS, Probe, bodies, place
 from lsm_cloud.pipeline.inputs.inventory import source_name
 from lsm_cloud.pipeline.inputs.sources import describe_features, features_of
+from lsm_cloud.spread import Spread
 
 
 @dataclass(frozen=True)

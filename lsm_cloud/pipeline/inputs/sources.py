@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.inputs import FeatureInput, RasterInput
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.runs import Spread
+from lsm_cloud.spread import Spread
 from lsm_cloud.store import Store, fingerprint
 
 if TYPE_CHECKING:
