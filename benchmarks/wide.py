@@ -2,7 +2,8 @@
 
 The steps build on each other in one store, so each time is that of its own feature. The need is the
 CPU time of the Python call, in a process that has loaded everything, shared between two cores. A
-row's ratio is its slowest way over that need. It needs the public data and `make services`.
+row's figure is the seconds by which its slowest way passes that need.
+It needs the public data and `make services`.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,6 +37,8 @@ from tests.service.release import Release
 
 WORKERS = 2
 FAULTS = str(KAGHAN / "Confirmed_faults.shp")
+# Their time does not grow with the cells.
+ONLY_FITS = ("Search for a core set", "12 more models")
 QUICK_MODELS = [name for name in NAMES if name not in ("sgd", "svm") and "ga_" not in name]
 
 
@@ -106,12 +109,14 @@ def _here(*arguments: object) -> None:
         app(list(map(str, arguments)), standalone_mode=False)
 
 
-def area(title: str, grid: dict[str, Any], folder: Path, client: Any) -> list[Row]:
+def area(
+    title: str, size: dict[str, Any], folder: Path, client: Any, left_out: Sequence[str] = ()
+) -> list[Row]:
     stores = str(folder / "command"), str(folder / "python"), "s3://lsm/wide"
     base = {
         "dem": str(KAGHAN / "AW3D30.tif"),
         "inventory": str(KAGHAN / "landslides.shp"),
-        "grid": grid,
+        **size,
         "layers": {
             "geology": {"path": str(KAGHAN / "Geology.tif"), "kind": "categorical"},
             "faults": {"path": FAULTS, "kind": "distance"},
@@ -121,10 +126,12 @@ def area(title: str, grid: dict[str, Any], folder: Path, client: Any) -> list[Ro
     def row(feature: str, times: list[tuple[float, float]]) -> Row:
         need, shown = times[1][1] / WORKERS, ", ".join(f"{wall:.1f}" for wall, _ in times)
         step = f"{title}: {feature}, by command, Python and cluster"
-        return Row(step, f"{shown} s", f"needs {need:.1f} s", max(t[0] for t in times) / need)
+        return Row(step, f"{shown} s", f"needs {need:.1f} s", max(t[0] for t in times) - need)
 
     found = []
     for feature, (until, changes) in runs(write_tracks(folder)).items():
+        if feature in left_out:
+            continue
         by_command, in_python, remote = ({**base, **changes, "store": store} for store in stores)
         stop = ["--until", until] if until else []
         steps = [
@@ -134,6 +141,8 @@ def area(title: str, grid: dict[str, Any], folder: Path, client: Any) -> list[Ro
         ]
         found.append(row(feature, list(map(_timed, steps))))
     for feature, (name, *options) in commands(folder).items():
+        if feature in left_out:
+            continue
         times = []
         for way, store in zip((_shell, _here, _here), stores, strict=True):
             times.append(
@@ -155,6 +164,9 @@ def rows() -> Iterator[Row]:
         cluster.scale(WORKERS).client() as client,
     ):
         # This loads the code, here and on the workers.
-        area("", {"resolution": 90}, Path(scratch, "first"), client)
+        tiny = {"grid": {"resolution": 120}, "sampling": {"max_landslides": 200}}
+        slow = *ONLY_FITS, "Learning from every cell", "`lsm export`"
+        area("", tiny, Path(scratch, "first"), client, slow)
         yield from area("0.8M cells", {}, Path(scratch, "small"), client)
-        yield from area("20M cells", {"resolution": 6}, Path(scratch, "large"), client)
+        fine = {"grid": {"resolution": 9}}
+        yield from area("8M cells", fine, Path(scratch, "large"), client, ONLY_FITS)

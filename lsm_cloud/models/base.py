@@ -163,7 +163,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # "from_dtype" is scikit-learn's word for what always happens here.
         if given is None or (isinstance(given, str) and given == "from_dtype"):
             return mask
-        columns = [given] if np.isscalar(given) else list(given)
+        columns: Any = [given] if np.isscalar(given) else list(given)
         if np.asarray(columns).dtype == bool and len(columns) == len(mask):
             return np.array(columns)
         names = list(getattr(self, "feature_names_in_", range(len(mask))))
