@@ -58,7 +58,7 @@ def run_on(runner: Runner, config: StudyConfig, until: str | None = None) -> Stu
         if not store.local:
             # The stages ask for these one by one, which is slow from afar.
             store.recall(Artefact(store, key).name("done.json") for key in published)
-        with Claims(store, published) as claims:
+        with Claims(store, published, runner.go_on) as claims:
             job = Job(store, runner, claim=claims.claim)
             with runner.serving(store, partial(send, job)):
                 study = _work(job, config, until or "report")

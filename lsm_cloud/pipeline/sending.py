@@ -30,8 +30,17 @@ def send(job: Job, locations: set[str]) -> dict[str, str]:
         for location in own
         if not theirs or any(seen[location] != here[location] for seen in theirs)
     ]
+
+    def identify(location: str) -> str:
+        job.runner.go_on()
+        return files.identify([location], job.store)
+
+    def upload(location: str, copy: Artefact) -> None:
+        job.runner.go_on()
+        copy.ensure(partial(_copy, location, "files"))
+
     with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        contents = pool.map(lambda location: files.identify([location], job.store), missing)
+        contents = pool.map(identify, missing)
         copies = {
             location: job.artefact("sent", content, files.name(location))
             for location, content in zip(missing, contents, strict=True)
@@ -39,7 +48,7 @@ def send(job: Job, locations: set[str]) -> dict[str, str]:
         # Equal files in two folders make one copy.
         distinct = {copy: location for location, copy in copies.items()}
         new = [copy for copy in distinct if not copy.done]
-        sent = pool.map(lambda copy: copy.ensure(partial(_copy, distinct[copy], "files")), new)
+        sent = pool.map(upload, map(distinct.get, new), new)
         for done, _ in enumerate(chain(new[:1], sent)):
             job.runner.progress("sending files", done, len(new))
     return {

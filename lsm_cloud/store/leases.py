@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Self
 
@@ -62,9 +62,12 @@ class Lease:
 class Claims(Lease):
     """A job's lease. A job that uses only what a published version holds writes nothing."""
 
-    def __init__(self, store: Store, published: Collection[str]) -> None:
+    def __init__(
+        self, store: Store, published: Collection[str], go_on: Callable[[], None] = lambda: None
+    ) -> None:
+        """`go_on` may raise to end a wait for a prune."""
         super().__init__(store, RUNNING)
-        self._published = set(published)
+        self._published, self._go_on = set(published), go_on
         self.keys: set[str] = set()
         self._lock = threading.Lock()
 
@@ -82,6 +85,7 @@ class Claims(Lease):
             names += self._published
         self._store.write(f"{self.folder}/{len(self.keys)}", "\n".join(names).encode())
         while live_leases(self._store, PRUNING):
+            self._go_on()
             time.sleep(1)
 
 

@@ -13,21 +13,25 @@ from contextlib import contextmanager
 from typing import Any
 
 # No import takes this long, unless it waits for a thread that waits to import.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 15
 
 _machinery: Any = vars(importlib)["_bootstrap"]
 _find_and_load = _machinery._find_and_load
 _importing, _counting = threading.RLock(), threading.Lock()
+# Set from when patience runs out until the holder of the lock gets on.
+_stuck = threading.Event()
 _users = 0
 
 
 def _in_turn(*arguments: Any) -> Any:
-    held = _importing.acquire(timeout=PATIENCE_SECONDS)
+    if not _importing.acquire(timeout=0 if _stuck.is_set() else PATIENCE_SECONDS):
+        _stuck.set()
+        return _find_and_load(*arguments)
     try:
         return _find_and_load(*arguments)
     finally:
-        if held:
-            _importing.release()
+        _stuck.clear()
+        _importing.release()
 
 
 @contextmanager

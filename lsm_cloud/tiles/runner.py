@@ -80,8 +80,8 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._end_sidelines()
-        self._owned.close()
+        with self._owned:
+            self._end_sidelines()
 
     @property
     def client(self) -> Client:
@@ -117,12 +117,16 @@ class Runner:
         return sideline
 
     def _end_sidelines(self) -> None:
+        """If the wait is itself interrupted, they stay abandoned."""
         self._abandoned = True
-        try:
-            while self._sidelines:
-                futures.wait([self._sidelines.pop()])
-        finally:
-            self._abandoned = False
+        while waiting := [sideline for sideline in self._sidelines if not sideline.done()]:
+            futures.wait(waiting)
+        self._sidelines, self._abandoned = [], False
+
+    def go_on(self) -> None:
+        """Called between the steps of long work, which it ends if the run has ended."""
+        if self._abandoned:
+            raise PassingError("The run was stopped.")
 
     def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """Yield `function(item)` for each item, in the order of the items.
@@ -198,7 +202,8 @@ class Runner:
     def _count_slots(self) -> list[str]:
         """The address of the worker of each thread that takes tasks, the workers taking turns."""
         client = self.client
-        if client.status != "running" or self._abandoned:
+        self.go_on()
+        if client.status != "running":
             raise ConnectionError
         if time.monotonic() - self._counted > SECONDS_BETWEEN_COUNTS:
             threads = client.sync(client.scheduler.ncores_running, callback_timeout=SILENCE_SECONDS)

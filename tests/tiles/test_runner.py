@@ -91,3 +91,18 @@ def test_one_thread_gathers_while_another_sends_its_files(runner, new_job):
         assert len(list(results)) == 199
         gathered.set()
         assert other.result() == [1]
+
+
+def test_an_interrupted_wait_does_not_revive_what_ran_meanwhile(runner, monkeypatch):
+    released = threading.Event()
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    own = Runner(runner.client)
+    sideline = own.meanwhile(lambda: released.wait(20) and list(own.map("late", abs, [1])))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt), own:
+        patch.setattr(running.futures, "wait", interrupt)
+    released.set()
+    assert isinstance(sideline.exception(), PassingError)
+    assert not own.tasks_run

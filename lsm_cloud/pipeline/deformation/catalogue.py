@@ -32,8 +32,6 @@ from lsm_cloud.store import Artefact, fingerprint
 SAME_FRAME, SAME_FRAME_IF_ALONE = 0.8, 0.5
 # So many products are asked for a frame's look geometry before it is given up.
 LOOK_ATTEMPTS = 5
-# A claim costs the client two requests, while every worker waits for it to hand out more.
-CLAIMED_AT_ONCE = 16
 
 
 @dataclass
@@ -86,30 +84,43 @@ class _Memo:
         """
         scope = fingerprint(task, given[-1] if isinstance(given[-1], Lattice) else None)[:8]
         stamps = [scope + product.stamp(look=task == "store_look") for product in products]
-        if new := {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}:
+        new = {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}
+        while new:
             self.job.store.require_writable()
             from lsm_cloud.pipeline.deformation import storing
 
             work = partial(storing.attempt, partial(getattr(storing, task), *given))
             label = "pairs" if task == "store_pair" else "headers"
             found = self.job.runner.map(label, work, list(new.values()))
-            stored = []
+            stored = {}
             for stamp, outcome in zip(new, found, strict=True):
                 self.known[stamp] = json.dumps(outcome)
-                if task == "store_pair" and "found" in outcome:
-                    stored.append(outcome["found"].key)
-                    if len(stored) % CLAIMED_AT_ONCE == 0:
-                        self.job.claim(*stored[-CLAIMED_AT_ONCE:])
-            self.job.claim(*stored)
+                if key := _stored_as(outcome.get("found")):
+                    stored[stamp] = key
+            new = {stamp: new[stamp] for stamp in self._pruned(stored)}
         for stamp in stamps:
             if (outcome := json.loads(self.known[stamp]))["lasting"]:
                 self.used[stamp] = self.known[stamp]
             yield outcome
 
+    def _pruned(self, stored: Mapping[str, str]) -> list[str]:
+        """Claim these artefacts. Only a task can name one, so a prune may have come in between."""
+        self.job.claim(*stored.values())
+        store = self.job.store
+        marks = store.read_all(Artefact(store, key).name("done.json") for key in stored.values())
+        return [stamp for stamp, mark in zip(stored, marks, strict=True) if mark is None]
+
     def save(self, catalogue: Artefact) -> None:
         latest = {"catalogue": catalogue.key, "outcomes": self.used}
         if latest != self.stored and not self.job.store.read_only:
             self.job.store.write(self.name, json.dumps(latest).encode())
+
+
+def _stored_as(found: Any) -> str | None:
+    """The key of the pair or of the look geometry that a task has stored, if it has."""
+    if isinstance(found, StoredPair):
+        return found.key
+    return found.get("artefact") if isinstance(found, dict) else None
 
 
 def _shown(track: Track) -> str:

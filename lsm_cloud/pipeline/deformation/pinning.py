@@ -70,6 +70,11 @@ def pinned_maps(
     score = score_layer(job, ground, used, fit)
     if score.key == maps["susceptibility"].key:
         return {name: raster for name, raster in maps.items() if name not in PRESENT_MAPS}
+    if lost := sorted(maps.keys() - {"susceptibility", "zone", *PRESENT_MAPS}):
+        job.notes.append(
+            f"The factors are not those of version {version}, so its model has mapped them anew, "
+            f"without {', '.join(lost)}. Remove `pin` to have those again."
+        )
     return {"susceptibility": score, "zone": _zones(job, score, maps["zone"])}
 
 

@@ -9,12 +9,15 @@ import shapely
 import lsm_cloud
 from lsm_cloud.cli.listings import print_status
 from lsm_cloud.config.inputs import Input
+from lsm_cloud.config.study import load
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.pipeline.deformation.review import read_review, with_verdicts
+from lsm_cloud.pipeline.run import run_on
 from lsm_cloud.store import Store
 from lsm_cloud.store.prune import prune
+from lsm_cloud.tiles import Runner
 
 
 @pytest.fixture
@@ -63,6 +66,19 @@ def test_new_pairs_change_the_refined_zones_and_refit_nothing(radar, run, tmp_pa
     assert run(radar).version == 2
     assert set((tmp_path / "store/artefacts").iterdir()) == kept
     assert lsm_cloud.open(radar["store"]).stack("ascending").displacement.notnull().all()
+
+
+def test_pairs_that_a_prune_takes_before_they_are_claimed_are_stored_again(radar, run, runner):
+    run({key: value for key, value in radar.items() if key != "insar"})
+    pruned = []
+
+    def progress(label, done, total):
+        if label == "pairs" and done == total and not pruned:
+            pruned.extend(prune(Store(radar["store"])).artefacts)
+
+    study = run_on(Runner(runner.client, progress=progress), load(radar))
+    assert any(key.startswith("pair-") for key in pruned)
+    assert study.stack("ascending").displacement.notnull().all()
 
 
 def test_tiles_beyond_the_radar_are_unobserved_and_keep_their_zones(radar, run, tmp_path):
@@ -136,6 +152,7 @@ def test_a_pinned_study_keeps_its_model_and_edges(small, run, generated, tmp_pat
     with rasterio.open(steeper := tmp_path / "dem.tif", "w", **profile) as file:
         file.write(heights, 1)
     changed = run(small, dem=str(steeper), pin=1)
+    assert any("without applicability, uncertainty" in note for note in changed.notes)
     old, new = first.maps.zone.to_numpy(), changed.maps.zone.to_numpy()
     assert np.array_equal(old[45:], new[45:]) and new[:35].mean() > old[:35].mean()
     assert changed.tables["zones"]["score_from"].equals(first.tables["zones"]["score_from"])
