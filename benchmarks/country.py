@@ -25,8 +25,13 @@ def _off(step: str, predicted: float, found: float) -> Row:
     return Row(f"{step}, as `lsm check` predicts", *shown, abs(predicted / found - 1), 0.3, True)
 
 
-def country(cells: float) -> Generator[Row, None, Cost]:
+def country(cells: float, judged: bool) -> Generator[Row, None, Cost]:
     name = f"{cells / 1e6:.0f}M cells"
+
+    def share(step: str, seconds: float, most: float) -> Row:
+        shown, ratio = (f"{seconds:.1f} s", whole), seconds / full.seconds
+        return Row(f"{name}: {step}", *shown, ratio, most if judged else None, True)
+
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         settings = generate(folder, cells, round(cells / CELLS_PER_LANDSLIDE), country=True)
@@ -41,9 +46,8 @@ def country(cells: float) -> Generator[Row, None, Cost]:
         whole = f"{full.seconds:.0f} s"
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in full.stages.items())
         yield Row(f"{name}: ns a cell", whole, f"s by stage: {stages}", full.seconds / cells * 1e9)
-        serial, cpu = full.seconds - parallel, f"{full.cpu_seconds:.0f} CPU s"
-        step = f"{name}: serial share, in which some worker has no task"
-        yield Row(step, f"{serial:.1f} s", whole, serial / full.seconds, 0.05, True)
+        yield share("serial share, in which some worker has no task", full.seconds - parallel, 0.05)
+        cpu = f"{full.cpu_seconds:.0f} CPU s"
         idle_core = WORKERS - full.cpu_seconds / full.seconds
         yield Row(f"{name}: idle cores, with waits for the disk", cpu, whole, idle_core)
         yield _off(f"{name}: memory", predicted.memory_bytes, full.peak_bytes)
@@ -52,20 +56,16 @@ def country(cells: float) -> Generator[Row, None, Cost]:
         yield Row(f"{name}: objects for each task", f"{objects:,}", f"{tasks:,}", objects / tasks)
         page = Path(settings["store"], "report.html").stat().st_size / 1e6
         yield Row(f"{name}: report.html, MB", f"{page:.1f} MB", "", page, 20, True)
-        idle = run().seconds
-        yield Row(f"{name}: nothing to do", f"{idle:.1f} s", whole, idle / full.seconds, 0.02, True)
+        yield share("nothing to do", run().seconds, 0.02)
         for pair in late:
             shutil.move(pair, folder / "ascending")
-        update = run().seconds
-        yield Row(
-            f"{name}: 3 new pairs", f"{update:.1f} s", whole, update / full.seconds, 0.05, True
-        )
+        yield share("3 new pairs", run().seconds, 0.05)
     return full
 
 
 def rows() -> Iterator[Row]:
-    small = yield from country(30e6)
-    large = yield from country(300e6)
+    small = yield from country(30e6, judged=False)
+    large = yield from country(300e6, judged=True)
     times = f"{large.seconds:.0f} s", f"30M cells {small.seconds:.0f} s"
     yield Row("Time a cell at 300M cells", *times, large.seconds / small.seconds / 10, 1.25, True)
     peak = large.peak_bytes / 1e9

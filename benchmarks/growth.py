@@ -26,24 +26,38 @@ def _whole(cells: float) -> Cost:
         )
 
 
-def _tiny_tiles(count: int) -> tuple[float, float]:
-    """Milliseconds a tile that does next to nothing, and this process's peak memory in MB."""
+def _tiny_tiles(count: int) -> tuple[float, float, float]:
+    """Milliseconds a tile, those of them that are not the workers', and the peak memory in MB."""
     grid = Grid("", 1.0, 0, 0, Window(0, 0, 16 * 100, 16 * count // 100), 16)
     with TemporaryDirectory() as folder, Runner(workers=2) as runner:
         raster = Raster.plan(Artefact.of(Store(folder), "tiny"), "tiny", grid, grid.tiles())
-        start = time.perf_counter()
-        write_rasters(
-            runner, "tiny", [raster], lambda tile: raster.write(tile, np.ones(tile.shape))
-        )
-        each = (time.perf_counter() - start) / count * 1000
-    return each, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+        def task(tile: Window) -> dict[str, np.ndarray]:
+            raster.write(tile, np.ones(tile.shape))
+            return dict.fromkeys("abc", np.arange(10))
+
+        def handing_out() -> float:
+            """The CPU time of this thread, and of the loop that client and scheduler share."""
+            loop = runner.client.run_on_scheduler(lambda: time.thread_time())
+            return time.thread_time() + loop
+
+        before, start = handing_out(), time.perf_counter()
+        write_rasters(runner, "tiny", [raster], task)
+        seconds = np.array([time.perf_counter() - start, handing_out() - before])
+    return *(seconds / count * 1000), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 def many_tiles() -> Iterator[Row]:
-    (few, before), (many, after) = _tiny_tiles(5000), _tiny_tiles(100_000)
-    step = "100,000 tiny tiles, with scheduler, client and workers in one process"
-    yield Row(f"{step}: a tile", f"{many:.2f} ms", f"5,000 tiles {few:.2f} ms", many / few)
-    yield Row(f"{step}: memory", f"{after:.0f} MB", f"5,000 tiles {before:.0f} MB", after / before)
+    few, many = _tiny_tiles(5000), _tiny_tiles(100_000)
+    for what, unit, before, after in zip(
+        ("a tile", "the client's and scheduler's part", "memory"),
+        ("ms", "ms", "MB"),
+        few,
+        many,
+        strict=True,
+    ):
+        shown = f"{after:.3g} {unit}", f"5,000 tiles {before:.3g} {unit}"
+        yield Row(f"100,000 tiny tiles in one process: {what}", *shown, after / before)
 
 
 def sizes() -> Iterator[Row]:
