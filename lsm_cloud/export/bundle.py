@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from lsm_cloud.export.vectors import write_vectors
 from lsm_cloud.grid import Window
 from lsm_cloud.report.pictures import motion_layers
 from lsm_cloud.report.style import palette_of
+from lsm_cloud.report.svg import as_pngs
 from lsm_cloud.store import Artefact, Raster
 
 if TYPE_CHECKING:
@@ -160,8 +161,15 @@ def _tables(study: Study) -> Iterator[_File]:
 
 
 def _figures(study: Study) -> Iterator[_File]:
-    for name, figure in study.plot.all():
-        yield from (_File(f"figures/{_safe(name)}.{kind}", figure.save) for kind in ("svg", "png"))
+    figures = dict(study.plot.all())
+    pngs = cache(lambda: dict(zip(figures, as_pngs([*figures.values()]), strict=True)))
+
+    def write_png(name: str, path: Path) -> None:
+        path.write_bytes(pngs()[name])
+
+    for name, figure in figures.items():
+        yield _File(f"figures/{_safe(name)}.svg", figure.save)
+        yield _File(f"figures/{_safe(name)}.png", partial(write_png, name))
 
 
 def _report(study: Study) -> Iterator[_File]:

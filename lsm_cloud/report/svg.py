@@ -5,10 +5,12 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -21,6 +23,7 @@ FONT_SIZE = 11
 # The width of an average Latin letter, with room for the widest of the fonts.
 LETTER = 0.58 * FONT_SIZE
 PRINT_DOTS_PER_PIXEL = 300 / 96
+MOST_RENDERERS = 8
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -114,21 +117,28 @@ class Figure:
         if path.suffix.lower() == ".svg":
             path.write_text(self._repr_svg_(), encoding="utf-8")
         elif path.suffix.lower() == ".png":
-            import matplotlib
-            from resvg_py import svg_to_bytes
-
-            # A container may have no font of its own.
-            fonts = [str(Path(matplotlib.get_data_path(), "fonts", "ttf"))]
-            # Cells stay square, with no colours between two classes, in a third of the time.
-            png = svg_to_bytes(
-                self._repr_svg_(),
-                zoom=PRINT_DOTS_PER_PIXEL,
-                font_dirs=fonts,
-                image_rendering="optimize_speed",
-            )
-            path.write_bytes(png)
+            path.write_bytes(_renderer()(self._repr_svg_()))
         else:
             raise InputError(f"Cannot save a figure as {path.name}. End the name in .svg or .png.")
+
+
+def _renderer() -> Callable[[str], bytes]:
+    import matplotlib
+    from resvg_py import svg_to_bytes
+
+    # A container may have no font of its own.
+    fonts = [str(Path(matplotlib.get_data_path(), "fonts", "ttf"))]
+    # Cells stay square, with no colours between two classes, in a third of the time.
+    options: Any = {"font_dirs": fonts, "image_rendering": "optimize_speed"}
+    return partial(svg_to_bytes, zoom=PRINT_DOTS_PER_PIXEL, **options)
+
+
+def as_pngs(figures: Sequence[Figure]) -> list[bytes]:
+    """In a process for each core, since the renderer lets no other thread run."""
+    from joblib import Parallel, cpu_count, delayed
+
+    render = delayed(_renderer())
+    return Parallel(min(cpu_count(), MOST_RENDERERS))(render(f._repr_svg_()) for f in figures)
 
 
 def sheet(title: str, panels: Sequence[Figure], columns: int) -> Figure:
