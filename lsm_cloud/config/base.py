@@ -46,7 +46,7 @@ Location = Annotated[str, BeforeValidator(_absolute)]
 
 def listed(given: Any) -> Any:
     """One item stands for a list of it."""
-    return given if given is None or isinstance(given, list | tuple) else [given]
+    return given if isinstance(given, list | tuple) else [given]
 
 
 def rising(numbers: tuple[float, ...]) -> tuple[float, ...]:
