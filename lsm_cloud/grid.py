@@ -30,6 +30,10 @@ class Window(NamedTuple):
             self.row - halo, self.col - halo, self.height + 2 * halo, self.width + 2 * halo
         )
 
+    def scaled(self, step: int) -> Window:
+        """The same ground, in cells that are `step` times as fine."""
+        return Window(*(edge * step for edge in self))
+
     def clip(self, other: Window) -> Window:
         """The cells that both hold, which may be none."""
         row, col = max(self.row, other.row), max(self.col, other.col)

@@ -84,7 +84,7 @@ def write_plain_cog(
         shapes.append((-(-shapes[-1][0] // 2), -(-shapes[-1][1] // 2)))
     held = [np.zeros([-(-side // BLOCK) for side in shape], bool) for shape in shapes]
     for row, col in np.ndindex(held[0].shape):
-        if any(map(raster.has, raster.grid.tiles(under((0, row, col))))):
+        if raster.tiles_in(under((0, row, col))):
             for level, own in enumerate(held):
                 own[row >> level, col >> level] = True
     # A mean of classes, or of directions, is none of them.

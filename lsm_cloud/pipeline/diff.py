@@ -83,7 +83,7 @@ def moved_tiles(old: Study, new: Study) -> list[Window] | None:
             study.store, Grid.from_dict(radar["grid"]), radar["motion"]["activity"]
         )
         step = round(seen.grid.resolution / grid.resolution)
-        windows += [Window(*(step * cells for cells in tile)) for tile in seen.tiles]
+        windows += [tile.scaled(step) for tile in seen.tiles]
         # A reviewer may have drawn others anywhere.
         windows += [window_around(shape, grid) for shape in study.candidates.geometry]
     return sorted({tile for window in windows for tile in grid.tiles(window)})

@@ -117,7 +117,7 @@ class _Measuring:
 
     def __call__(self, group: Window) -> Summary | None:
         found = [self._tile(tile) for tile in self.ground.area.tiles_in(group)]
-        return histograms.merged(map(histograms.packed, found)) if self.counted else None
+        return histograms.packed(histograms.merged(found)) if self.counted else None
 
     def _tile(self, tile: Window) -> list[Histogram]:
         from lsm_cloud.screening.histogram import Histogram

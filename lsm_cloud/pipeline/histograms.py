@@ -46,25 +46,24 @@ def read(artefact: Artefact) -> Histogram:
 def _count_group(factors: Sequence[Raster], group: Window) -> Summary:
     from lsm_cloud.screening.histogram import Histogram
 
-    return merged(
-        packed([Histogram.of(raster.read(tile)) for raster in factors])
-        for tile in factors[0].tiles_in(group)
-    )
+    tiles = factors[0].tiles_in(group)
+    return packed(merged([Histogram.of(raster.read(tile)) for raster in factors] for tile in tiles))
 
 
 def keep(job: Job, factors: Sequence[Raster], summaries: Iterable[Summary]) -> None:
     """Store the sums of the tiles' histograms of these factors."""
-    for factor, total in zip(factors, unpacked(merged(summaries)), strict=True):
+    for factor, total in zip(factors, merged(map(unpacked, summaries)), strict=True):
         artefact = _artefact(job, factor)
         artefact.write_arrays("histogram", packed([total]))
         artefact.finish()
 
 
-def merged(summaries: Iterable[Summary]) -> Summary:
+def merged(parts: Iterable[list[Histogram]]) -> list[Histogram]:
+    """Each factor's histogram over all the parts."""
     totals: list[Histogram] = []
-    for found in map(unpacked, summaries):
+    for found in parts:
         totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else found
-    return packed(totals)
+    return totals
 
 
 def packed(histograms: Sequence[Histogram]) -> Summary:

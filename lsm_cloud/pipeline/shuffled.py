@@ -77,7 +77,7 @@ def _squares(samples: Samples) -> Iterator[Window]:
     for row in range(0, extent.height, SQUARE):
         for col in range(0, extent.width, SQUARE):
             square = Window(row, col, SQUARE, SQUARE).clip(extent)
-            if any(map(survey.has, survey.grid.tiles(square))):
+            if survey.tiles_in(square):
                 yield square
 
 

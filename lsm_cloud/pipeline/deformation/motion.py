@@ -119,7 +119,7 @@ def _motion_tile(
 ) -> Summary:
     from lsm_cloud.pipeline.deformation.patches import find_patches
 
-    inside = area.read(_scaled(tile, step))
+    inside = area.read(tile.scaled(step))
     inside = np.maximum.reduce([inside[part::step] for part in range(step)])
     inside = np.maximum.reduce([inside[:, part::step] for part in range(step)]) > 0
     grid = rasters["activity"].grid
@@ -152,10 +152,6 @@ def _motion_tile(
     return find_patches(sliding, activity.patch_terms(planes, found["slope"][own]), tile)
 
 
-def _scaled(window: Window, step: int) -> Window:
-    return Window(*(edge * step for edge in window))
-
-
 def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
     step = round(coarse.grid.resolution / fine.resolution)
     rows, cols = ((start + np.arange(size)) // step for start, size in (tile[::2], tile[1::2]))
@@ -182,7 +178,7 @@ def activity_map(job: Job, area: Raster, motion: Mapping[str, Raster]) -> Raster
         return {"cells": [area.artefact.facts["cells"] - seen.sum(), *seen]}
 
     step = round(coarse.grid.resolution / grid.resolution)
-    touched = {tile for own in coarse.tiles for tile in grid.tiles(_scaled(own, step))}
+    touched = {tile for own in coarse.tiles for tile in grid.tiles(own.scaled(step))}
     # The study area is marked by 1, which is also the code of ground that is not observable.
     overlay(job, "activity", area, raster, touched, task, finish)
     return raster

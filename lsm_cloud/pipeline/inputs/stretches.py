@@ -45,5 +45,5 @@ def _stretch(lead: Raster, task: Callable[[Window], Summary], window: Window) ->
     from lsm_cloud.inputs.rasters import files_kept
 
     with files_kept():
-        summaries = [task(tile) for tile in lead.grid.tiles(window) if lead.has(tile)]
+        summaries = [task(tile) for tile in lead.tiles_in(window)]
     return {name: np.hstack([summary[name] for summary in summaries]) for name in summaries[0]}
