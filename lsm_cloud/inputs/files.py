@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.store import Store, fingerprint
-from lsm_cloud.store.objects import open_filesystem
+from lsm_cloud.store.filesystems import open_filesystem
 
 if TYPE_CHECKING:
     from urllib3 import Retry

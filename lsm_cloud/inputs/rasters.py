@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,13 +13,13 @@ import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.bucket_files import BucketFiles, failures_raised, local_copy, read_by_range
+from lsm_cloud.inputs.gdal import kept_dataset, open_dataset, reading
 from lsm_cloud.tiles import Located
 
 # Such a file is refused below, with a message of our own.
@@ -30,8 +28,6 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 # What programs write for no data, often without saying so in the header.
 FILLS = (-999, -999.9, -8888, -9998, -9999, -9999.9, -32767, -32768, -99999, -999999, -9999999)
 HUGE = 1e20
-# The files that a thread keeps open, of the 1,024 that a process commonly may.
-MOST_KEPT = 16
 # No ground lies outside these heights, in metres.
 LOWEST, HIGHEST = -11_100.0, 8_900.0
 METRES_PER_UNIT = {"m": 1.0, "met": 1.0, "ft": 0.3048, "f": 0.3048, "us": 1200 / 3937}
@@ -84,7 +80,7 @@ class RasterFile(Located):
 
             return self.decode(read_window(self.location, self.variable, window))
         part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
-        with _dataset(self) as dataset:
+        with kept_dataset(self.location, self.variable) as dataset:
             values = self.decode(dataset.read(self.band, window=part))
             if self.masked:
                 values[dataset.read_masks(self.band, window=part) == 0] = np.nan
@@ -103,70 +99,6 @@ class RasterFile(Located):
             for fill in fills:
                 values[stored == fill] = np.nan
         return values
-
-
-def gdal_options(location: str) -> dict[str, Any]:
-    if not files.on_the_web(location):
-        # A bucket's folder may hold thousands of files, to be listed for every tile.
-        return {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if files.remote(location) else {}
-    alone = files.suffix(location) in (".tif", ".tiff", "")
-    return {
-        "GDAL_HTTP_MAX_RETRY": files.RETRIES,
-        "GDAL_HTTP_RETRY_DELAY": 0.25,
-        "GDAL_HTTP_TIMEOUT": 120,
-        "CPL_VSIL_CURL_USE_HEAD": "?" not in location,
-        # A worker outlives a run, and must not serve the next from an earlier file's bytes.
-        "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/http",
-        "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if alone else "TRUE",
-    }
-
-
-@contextmanager
-def _reading(location: str) -> Iterator[None]:
-    """GDAL's settings for a file, and its failures as errors that name the file."""
-    try:
-        with rasterio.Env(**gdal_options(location)), failures_raised():
-            yield
-    except (RasterioError, OSError) as error:
-        raise files.unreadable(location, error.__cause__ or error) from None
-
-
-def _open(location: str, variable: str | None = None) -> Any:
-    address, opener = location, None
-    if files.suffix(location) == ".sgrd":
-        address = location[: -len("sgrd")] + "sdat"
-    if files.on_the_web(location):
-        address = f"/vsicurl/{address}"
-    elif files.remote(location) and not read_by_range(location):
-        address = local_copy(address)
-    elif files.remote(location):
-        # Through fsspec, so that inputs and the store are reached with the same credentials.
-        fs, address = files.filesystem(address)
-        opener = BucketFiles(fs)
-    return rasterio.open(f'netcdf:"{address}":{variable}' if variable else address, opener=opener)
-
-
-_kept: ContextVar[tuple[ExitStack, dict[RasterFile, Any]] | None] = ContextVar("kept", default=None)
-
-
-@contextmanager
-def files_kept() -> Iterator[None]:
-    """Meanwhile keep files open, so that GDAL decodes each of their blocks and strips once."""
-    with ExitStack() as stack:
-        stack.callback(_kept.reset, _kept.set((stack, {})))
-        yield
-
-
-@contextmanager
-def _dataset(file: RasterFile) -> Iterator[Any]:
-    with _reading(file.location), ExitStack() as own:
-        stack, datasets = _kept.get() or (own, {})
-        if file not in datasets and len(datasets) >= MOST_KEPT:
-            stack, datasets = own, {}
-        if file not in datasets:
-            datasets[file] = _open(file.location, file.variable)
-            stack.callback(datasets[file].close)
-        yield datasets[file]
 
 
 def choose(location: str, what: str, wanted: int | str | None, names: Sequence[str]) -> int:
@@ -201,14 +133,14 @@ def _require_whole_netcdf(location: str) -> None:
 
 def _gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
     variable = None
-    with _reading(location), _open(location) as dataset:
+    with reading(location), open_dataset(location) as dataset:
         if dataset.driver == "netCDF":
             _require_whole_netcdf(location)
         if dataset.subdatasets and not dataset.count:
             variables = [name.rpartition(":")[2] for name in dataset.subdatasets]
             variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
             variable, band = variables[choose(location, "variable", band, variables)], None
-    with _reading(location), _open(location, variable) as dataset:
+    with reading(location), open_dataset(location, variable) as dataset:
         labels = [text or "" for text in dataset.descriptions]
         if dataset.count == 1:
             labels = [dataset.tags(1).get("NETCDF_VARNAME", labels[0])]

@@ -16,7 +16,8 @@ from affine import Affine
 
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.rasters import RasterFile, gdal_options
+from lsm_cloud.inputs.gdal import gdal_options
+from lsm_cloud.inputs.rasters import RasterFile
 
 warnings.filterwarnings("ignore", category=PendingDeprecationWarning, module="stackstac")
 

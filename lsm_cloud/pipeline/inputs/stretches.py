@@ -42,7 +42,7 @@ def write_from_files(
 
 
 def _stretch(lead: Raster, task: Callable[[Window], Summary], window: Window) -> Summary:
-    from lsm_cloud.inputs.rasters import files_kept
+    from lsm_cloud.inputs.gdal import files_kept
 
     with files_kept():
         summaries = [task(tile) for tile in lead.tiles_in(window)]
