@@ -15,7 +15,7 @@ from pyproj import CRS
 from lsm_cloud.report import methods
 from lsm_cloud.report.maps import image_of
 from lsm_cloud.report.pictures import RELIEF, TITLES, layers_of
-from lsm_cloud.report.plots import RANKINGS, Plots
+from lsm_cloud.report.plots import CHARTS, RANKINGS, Plots
 from lsm_cloud.report.style import WARM
 from lsm_cloud.report.tables import cell, table
 from lsm_cloud.report.verdict import shows_skill, verdict
@@ -54,6 +54,12 @@ def _yaml(settings: Mapping[str, Any]) -> str:
 def _leaflet(name: str) -> Markup:
     source = files("xstatic.pkg.leaflet").joinpath("data", name).read_text(encoding="utf-8")
     return Markup(source.partition("//# sourceMappingURL")[0])
+
+
+def summary(study: Study) -> str:
+    """Describe a study in HTML for a notebook, without reading any raster."""
+    plots = ["map", *(name for name, table in CHARTS.items() if table in study.tables)]
+    return templates().get_template("notebook.html").render(study=study, plots=plots)
 
 
 def render(study: Study) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from markupsafe import Markup
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.report.style import INK
+from lsm_cloud.report.text import NOT_IN_XML
 
 FONTS = "Segoe UI, Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
 FONT_SIZE = 11
@@ -24,7 +24,6 @@ FONT_SIZE = 11
 LETTER = 0.58 * FONT_SIZE
 PRINT_DOTS_PER_PIXEL = 300 / 96
 MOST_RENDERERS = 8
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def escaped(content: object) -> str:
