@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,10 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 
 DEGREES = "EPSG:4326"
+# What the key `crs` calls a site grid in metres, which is tied to no datum.
+LOCAL = "local"
+SITE_GRID = 'LOCAL_CS["Site grid",UNIT["metre",1]]'
+_ANY_SITE = re.compile("sitegrid|local|unknown|unnamed|arbitrary|plane|nonearth|")
 NO_CRS_EITHER = " It also has no coordinate system (CRS): give that with the key `crs`."
 # UTM is what users expect, so it is chosen wherever its scale is true to within this.
 UTM_SCALE_ERROR = 0.003
@@ -22,17 +27,40 @@ WORST_SCALE_ERROR = 0.05
 
 
 def parse(crs: Any, what: str) -> CRS:
-    """A system that is tied to the Earth; `what` names the input in a message."""
-    mend = "Give it with the key `crs`, such as `crs: EPSG:32717`."
+    """A map's system or a site grid; `what` names the input in a message."""
+    mend = (
+        "Give it with the key `crs`, such as `crs: EPSG:32717`, "
+        f"or `crs: {LOCAL}` for a site grid in metres."
+    )
     if not crs:
         raise InputError(f"{what} has no coordinate system (CRS). {mend}")
     try:
-        system = CRS.from_user_input(crs)
+        system = CRS.from_user_input(SITE_GRID if str(crs).lower() == LOCAL else crs)
     except CRSError:
         raise InputError(f"{what}: '{crs}' is no known coordinate system (CRS). {mend}") from None
-    if not (system.is_projected or system.is_geographic):
+    # GDAL and GeoPackage have such stand-ins for a system of which nothing is known.
+    measured = system.axis_info and system.axis_info[0].unit_name.lower() != "unknown"
+    site = is_site_grid(system) and measured and not system.name.startswith("Undefined")
+    if not (system.is_projected or system.is_geographic or site):
         raise InputError(f"{what} has the CRS '{system.name}', which is not on a map. {mend}")
     return system
+
+
+@lru_cache(maxsize=64)
+def is_site_grid(crs: Any) -> bool:
+    """Whether the system is a flat one of its own, with no tie to the Earth."""
+    system = CRS.from_user_input(crs)
+    return (system.sub_crs_list[0] if system.is_compound else system).is_engineering
+
+
+def unit_metres(crs: Any) -> float:
+    """The metres in a unit of a projected system or a site grid."""
+    return CRS.from_user_input(crs).axis_info[0].unit_conversion_factor
+
+
+def as_setting(crs: str) -> str:
+    """The briefest way to give a system in the key `crs`."""
+    return LOCAL if is_site_grid(crs) and unit_metres(crs) == 1 else code(crs) or crs
 
 
 @lru_cache(maxsize=64)
@@ -51,7 +79,7 @@ def describe(crs: Any) -> str:
 
 
 @lru_cache(maxsize=64)
-def _transformer(source: str, target: str) -> Transformer:
+def transformer(source: str, target: str) -> Transformer:
     try:
         return Transformer.from_crs(source, target, always_xy=True)
     except ProjError:
@@ -64,16 +92,40 @@ def _transformer(source: str, target: str) -> Transformer:
 @lru_cache(maxsize=64)
 def same(one: str, other: str) -> bool:
     """Whether two texts describe one system, as a shapefile's and a GeoTIFF's may."""
+    if is_site_grid(one) and is_site_grid(other):
+        return _one_site(one, other) and unit_metres(one) == unit_metres(other)
     return one == other or CRS(one).equals(other, ignore_axis_order=True)
+
+
+@lru_cache(maxsize=64)
+def _one_site(one: str, other: str) -> bool:
+    """Whether two site grids are one but for their unit. Only their names can tell them apart."""
+    names = {re.sub(r"[\W_]|, in metres$", "", CRS(crs).name.lower()) for crs in (one, other)}
+    return len([name for name in names if not _ANY_SITE.fullmatch(name)]) <= 1
+
+
+def _between_sites(source: str, target: str) -> float:
+    """The factor from one site grid's coordinates to another's."""
+    if is_site_grid(source) and is_site_grid(target) and _one_site(source, target):
+        return unit_metres(source) / unit_metres(target)
+    site, other = (source, target) if is_site_grid(source) else (target, source)
+    raise InputError(
+        f"'{describe(site)}' is a site grid, which nothing ties to {describe(other)}. Give every "
+        f"input on that grid `crs: {LOCAL}`, and convert the others to it; or give the grid's "
+        "true system with the key `crs`."
+    )
 
 
 def move(source: str, target: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points in another system: infinite where they have no place in it."""
     if same(source, target):
         return x, y
+    if is_site_grid(source) or is_site_grid(target):
+        factor = _between_sites(source, target)
+        return x * factor, y * factor
     # pyproj takes an array of one number for a scalar, so those are passed as a list.
     given = (x.ravel().tolist(), y.ravel().tolist()) if x.size == 1 else (x, y)
-    east, north = _transformer(source, target).transform(*given)
+    east, north = transformer(source, target).transform(*given)
     return np.reshape(east, x.shape), np.reshape(north, y.shape)
 
 

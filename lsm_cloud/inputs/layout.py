@@ -54,6 +54,14 @@ def vertices(boundary: Features, crs: str) -> Points:
     return x, y
 
 
+def cell_metres(file: RasterFile) -> float:
+    """The side of a square as large as the cell in the middle of a file."""
+    if not CRS(file.crs).is_geographic:
+        return math.sqrt(abs(file.transform.determinant)) * systems.unit_metres(file.crs)
+    x, y = file.outline(2)
+    return _cell_metres(file, x.mean(), y.mean())
+
+
 def _cell_metres(file: RasterFile, lon: float, lat: float) -> float:
     """The side of a square as large on the ground as the file's cell is at this place."""
     x, y = systems.move(systems.DEGREES, file.crs, np.array([lon]), np.array([lat]))
@@ -87,15 +95,10 @@ def _box(points: Points, west: float, north: float, size: float) -> Window:
     return Window(row, col, bottom - row, right - col)
 
 
-def lay_out(
-    files: Sequence[RasterFile],
-    boundary: Features | None,
-    crs: str | None,
-    resolution: float | None,
-    margin: float | None,
-    tile: int | None,
-) -> Layout:
-    """The DEM's own grid if that is square and in ground metres, or else one that fits the area."""
+def _on_earth(
+    files: Sequence[RasterFile], boundary: Features | None, crs: str | None
+) -> tuple[RasterFile, float, CRS]:
+    """The finest file, its cell in metres, and the grid's system."""
     lon, lat = (
         _outlines(files, systems.DEGREES)
         if boundary is None
@@ -111,11 +114,35 @@ def lay_out(
     )
     system = _system(finest, crs, lon, lat)
     _require_one_map(system, lon, lat)
+    return finest, _cell_metres(finest, *middle), system
+
+
+def _on_a_site(files: Sequence[RasterFile], crs: str | None) -> tuple[RasterFile, float, CRS]:
+    """The finest file, its cell in metres, and its site grid in metres."""
+    finest = min(files, key=cell_metres)
+    if crs and not systems.is_site_grid(systems.parse(crs, "The key `grid.crs`")):
+        raise InputError(
+            f"The DEM is on a site grid, which nothing ties to `grid.crs` ({crs}). "
+            "Leave that key out, or give the DEM its true system with its own `crs`."
+        )
+    return finest, cell_metres(finest), systems.in_metres(CRS(finest.crs))
+
+
+def lay_out(
+    files: Sequence[RasterFile],
+    boundary: Features | None,
+    crs: str | None,
+    resolution: float | None,
+    margin: float | None,
+    tile: int | None,
+) -> Layout:
+    """The DEM's own grid if that is square and in ground metres, or else one that fits the area."""
+    on_site = systems.is_site_grid(files[0].crs)
+    finest, natural, system = _on_a_site(files, crs) if on_site else _on_earth(files, boundary, crs)
     own, wkt = CRS(finest.crs), system.to_wkt()
-    natural = _cell_metres(finest, *middle)
     west = north = 0.0
-    if own.is_projected and system.equals(systems.in_metres(own)):
-        metres = own.axis_info[0].unit_conversion_factor
+    if not own.is_geographic and system.equals(systems.in_metres(own)):
+        metres = systems.unit_metres(own)
         wkt = finest.crs if metres == 1 else wkt
         a, b, c, d, e, f = (term * metres for term in finest.transform[:6])
         west, north = c, max(f, f + e * finest.height)
@@ -145,6 +172,8 @@ def lay_out(
 
 def _footprint(files: Sequence[RasterFile], outline: Points, grid: Grid) -> Window:
     """The box around the DEM, as far as the grid's projection can hold it."""
+    if systems.is_site_grid(grid.crs):
+        return _box(outline, grid.west, grid.north, grid.resolution)
     west, south, east, north = systems.box_around(*_outlines(files, systems.DEGREES))
     if east - west < 90 and north - south < 90:
         return _box(outline, grid.west, grid.north, grid.resolution)
@@ -158,10 +187,16 @@ def _span(lon: np.ndarray, lat: np.ndarray) -> str:
     )
 
 
+def _span_on_site(x: np.ndarray, y: np.ndarray) -> str:
+    return f"x {x.min():.0f} to {x.max():.0f}, y {y.min():.0f} to {y.max():.0f}"
+
+
 def _apart(files: Sequence[RasterFile], boundary: Features) -> InputError:
+    on_site = systems.is_site_grid(files[0].crs)
+    span, crs = (_span_on_site, files[0].crs) if on_site else (_span, systems.DEGREES)
     return InputError(
-        f"The boundary {boundary.shown} ({_span(*vertices(boundary, systems.DEGREES))}) lies "
-        f"outside the DEM ({_span(*_outlines(files, systems.DEGREES))}). Check the `crs` of both, "
+        f"The boundary {boundary.shown} ({span(*vertices(boundary, crs))}) lies "
+        f"outside the DEM ({span(*_outlines(files, crs))}). Check the `crs` of both, "
         "and set `swap_xy: true` if latitude and longitude are swapped."
     )
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from lsm_cloud.inputs.layout import Layout
     from lsm_cloud.inputs.mosaic import Mosaic
 
-REVISION = 5
+REVISION = 6
 # A catalogue's DEM has no edge, so this much of it is taken around the boundary.
 STAC_MARGIN_METRES = 10_000.0
 # More cells than this around a small study are a continent's mosaic, and hardly all meant.
@@ -87,6 +87,17 @@ def wanted_shape(source: RasterSource, boundary: Features | None, grid: Grid) ->
     return shapely.union_all(shapely.make_valid(shapes, method="structure"))
 
 
+def ground_notes(source: RasterSource, boundary: Features | None, grid: Grid) -> list[str]:
+    """What the user should know about the DEM's cells and the boundary's datum."""
+    from lsm_cloud.inputs.datums import datum_notes
+    from lsm_cloud.inputs.enlargement import enlargement_notes
+    from lsm_cloud.inputs.rasters import in_metres
+
+    files = [in_metres(file, getattr(source.given, "units", None)) for file in source.headers]
+    notes = enlargement_notes(files, wanted_shape(source, boundary, grid), grid)
+    return notes + datum_notes("grid.boundary", [boundary.crs] if boundary else [], grid)
+
+
 @dataclass(frozen=True)
 class Plan:
     """Where the study lies, which is all that the other inputs need in order to be read."""
@@ -115,7 +126,7 @@ def plan_ground(job: Job, dem: DemInput, settings: GridSettings) -> Plan:
         bands = list(polygon_runs(np.array([wanted]), layout.grid))
         return {
             **asdict(layout),
-            **source.describe(),
+            "about": source.describe() | {"notes": ground_notes(source, boundary(), layout.grid)},
             "wanted": sum(int((band[:, STOP] - band[:, START]).sum()) for band in bands),
             "inside": store_runs(artefact, "inside", bands if given else [], layout.grid),
         }
@@ -176,8 +187,8 @@ def dem_row(plan: Plan, ground: Ground) -> dict[str, Any]:
     """The DEM's row in the table of inputs."""
     facts, cells = plan.layout.facts, ground.area.artefact.facts["cells"]
     lost = max(facts["wanted"] - cells, 0)
-    about = {"crs": facts["crs"], "resolution": facts["resolution"], "cells_lost": lost}
-    return {"input": "dem", **about, "coverage": cells / (cells + lost)}
+    coverage = cells / (cells + lost)
+    return {"input": "dem", **facts["about"], "cells_lost": lost, "coverage": coverage}
 
 
 def _filled_tiles(artefact: Artefact) -> list[Window]:

@@ -95,10 +95,14 @@ def prepare(
         factors[name] = raster
     rows += site_rows
 
-    def tabulate(artefact: Artefact) -> None:
-        artefact.write_table("inputs", table_of(rows))
+    def tabulate(artefact: Artefact) -> dict[str, list[str]]:
+        from lsm_cloud.pipeline.inputs.notes import input_notes
 
-    job.tables["inputs"] = job.artefact("inputs", rows).ensure(tabulate)
+        artefact.write_table("inputs", table_of(rows))
+        return {"notes": input_notes(rows, plan.grid)}
+
+    table = job.tables["inputs"] = job.artefact("inputs", rows, plan.layout).ensure(tabulate)
+    job.notes.extend(table.facts["notes"])
     return Inputs(ground, factors, sites)
 
 
