@@ -106,17 +106,28 @@ class BucketFiles(FileContainer):
     def __init__(self, fs: Any) -> None:
         self._fs = fs
         self._sizes: dict[str, int | None] = {}
+        self._listings: dict[str, list[str]] = {}
 
     def isfile(self, path: str) -> bool:
         if path not in self._sizes:
             # rasterio tries its opener on a name that lies in no bucket.
             asked = "/" in path and not self.isdir(path)
-            self._sizes[path] = _attempt(lambda: self._fs.size(path), None) if asked else None
+            self._sizes[path] = _attempt(lambda: self._size(path), None) if asked else None
         return self._sizes[path] is not None
+
+    def _size(self, path: str) -> int:
+        try:
+            return self._fs.size(path)
+        except PermissionError:
+            # To one who may not list, S3 answers 403 for a side file that is merely absent.
+            folder, _, name = path.rpartition("/")
+            if not any(self._sizes.values()) or name in self.ls(folder):
+                raise
+            raise FileNotFoundError(path) from None
 
     def isdir(self, path: str) -> bool:
         plain = "/" in path and not PurePosixPath(path).suffix
-        return plain and _attempt(lambda: self._fs.isdir(path), False)
+        return plain and bool(self.ls(path))
 
     def size(self, path: str) -> int:
         return (self.isfile(path) and self._sizes[path]) or 0
@@ -127,8 +138,17 @@ class BucketFiles(FileContainer):
         return io.BufferedReader(_Ranges(self._fs, path, self.size(path)), READ_AHEAD_BYTES)
 
     def ls(self, path: str) -> list[str]:
-        found: list[str] = _attempt(lambda: self._fs.ls(path, detail=False), [])
-        return [PurePosixPath(name).name for name in found]
+        if path not in self._listings:
+            self._listings[path] = _attempt(lambda: self._names(path), [])
+        return self._listings[path]
+
+    def _names(self, folder: str) -> list[str]:
+        """The names in a folder, or none where it may not be listed."""
+        try:
+            found = self._fs.ls(folder, detail=False)
+        except PermissionError:
+            return []
+        return [PurePosixPath(name).name for name in found if name != folder]
 
     def mtime(self, path: str) -> int:
         return 0
