@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
+from urllib.parse import urlsplit
 
 import pystac
 from pystac_client import Client, ItemSearch
 from pystac_client.exceptions import APIError
 from pystac_client.stac_api_io import StacApiIO
 
-from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import files
+from lsm_cloud.errors import InputError, PassingError
+from lsm_cloud.inputs import files, signing
 
 # Copernicus covers all land with 26,450 items.
 MOST_ITEMS = 50_000
+AZURE_BLOBS = ".blob.core.windows.net"
 Box = tuple[float, float, float, float]
 
 
@@ -138,11 +140,48 @@ def _asset(item: pystac.Item, key: str | None, shown: str) -> Asset:
 
 
 def search(
-    address: str, collection: str | None, asset: str | None, when: str | None, box: Box
+    address: str,
+    collection: str | None,
+    asset: str | None,
+    when: str | None,
+    box: Box,
+    locate: Callable[[str], str] = str,
 ) -> list[Asset]:
     """The assets that touch a box in degrees, newest first: where they overlap, the first wins."""
     items = find_items(address, collection, when, box)
-    return [_asset(item, asset, files.unsigned(address)) for item in items]
+    assets = [_asset(item, asset, files.unsigned(address)) for item in items]
+    found = locations([each.href for each in assets], locate)
+    return [replace(each, href=href) for each, href in zip(assets, found, strict=True)]
+
+
+def locations(hrefs: list[str], locate: Callable[[str], str]) -> list[str]:
+    """Where assets are read: in S3 as `locate` says, and in a private Azure container signed."""
+    containers = [_azure_container(href) for href in hrefs]
+    examples = dict(zip(containers, hrefs, strict=True))
+    private = {name for name, href in examples.items() if name and _is_refused(href)}
+    return [
+        href.replace("://", signing.MARK, 1) if name in private else locate(href)
+        for name, href in zip(containers, hrefs, strict=True)
+    ]
+
+
+def _azure_container(href: str) -> tuple[str, str] | None:
+    """The account and container of an unsigned address in Azure's blob storage."""
+    url = urlsplit(href)
+    if files.on_the_web(href) and url.netloc.endswith(AZURE_BLOBS) and not url.query:
+        return url.netloc, url.path.lstrip("/").partition("/")[0]
+    return None
+
+
+def _is_refused(href: str) -> bool:
+    """Any refusal counts, since Azure may hide a private container behind a 404."""
+    try:
+        with files.opened(href):
+            return False
+    except PassingError:
+        raise
+    except InputError:
+        return True
 
 
 def find_items(

@@ -6,7 +6,6 @@ so the study's grid is reached afterwards, in the same way as from any other ras
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +17,7 @@ from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.gdal import gdal_options
 from lsm_cloud.inputs.rasters import RasterFile
-
-warnings.filterwarnings("ignore", category=PendingDeprecationWarning, module="stackstac")
+from lsm_cloud.inputs.signing import signed
 
 
 def _described(item: RasterFile) -> dict[str, Any]:
@@ -29,7 +27,7 @@ def _described(item: RasterFile) -> dict[str, Any]:
     return {
         "id": files.name(item.location),
         "properties": {"datetime": None},
-        "assets": {"data": {"href": item.location, **placed}},
+        "assets": {"data": {"href": signed(item.location), **placed}},
     }
 
 
