@@ -7,7 +7,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from lsm_cloud.errors import unknown
 
@@ -31,6 +39,19 @@ class Section(BaseModel):
             if problems:
                 raise ValueError(" Also, ".join(problems))
         return given
+
+    @field_validator("*")
+    @classmethod
+    def _sort_keys(cls, value: Any) -> Any:
+        """Helm and other tools reorder keys, which must not change a result."""
+        return _in_key_order(value)
+
+
+def _in_key_order(value: Any) -> Any:
+    """The value with the keys of its mappings sorted, however deep. Lists keep their order."""
+    if isinstance(value, dict):
+        return {key: _in_key_order(value[key]) for key in sorted(value)}
+    return [_in_key_order(item) for item in value] if isinstance(value, list) else value
 
 
 def _absolute(location: Any, info: ValidationInfo) -> Any:

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from lsm_cloud.config.areas import Areas, Exposed, Regions
@@ -19,6 +18,7 @@ from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, Laye
 from lsm_cloud.config.insar import Insar
 from lsm_cloud.config.modelling import MapSettings, ModelChoice, Sampling, Validation, Zones
 from lsm_cloud.config.screening import Screening
+from lsm_cloud.config.yaml_file import read_yaml
 from lsm_cloud.errors import InputError, unknown
 
 # A layer becomes a variable of the factors and a column of the samples, beside these.
@@ -119,35 +119,13 @@ class StudyConfig(Section):
         return self
 
     @property
+    def areas(self) -> dict[str, Areas]:
+        """The summaries and the regions, by name."""
+        return {**self.summaries, **({"regions": self.regions} if self.regions else {})}
+
+    @property
     def title(self) -> str:
         return self.name or Path(self.store).name
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key '{key.value}' is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _read_yaml(path: Path) -> Any:
-    try:
-        return yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a signed URL.
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML in UTF-8: {error}") from None
 
 
 def load(source: str | Path | Mapping[str, Any] | StudyConfig) -> StudyConfig:
@@ -158,7 +136,7 @@ def load(source: str | Path | Mapping[str, Any] | StudyConfig) -> StudyConfig:
         fields, folder, origin = source, Path.cwd(), "The study"
     else:
         path = Path(source).expanduser()
-        fields, folder, origin = _read_yaml(path), path.absolute().parent, str(path)
+        fields, folder, origin = read_yaml(path), path.absolute().parent, str(path)
         if not isinstance(fields, Mapping):
             raise InputError(f"{path} holds no settings. `lsm init` writes a study to start from.")
     try:

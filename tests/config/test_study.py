@@ -49,3 +49,30 @@ def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(InputError) as refusal:
         loaded(tmp_path, text)
     assert message in str(refusal.value)
+
+
+def aliases(levels, form):
+    lines = [f"a{n}: &a{n} {form.replace('@', f'*a{n - 1}')}" for n in range(1, levels)]
+    return "\n".join(["a0: &a0 {k: 1}", *lines, f"name: *a{levels - 1}"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (aliases(12, "[@, @, @, @, @, @, @, @, @]"), "over 100,000 values"),
+        (aliases(12, "{<<: [@, @, @, @, @, @, @, @, @]}"), "over 100,000 values"),
+        (aliases(2000, "[@]"), "aliases nest over 32 levels"),
+        ("name: &self [*self]", "inside the value that it names"),
+        ("name: " + "[" * 5000 + "]" * 5000, "nested over 32 levels"),
+        ("#" * 2**21, "over 1 MB"),
+    ],
+    ids=["lists", "merges", "chain", "loop", "deep", "large"],
+)
+def test_a_file_that_would_never_finish_loading_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path, BASE + text)
+
+
+def test_aliases_may_share_settings(tmp_path):
+    text = "layers:\n  a: &rain {path: a.tif, kind: continuous}\n  b: {<<: *rain, path: b.tif}"
+    assert loaded(tmp_path, BASE + text).layers["b"].kind == "continuous"
