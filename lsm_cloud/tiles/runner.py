@@ -234,6 +234,11 @@ class Runner:
                         "see in their logs why they stopped. The next run goes on from here."
                     )
             return results.result()
+        except ImportError as error:
+            raise PassingError(
+                f"A worker cannot load {error.name or 'a library'}: {error}. Install lsm_cloud "
+                "there with all of its dependencies, and restart the workers."
+            ) from None
         finally:
             # This also ends a gathering that was interrupted.
             for task in tasks:
@@ -253,8 +258,18 @@ def cluster_failures(label: str) -> Iterator[None]:
             f"{error.allowed_failures + 1} workers died during one task of '{label}', most likely "
             "for want of memory. Give each thread more, or lower `grid.tile`, and run again."
         ) from None
-    except (OSError, futures.CancelledError, asyncio.CancelledError, ClosedClientError):
+    except (OSError, futures.CancelledError, asyncio.CancelledError, ClosedClientError) as error:
+        if isinstance(error, OSError) and not _of_the_network(error):
+            raise
         raise PassingError(
             f"The scheduler was lost during '{label}'. Run again once it is back: "
             "the next run goes on from here."
         ) from None
+
+
+def _of_the_network(error: OSError) -> bool:
+    """Whether a connection failed, rather than a file. dask gives a timeout as a bare OSError."""
+    from distributed.comm import CommClosedError
+
+    lost = isinstance(error, CommClosedError | ConnectionError | TimeoutError)
+    return lost or (type(error) is OSError and error.errno is None)

@@ -106,3 +106,15 @@ def test_an_interrupted_wait_does_not_revive_what_ran_meanwhile(runner, monkeypa
     released.set()
     assert isinstance(sideline.exception(), PassingError)
     assert not own.tasks_run
+
+
+def test_a_worker_that_lacks_a_library_is_named_as_the_cause(runner):
+    with pytest.raises(PassingError, match="A worker cannot load rasterio_of_another_name"):
+        list(runner.map("import", __import__, ["rasterio_of_another_name"]))
+
+
+def test_a_failure_of_a_local_file_is_not_taken_for_a_lost_scheduler(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"gone\.tif"), running.cluster_failures("dem"):
+        (tmp_path / "gone.tif").read_bytes()
+    with pytest.raises(PassingError, match="scheduler was lost"), running.cluster_failures("dem"):
+        raise OSError("Timed out trying to connect")
