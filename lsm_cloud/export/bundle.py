@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.errors import InputError, LsmError, unknown
 from lsm_cloud.export import stac
 from lsm_cloud.export.cog import write_cog
+from lsm_cloud.export.folder import ITEM, ExportFolder
 from lsm_cloud.export.qgis import write_style
 from lsm_cloud.export.regions import Region, find_region, window_on
 from lsm_cloud.export.tables import write_csv, write_workbook
@@ -21,13 +20,11 @@ from lsm_cloud.export.vectors import write_vectors
 from lsm_cloud.grid import Window
 from lsm_cloud.report.pictures import motion_layers
 from lsm_cloud.report.style import palette_of
-from lsm_cloud.report.svg import as_pngs
-from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store import Artefact, Raster, fingerprint
 
 if TYPE_CHECKING:
     from lsm_cloud.study import Study
 
-ITEM = "item.json"
 RASTERS = ("maps", "factors", "motion")
 WHOLE_STUDY = ("tables", "figures", "report")
 GROUPS = (*RASTERS, "vectors", *WHOLE_STUDY)
@@ -63,48 +60,29 @@ def export(
     files = _plan(study, what or [group for group in GROUPS if group not in left_out], part)
     number = study.version or study.provenance["version"]
     name = _safe("-".join([study.name, f"v{number}", *([part.name] if part else [])]))
-    folder = Path(to).expanduser() if to else Path("export", name)
-    assets, notes = _earlier(folder, name, files), []
     window = part.window if part else study.grid.extent
+    content = fingerprint(study.contents, part and part.digest)
+    folder = ExportFolder.open(to, stac.item(study, name, window, content))
+    folder.require_free([file.name for file in files])
+    notes, edited = [], []
     progress = progress or (lambda label, done, total: None)
     progress("export", 0, len(files))
     for done, file in enumerate(files, 1):
-        path = folder / file.name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as aside:
-            notes += file.write(draft := Path(aside, path.name)) or []
-            # Listed first, so that a broken-off export can be repeated.
-            assets[file.name] = stac.asset(file.name) | file.fields
-            listing = json.dumps(
-                stac.item(study, name, window, assets), ensure_ascii=False, indent=1
-            )
-            (folder / ITEM).write_text(listing, encoding="utf-8")
-            draft.replace(path)
+        if not folder.has(file.name):
+            notes += folder.add(file.name, file.write, stac.asset(file.name) | file.fields) or []
+        elif folder.was_edited(file.name):
+            edited.append(file.name)
         progress("export", done, len(files))
-    return Exported(folder, [*(file.name for file in files), ITEM], notes)
+    if edited:
+        notes.append(
+            f"These were changed since they were exported, and are left as they are: "
+            f"{', '.join(edited)}. To get one afresh, move it away and export again."
+        )
+    return Exported(folder.path, [*(file.name for file in files), ITEM], notes)
 
 
 def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name).strip("._")[:120]
-
-
-def _earlier(folder: Path, name: str, files: Sequence[_File]) -> dict[str, Any]:
-    """The files of an export of the same version and region, which alone may be replaced."""
-    try:
-        item = json.loads((folder / ITEM).read_bytes())
-        assets = item["assets"] if item["id"] == name else None
-    except FileNotFoundError:
-        assets = {}
-    except (ValueError, KeyError, TypeError):
-        assets = None
-    taken = [ITEM] if assets is None else [file.name for file in files if file.name not in assets]
-    for path in (folder / other for other in taken):
-        if path.exists():
-            raise InputError(
-                f"{path} is not from an export of {name}, and would be replaced. "
-                "Choose another folder with `--to`."
-            )
-    return assets or {}
 
 
 def _plan(study: Study, what: Sequence[str], region: Region | None) -> list[_File]:
@@ -161,15 +139,9 @@ def _tables(study: Study) -> Iterator[_File]:
 
 
 def _figures(study: Study) -> Iterator[_File]:
-    figures = dict(study.plot.all())
-    pngs = cache(lambda: dict(zip(figures, as_pngs([*figures.values()]), strict=True)))
-
-    def write_png(name: str, path: Path) -> None:
-        path.write_bytes(pngs()[name])
-
-    for name, figure in figures.items():
-        yield _File(f"figures/{_safe(name)}.svg", figure.save)
-        yield _File(f"figures/{_safe(name)}.png", partial(write_png, name))
+    for name, figure in study.plot.all():
+        for ending in ("svg", "png"):
+            yield _File(f"figures/{_safe(name)}.{ending}", figure.save)
 
 
 def _report(study: Study) -> Iterator[_File]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from lsm_cloud.report.style import Palette
-from lsm_cloud.report.svg import NOT_IN_XML
+from lsm_cloud.report.text import NOT_IN_XML
 
 
 def write_style(palette: Palette, path: Path) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.lattice import hull
 from lsm_cloud.report.pictures import on_threads
 from lsm_cloud.spread import Spread
-from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store import Artefact, Raster, fingerprint
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -30,6 +31,8 @@ class Region:
     window: Window
     holds: Callable[[Window], np.ndarray]
     """Which cells of any window of the study's grid are in it."""
+    digest: str
+    """Identifies its cells, since two files of polygons may have one name."""
 
 
 @dataclass(frozen=True)
@@ -121,17 +124,17 @@ def _inside(grid: Grid, shapes: gpd.GeoSeries, window: Window) -> np.ndarray:
 def _trimmed(
     name: str, tiles: list[Window], holds: Callable[[Window], np.ndarray], mapper: Spread
 ) -> Region:
-    def box(tile: Window) -> Window | None:
+    def box(tile: Window) -> tuple[Window, int] | None:
         inside = holds(tile)
         rows, cols = (np.flatnonzero(inside.any(axis)).tolist() for axis in (1, 0))
         if not rows:
             return None
         size = rows[-1] - rows[0] + 1, cols[-1] - cols[0] + 1
-        return Window(tile.row + rows[0], tile.col + cols[0], *size)
+        return Window(tile.row + rows[0], tile.col + cols[0], *size), crc32(np.packbits(inside))
 
     if not (boxes := [found for found in mapper(box, tiles) if found]):
         raise InputError(f"The region '{name}' holds no cell of the study.")
-    return Region(name, hull(boxes), holds)
+    return Region(name, hull([window for window, _ in boxes]), holds, fingerprint(boxes))
 
 
 def window_on(other: Grid, grid: Grid, window: Window) -> Window:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from lsm_cloud.study import Study
 
 PROJECTION = "https://stac-extensions.github.io/projection/v2.0.0/schema.json"
+FILE = "https://stac-extensions.github.io/file/v2.1.0/schema.json"
+CONTENT = "lsm:content"
 # The media type and the role of each kind of file.
 KINDS = {
     "tif": ("image/tiff; application=geotiff; profile=cloud-optimized", "data"),
@@ -55,7 +57,8 @@ def raster_fields(raster: Raster, palette: Palette, window: Window) -> dict[str,
     }
 
 
-def item(study: Study, name: str, window: Window, assets: dict[str, Any]) -> dict[str, Any]:
+def item(study: Study, name: str, window: Window, content: str) -> dict[str, Any]:
+    """An item with no assets yet. `content` identifies the results, whatever the study's name."""
     box = transform_bounds(study.grid.crs, "EPSG:4326", *study.grid.bounds(window))
     west, south, east, north = box
     # GeoJSON cuts a shape at the antimeridian.
@@ -64,7 +67,7 @@ def item(study: Study, name: str, window: Window, assets: dict[str, Any]) -> dic
     return {
         "type": "Feature",
         "stac_version": "1.1.0",
-        "stac_extensions": [PROJECTION] * any("proj:shape" in one for one in assets.values()),
+        "stac_extensions": [],
         "id": name,
         "bbox": list(box),
         "geometry": {"type": "MultiPolygon", "coordinates": rings},
@@ -73,7 +76,20 @@ def item(study: Study, name: str, window: Window, assets: dict[str, Any]) -> dic
             "description": verdict(study.contents["score"]),
             "datetime": f"{study.provenance['made']}T00:00:00Z",
             "gsd": study.grid.resolution,
+            CONTENT: content,
         },
         "links": [],
-        "assets": assets,
+        "assets": {},
     }
+
+
+def add_asset(item: dict[str, Any], name: str, fields: dict[str, Any]) -> None:
+    item["assets"][name] = fields
+    needed = {FILE, PROJECTION} if "proj:shape" in fields else {FILE}
+    item["stac_extensions"] = sorted(needed.union(item.get("stac_extensions", ())))
+
+
+def same_map(stored: dict[str, Any], ours: dict[str, Any]) -> bool:
+    """Whether an earlier export was of these results. Without `CONTENT`, its scores must agree."""
+    field = CONTENT if CONTENT in stored["properties"] else "description"
+    return stored["id"] == ours["id"] and stored["properties"][field] == ours["properties"][field]

@@ -41,9 +41,9 @@ def write_vectors(study: Study, region: Region | None, path: Path) -> list[str]:
     def within(read: Callable[[Window], np.ndarray]) -> Callable[[Window], np.ndarray]:
         return (lambda part: read(part) * region.holds(part)) if region else read
 
-    if window.cells > MOST_OUTLINED_CELLS:
+    if min(window.cells, maps["susceptibility"].artefact.facts["cells"]) > MOST_OUTLINED_CELLS:
         notes.append(
-            f"The zones are not outlined, as there are over {MOST_OUTLINED_CELLS:,} cells. "
+            f"The zones are not outlined, as there are over {MOST_OUTLINED_CELLS:,} mapped cells. "
             "Use their raster, or export a region."
         )
     else:

@@ -1,0 +1,46 @@
+import json
+
+import geopandas as gpd
+import pyogrio
+import pytest
+import shapely
+
+from lsm_cloud import InputError
+
+
+def test_a_repeated_export_keeps_what_the_user_has_added_or_edited(full, tmp_path):
+    folder = full.export("zone", "vectors", to=tmp_path)
+    own = gpd.GeoSeries([shapely.Point(491_000, 5_149_000)], crs=32633)
+    own.to_file(folder / "vectors.gpkg", layer="field_notes")
+    (folder / "maps/zone.qml").write_text("my colours")
+    item = json.loads((folder / "item.json").read_text()) | {"collection": "our maps"}
+    (folder / "item.json").write_text(json.dumps(item))
+    tif = (folder / "maps/zone.tif").read_bytes()
+    (folder / "maps/zone.tif").unlink()
+
+    with pytest.warns(UserWarning, match=r"left as they are: maps/zone\.qml, vectors\.gpkg\."):
+        full.export("zone", "vectors", to=tmp_path)
+    assert "field_notes" in pyogrio.list_layers(folder / "vectors.gpkg")[:, 0]
+    assert (folder / "maps/zone.qml").read_text() == "my colours"
+    assert json.loads((folder / "item.json").read_text())["collection"] == "our maps"
+    assert (folder / "maps/zone.tif").read_bytes() == tif
+
+
+def test_two_unnamed_studies_are_exported_apart(small, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small |= {"screening": False, "map": {"trust": False}}
+    first, second = (run(small, store=f"{seed}/store", seed=seed) for seed in (0, 1))
+    folders = [str(study.export("zone")) for study in (first, second, first, second)]
+    assert folders == ["export/store-v1", "export/store-v1-2"] * 2
+    with pytest.raises(InputError, match="not from an export of this map"):
+        second.export("zone", to=folders[0])
+
+
+def test_two_regions_of_one_name_are_exported_apart(full, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = set()
+    for west in (490_000, 492_000):
+        plot = shapely.box(west, 5_147_000, west + 500, 5_147_500)
+        gpd.GeoSeries([plot], crs=32633).to_file("plot.gpkg")
+        folders.add(full.export("zone", region="plot.gpkg"))
+    assert len(folders) == 2
