@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lsm_cloud.errors import InputError, LsmError, PassingError, StoreError
+from lsm_cloud.errors import HeldBackError, InputError, LsmError, PassingError, StoreError
 
 if TYPE_CHECKING:
     from lsm_cloud import models, screening
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lsm_cloud.study import Study, open
 
 __all__ = [
+    "HeldBackError",
     "InputError",
     "LsmError",
     "PassingError",

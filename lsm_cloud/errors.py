@@ -13,6 +13,10 @@ class InputError(LsmError, ValueError):
     """A file or setting that cannot be used as it is."""
 
 
+class HeldBackError(InputError):
+    """An update that is much worse than the published version, which therefore stays."""
+
+
 class StoreError(LsmError):
     """A store that cannot be read or written."""
 

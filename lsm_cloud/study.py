@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lsm_cloud.config.study import load
 from lsm_cloud.errors import LsmError
 from lsm_cloud.grid import Grid
 from lsm_cloud.store import Artefact, Raster, Store
@@ -169,7 +170,7 @@ class Study:
         return exported.folder
 
     def _repr_html_(self) -> str:
-        from lsm_cloud.report.notebook import summary
+        from lsm_cloud.report.page import summary
 
         return summary(self)
 
@@ -190,9 +191,21 @@ class Study:
         return f"<Study {self.name!r}, {state}: {height} x {width} cells in {self.store.url}>"
 
 
+def store_url(study: str | Path) -> str:
+    """The store that a study's file names, or the store's own folder or URL."""
+    if "://" in str(study):
+        return str(study)
+    path = Path(study).expanduser()
+    if path.is_file() or (path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()):
+        return load(path).store
+    return str(path.resolve())
+
+
 def open(store: str | Path, version: int | None = None) -> Study:
-    """The published result in a folder or at a URL; by default its newest version."""
-    url = str(store) if "://" in str(store) else str(Path(store).expanduser().resolve())
-    opened = Store(url, read_only=True)
+    """Open a published version, by default the newest.
+
+    `store` is the study's file, or the folder or URL of its store.
+    """
+    opened = Store(store_url(store), read_only=True)
     manifest = read_manifest(opened, version)
     return Study(opened, manifest["contents"], manifest["version"], manifest["seconds"])

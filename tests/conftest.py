@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pyproj import CRS
 
+from lsm_cloud.cli import main
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.store import Raster, Store
@@ -96,9 +98,23 @@ def run(runner):
     """`lsm_cloud.run` on the tests' shared cluster, with keywords in place of settings."""
     import lsm_cloud
 
-    return lambda study, until=None, **changes: lsm_cloud.run(
-        {**study, **changes}, client=runner.client, until=until
+    return lambda study, until=None, accept=False, **changes: lsm_cloud.run(
+        {**study, **changes}, client=runner.client, until=until, accept=accept
     )
+
+
+@pytest.fixture
+def lsm(capsys, monkeypatch, tmp_path):
+    """Runs the command in an empty folder, and gives its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["lsm", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return command
 
 
 @pytest.fixture(scope="session")

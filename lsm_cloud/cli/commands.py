@@ -109,11 +109,18 @@ def run(
     summary: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each study's outcome here, as JSON.")
     ] = None,
+    accept: Annotated[
+        bool,
+        typer.Option(
+            "--accept",
+            help="Publish an update that has lost area, landslides, radar or skill.",
+        ),
+    ] = False,
 ) -> None:
     """Do whatever is out of date, and publish a version."""
     from lsm_cloud.cli.running import run_studies
 
-    run_studies(studies, until, workers, scheduler, summary)
+    run_studies(studies, until, workers, scheduler, summary, accept)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from pathlib import Path
 from lsm_cloud.errors import InputError
 from lsm_cloud.store import Store
 from lsm_cloud.store.versions import read_manifest, versions
+from lsm_cloud.study import store_url
 
 MOST_ROWS = 40
 # Three missed passes of Sentinel-1.
@@ -17,13 +18,10 @@ STALE_DAYS = 36
 
 
 def store_of(study: str) -> Store:
-    """The store that a config file names, or the store itself."""
-    from lsm_cloud.config.study import load
-
-    if "://" in study:
-        return Store(study)
-    path = Path(study).expanduser()
-    return Store(str(path.resolve()) if path.is_dir() else load(path).store)
+    """The store that a study's file names, or the store itself."""
+    if "://" not in study and not Path(study).expanduser().exists():
+        raise InputError(f"There is no study file or store {study}. Check the path.")
+    return Store(store_url(study))
 
 
 def _print_table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -13,12 +13,13 @@ from typing import Any
 
 from lsm_cloud.cli.progress import progress
 from lsm_cloud.config.study import load
-from lsm_cloud.errors import InputError, LsmError, PassingError, passing
+from lsm_cloud.errors import HeldBackError, InputError, LsmError, PassingError, passing
 from lsm_cloud.inputs.files import unsigned
-from lsm_cloud.pipeline.report import GEOTIFFS
+from lsm_cloud.pipeline.report import GEOTIFFS, MOST_GEOTIFF_CELLS
 from lsm_cloud.pipeline.run import run_on
 from lsm_cloud.report.verdict import verdict
 from lsm_cloud.store import Store
+from lsm_cloud.store.raster import GROUP
 from lsm_cloud.store.versions import versions
 from lsm_cloud.study import Study
 from lsm_cloud.tiles import Runner
@@ -31,11 +32,17 @@ def run_studies(
     workers: int | None,
     scheduler: str | None,
     summary: Path | None = None,
+    accept: bool = False,
 ) -> None:
     """A study that fails does not stop the rest."""
     if workers and scheduler:
         raise InputError("`--workers` sizes a local cluster, so it cannot go with `--scheduler`.")
     failures: list[Exception] = []
+
+    def log(outcome: dict[str, Any]) -> None:
+        if not summary and not sys.stderr.isatty():
+            print(json.dumps(outcome), file=sys.stderr)
+
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         runner = stack.enter_context(Runner(client, workers))
@@ -45,13 +52,15 @@ def run_studies(
         for path in paths:
             outcomes.append({"study": str(path), "outcome": "failed"})
             try:
-                study, outcome = _run_one(runner, path, until)
+                study, outcome = _run_one(runner, path, until, accept)
                 outcomes[-1] |= outcome
-                if not summary and not sys.stderr.isatty():
-                    print(json.dumps(outcomes[-1]), file=sys.stderr)
+                log(outcomes[-1])
                 _print_account(study, outcome["outcome"], until)
             except (LsmError, OSError) as error:
                 outcomes[-1]["error"] = said = unsigned(str(error))
+                if isinstance(error, HeldBackError):
+                    outcomes[-1]["outcome"] = "held back"
+                    log(outcomes[-1])
                 if len(paths) == 1:
                     raise
                 print(f"Error in {path}: {said}", file=sys.stderr)
@@ -72,11 +81,13 @@ def _print_indented(text: str) -> None:
     print(textwrap.fill(text, width, initial_indent="  ", subsequent_indent="    "))
 
 
-def _run_one(runner: Runner, path: Path, until: str | None) -> tuple[Study, dict[str, Any]]:
+def _run_one(
+    runner: Runner, path: Path, until: str | None, accept: bool
+) -> tuple[Study, dict[str, Any]]:
     config = load(path)
     before = versions(Store(config.store))
     with progress() as runner.progress:
-        study = run_on(runner, config, until)
+        study = run_on(runner, config, until, accept)
     outcome = "stopped" if until else "up to date" if study.version in before else "published"
     facts = {"version": study.version, "score": study.contents.get("score")}
     return study, {"outcome": outcome, **facts, "seconds": study.seconds, "notes": study.notes}
@@ -97,6 +108,13 @@ def _print_account(study: Study, outcome: str, until: str | None) -> None:
         files = study.contents["report"]["files"]
         for name in sorted(files.keys() - {"report.html"}):
             print(f"{'Map' if name in GEOTIFFS else 'Moving slopes'}: {study.store.address(name)}")
+        if not files.keys() & GEOTIFFS:
+            zone = study.rasters("maps")["zone"].artefact
+            print(f"Map: {study.store.address(zone.name(GROUP))}")
+            _print_indented(
+                f"With over {MOST_GEOTIFF_CELLS:,} mapped cells, it is stored only as Zarr. "
+                f"`lsm export {study.store.url} maps` writes GeoTIFFs."
+            )
         print(f"Report: {study.store.address('report.html')}")
     elif "report" in study.contents:
         print(f"Report: {study.report}")

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from lsm_cloud.config.factors import expand
+from lsm_cloud.config.inputs import InventoryInput
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import LsmError
+from lsm_cloud.evaluation.splits import date_folds
 from lsm_cloud.pipeline import bedding
+from lsm_cloud.pipeline.areas.inspection import inspect_areas
 from lsm_cloud.pipeline.deformation.inspection import inspect_tracks
-from lsm_cloud.pipeline.inputs.inspection import Inspection, inspect
+from lsm_cloud.pipeline.factors import reach
+from lsm_cloud.pipeline.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
+from lsm_cloud.pipeline.inputs.inspection import Inspection, inspect, inspect_inventory
 from lsm_cloud.pipeline.job import Job
+from lsm_cloud.pipeline.rehearsal import MOST_REHEARSED_CELLS, rehearse, try_model
 from lsm_cloud.pipeline.report import MOST_GEOTIFF_CELLS
 from lsm_cloud.pipeline.run import newest_manifest
 from lsm_cloud.pipeline.samples import FEWEST_SITES
 from lsm_cloud.pipeline.stages import STAGES, stages
 from lsm_cloud.store import ReadOnlyError, Store
+from lsm_cloud.study import Study
 from lsm_cloud.tiles import Runner
 
 # Stored bytes a cell, as `python -m benchmarks country` measures them.
@@ -43,16 +52,11 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     from dask.system import CPU_COUNT
 
     found = inspect(config.dem, config.grid, config.layers, config.inventory)
-    if config.inventory and not found.problems and found.landslides < FEWEST_SITES:
-        found.problems.append(
-            f"Too few landslides to validate a map: {found.landslides} can be used, and at least "
-            f"{FEWEST_SITES} are needed."
-        )
-    if config.bedding and found.grid:
-        found.problems += bedding.inspect(config.bedding, found.grid)
-    if config.insar and found.grid:
-        found.problems += inspect_tracks(config.insar, found.grid)
-    stale = STAGES if found.problems else _stale(config, found.problems)
+    _inspect_the_rest(found, config)
+    stale = STAGES if found.problems else _stale(config, found)
+    if not found.problems and "models" in stale and found.cells <= MOST_REHEARSED_CELLS:
+        with found.noting():
+            rehearse(config, workers)
     derived = expand(config.factors, config.bedding)
     kinds = [f.entry.kind for f in derived] + [layer.kind for layer in config.layers.values()]
     classes = kinds.count("categorical")
@@ -67,18 +71,62 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     return Check(found, stale, per_cell * found.cells, memory, workers)
 
 
-def _stale(config: StudyConfig, problems: list[str]) -> tuple[str, ...]:
+def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
+    """Add the problems of all but the DEM, the layers and the inventory."""
+    if config.inventory and not found.problems and found.landslides < FEWEST_SITES:
+        found.problems.append(
+            f"Too few landslides to validate a map: {found.landslides} can be used, and at least "
+            f"{FEWEST_SITES} are needed."
+        )
+    if found.sites and config.validation.date:
+        with found.noting():
+            date_folds(found.sites.sites.assign(test=True), config.validation.date, config.seed)
+    if isinstance(config.compare_inventory, InventoryInput):
+        other = Inspection(problems=found.problems, rows=[{}])
+        inspect_inventory(other, config.compare_inventory, found.sample)
+    inspect_areas(found, config.areas, config.exposure)
+    if found.grid:
+        with found.noting():
+            reach(config.factors, found.grid.resolution)
+    if config.bedding and found.grid:
+        found.problems += bedding.inspect(config.bedding, found.grid)
+    if config.insar and found.grid:
+        found.problems += inspect_tracks(config.insar, found.grid)
+    kinds = {factor.name: factor.entry.kind for factor in expand(config.factors, config.bedding)}
+    kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
+    screened = config.screening and config.screening.model
+    for choice in [*config.models, *filter(None, [screened])]:
+        if choice.parameters or choice.estimator:
+            with found.noting():
+                try_model(choice, kinds)
+
+
+def _stale(config: StudyConfig, found: Inspection) -> tuple[str, ...]:
     """Run the stages on a store that refuses to write, as far as the first that tries to."""
     store = Store(config.store, read_only=True)
     wanted = STAGES if config.inventory else STAGES[: STAGES.index("screening")]
-    fresh = 0
+    fresh: dict[str, Any] = {}
     try:
-        newest_manifest(store)
-        with Runner() as runner:
-            for _ in stages(Job(store, runner), config, wanted[-1]):
-                fresh += 1
-    except ReadOnlyError:
-        pass
+        newest = newest_manifest(store)
+        with suppress(ReadOnlyError), Runner() as runner:
+            for name, contents in stages(Job(store, runner), config, wanted[-1]):
+                fresh[name] = contents
+        if newest and config.inventory:
+            old = Study(store, newest["contents"], newest["version"])
+            _require_publishable(old, fresh.get("maps"), found, config)
     except LsmError as error:
-        problems.append(str(error))
-    return wanted[fresh:]
+        found.problems.append(str(error))
+    return wanted[len(fresh) :]
+
+
+def _require_publishable(
+    old: Study, contents: dict[str, Any] | None, found: Inspection, config: StudyConfig
+) -> None:
+    """Raise if a run would be held back: by its `contents` if it is made, else by its inputs."""
+    if contents:
+        require_no_worse(old, Study(old.store, contents), config)
+        return
+    assert found.grid
+    known = {AREA: found.cells * found.grid.resolution**2 / 1e6} if found.exact else {}
+    if reasons := falls(old, known | {LANDSLIDES: found.landslides}, config):
+        raise held_back(old, reasons)

@@ -42,9 +42,7 @@ def record(
             return Artefact(job.store, old.contents["report"]["record"])
     dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
     dump.setdefault("screening", False)
-    given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
-    given |= {} if config.screening else {"screening": False}
-    settings = {"settings": _public(dump), "given": _public(given)}
+    settings = {"settings": _public(dump), "given": given_settings(config)}
     if config.pin and (pinned := published(job, config.pin).provenance):
         for kind, own in settings.items():
             own = {key: part for key, part in own.items() if key not in MODEL_SETTINGS}
@@ -66,6 +64,12 @@ def record(
         }
 
     return job.artefact("record", REVISION, contents, settings, number).ensure(make)
+
+
+def given_settings(config: StudyConfig) -> dict[str, Any]:
+    """The settings that are not defaults, as the report shows them."""
+    given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
+    return _public(given | ({} if config.screening else {"screening": False}))
 
 
 def published(job: Job, number: int | None = None) -> Study:

@@ -22,7 +22,7 @@ from lsm_cloud.store.artefact import to_json
 from lsm_cloud.store.versions import versions
 from lsm_cloud.study import Study
 
-REVISION = 3
+REVISION = 4
 GEOTIFFS = {"susceptibility.tif": "susceptibility", "zones.tif": "zone"}
 FILES = ("report.html", *GEOTIFFS, candidates.FILE)
 MOST_GEOTIFF_CELLS = 100_000_000
@@ -36,7 +36,7 @@ def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> 
     geotiffs = {
         name: (job.artefact("geotiff", REVISION, maps[variable]), name, maps[variable])
         for name, variable in GEOTIFFS.items()
-        if study.grid.extent.cells <= MOST_GEOTIFF_CELLS
+        if maps["susceptibility"].artefact.facts["cells"] <= MOST_GEOTIFF_CELLS
     }
     if missing := [task for task in geotiffs.values() if not task[0].done]:
         job.store.require_writable()

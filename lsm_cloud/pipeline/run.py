@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.study import StudyConfig, load
 from lsm_cloud.errors import StoreError
+from lsm_cloud.pipeline.guard import remember_settings, require_no_worse
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.report import FILES
 from lsm_cloud.pipeline.sending import send
@@ -37,19 +38,25 @@ def run(
     client: Client | None = None,
     until: str | None = None,
     workers: int | None = None,
+    accept: bool = False,
 ) -> Study:
     """Do whatever is out of date, publish a version if anything changed, and return it.
 
     `study` is the path of a config file, or the same settings as a dict or a `StudyConfig`. The
     work runs on `client`, or else on a local cluster with `workers` threads (one a core by
     default). With `until`, the run stops after that stage and publishes nothing.
+
+    An update that has lost over a tenth of its area, landslides or radar, or its skill, raises
+    `HeldBackError` and leaves the published version as it is, unless you `accept` it.
     """
     config = load(study)
     with Runner(client, workers, notebook.progress()) as runner:
-        return run_on(runner, config, until)
+        return run_on(runner, config, until, accept)
 
 
-def run_on(runner: Runner, config: StudyConfig, until: str | None = None) -> Study:
+def run_on(
+    runner: Runner, config: StudyConfig, until: str | None = None, accept: bool = False
+) -> Study:
     require_inputs_for(config, until)
     store = Store(config.store)
     while True:
@@ -66,12 +73,16 @@ def run_on(runner: Runner, config: StudyConfig, until: str | None = None) -> Stu
                 return study
             number = newest["version"] if newest else 0
             if not newest or newest["contents"] != study.contents:
+                if newest and not accept:
+                    require_no_worse(Study(store, newest["contents"], number), study, config)
                 number += 1
                 if not publish(store, number, _manifest(study, claims.keys)):
                     # Another run published first, perhaps from newer inputs: read ours again.
                     continue
+            study = replace(study, version=number)
+            remember_settings(study, config)
             show_newest(store)
-        return replace(study, version=number)
+        return study
 
 
 def _work(job: Job, config: StudyConfig, until: str) -> Study:

@@ -11,21 +11,6 @@ import shapely
 import yaml
 
 import lsm_cloud
-from lsm_cloud.cli import main
-
-
-@pytest.fixture
-def lsm(capsys, monkeypatch, tmp_path):
-    """Runs the command in an empty folder, and gives its exit code and all that it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["lsm", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, "".join(capsys.readouterr())
-
-    return command
 
 
 def written(settings, name="study.yaml"):
@@ -141,3 +126,20 @@ def test_init_reads_a_field_named_stable_the_right_way_round(lsm, generated, tmp
     inventory = yaml.safe_load((tmp_path / "study.yaml").read_text())["inventory"]
     assert (inventory["label"], inventory["landslide_values"]) == ("stable", ["no"])
     assert lsm("check", "study.yaml")[0] == 0
+
+
+def test_python_opens_a_study_by_its_file_as_the_command_does(lsm, small, run):
+    run(small)
+    assert lsm_cloud.open(written(small)).store.url == small["store"]
+    assert "no study file or store stuyd.yaml" in lsm("status", "stuyd.yaml")[1]
+
+
+def test_a_map_in_a_large_box_has_its_geotiffs_and_a_larger_one_is_named(lsm, small, monkeypatch):
+    triangle = shapely.Polygon([(490e3, 5146e3), (494e3, 5146e3), (490e3, 5150e3)])
+    gpd.GeoSeries([triangle], crs=32633).to_file("triangle.gpkg")
+    monkeypatch.setattr("lsm_cloud.pipeline.report.MOST_GEOTIFF_CELLS", 20_000)
+    said = lsm("run", written(small | {"grid": {"boundary": "triangle.gpkg"}}))[1]
+    assert f"Map: {small['store']}/zones.tif" in said
+    said = lsm("run", written(small))[1]
+    assert "data.zarr" in said
+    assert f"lsm export {small['store']} maps" in said

@@ -14,6 +14,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.evaluation.zones import ZONE_NAMES
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
+from lsm_cloud.inputs.runs import groups
 from lsm_cloud.pipeline.inputs.layers import find_raster
 from lsm_cloud.pipeline.inputs.sources import RasterSource, features_of, identify_features
 from lsm_cloud.pipeline.job import Job
@@ -37,7 +38,7 @@ def plan_exposure(job: Job, grid: Grid, layers: Mapping[str, Exposed]) -> dict[s
     """Read the layers now, so that a bad one stops the run before the long stages."""
     planned = {}
     for name, given in layers.items():
-        if given.stac or files.is_raster(files.expand(given.path)[0]):
+        if is_raster(given):
             source = find_raster(given, grid)
             planned[name] = Assets(source.identify(job.store), given.units or "", raster=source)
         else:
@@ -48,13 +49,17 @@ def plan_exposure(job: Job, grid: Grid, layers: Mapping[str, Exposed]) -> dict[s
     return planned
 
 
-def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> dict[str, Any]:
+def is_raster(given: Exposed) -> bool:
+    return bool(given.stac) or files.is_raster(files.expand(given.path)[0])
+
+
+def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, str]:
+    """Cut the features into pieces on the grid. Also give each piece's tile, and the unit."""
     import shapely
 
     from lsm_cloud.inputs.amounts import middles, pieces_of
     from lsm_cloud.inputs.fields import strict_numbers
     from lsm_cloud.inputs.inventory import project
-    from lsm_cloud.inputs.runs import groups
 
     found = project(features_of(given, [given.field]), grid)
     kinds = set(found.dimensions) - {-1}
@@ -81,9 +86,14 @@ def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> 
             f"exposure.{name}: nothing in {found.shown} lies in the study area. "
             "Check the file and its `crs`."
         )
+    return pieces, tile, given.field or ("km" if kinds == {1} else "count")
+
+
+def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> dict[str, Any]:
+    pieces, tile, units = read_pieces(name, given, grid)
     for number, places in groups(tile):
         artefact.write_arrays(str(number), {"pieces": pieces[places]})
-    return {"tiles": np.unique(tile), "units": given.field or ("km" if kinds == {1} else "count")}
+    return {"tiles": np.unique(tile), "units": units}
 
 
 def sum_exposure(job: Job, layers: Mapping[str, Assets], zone: Raster) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lsm_cloud.config.areas import Areas
+from lsm_cloud.config.areas import Areas, Regions
 from lsm_cloud.errors import InputError
 from lsm_cloud.export.regions import NamedAreas
 from lsm_cloud.grid import Window
@@ -17,11 +18,31 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, clear_receipts, tile_pass, write_rasters
 
-REVISION, SUMMARY_REVISION = 1, 2
+if TYPE_CHECKING:
+    from lsm_cloud.inputs.features import Features
+
+REVISION, SUMMARY_REVISION = 2, 2
 MOST_REGIONS = 1000
 NO_REGION = "in no region"
 # Scores are added as whole numbers of this step, so that the order of the tiles changes no mean.
 SCORE_STEP = 2.0**-20
+
+
+def read_areas(key: str, given: Areas) -> tuple[Features, np.ndarray, Any]:
+    """Read the polygons, each one's place among the sorted names, and those names."""
+    import pandas as pd
+
+    from lsm_cloud.inputs.fields import words
+
+    found = features_of(given, [given.field]).polygons(f"`{key}` needs polygons.")
+    own = words(found.table[given.field]).replace("", "unnamed") if given.field else None
+    codes, names = pd.factorize(np.arange(len(found.shapes)) + 1 if own is None else own, True)
+    if isinstance(given, Regions) and len(names) > MOST_REGIONS:
+        raise InputError(
+            f"`regions` has {len(names):,} names, and the limit is {MOST_REGIONS:,}. Name a "
+            "coarser `field`, or list the file under `summaries`, which takes any number."
+        )
+    return found, codes, names
 
 
 def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
@@ -30,16 +51,17 @@ def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
     def read_names(artefact: Artefact) -> dict[str, Any]:
         import pandas as pd
 
-        from lsm_cloud.inputs.fields import words
-
-        found = features_of(given, [given.field]).polygons(f"`{key}` needs polygons.")
-        own = words(found.table[given.field]).replace("", "unnamed") if given.field else None
-        codes, names = pd.factorize(np.arange(len(found.shapes)) + 1 if own is None else own, True)
+        found, codes, names = read_areas(key, given)
         artefact.write_arrays("codes", {"codes": codes})
         artefact.write_table("names", pd.DataFrame({"name": names}))
+        if not given.field and isinstance(given, Regions):
+            # A number says only where a polygon stands in its file, so a model knows it by shape.
+            outlines = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
+            return {"count": len(names), "outlines": outlines}
         return {"count": len(names)}
 
-    names = job.artefact("names", REVISION, identify_features(given, job.store), given.field)
+    content = identify_features(given, job.store)
+    names = job.artefact("names", REVISION, content, given.field, key)
     names.ensure(read_names)
     return NamedAreas(prepare_polygons(job, area, key, given, "int32")[0], names)
 
@@ -47,11 +69,6 @@ def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
 def region_layer(job: Job, area: Raster, regions: NamedAreas) -> Raster:
     """The regions as a categorical factor, whose classes are those that the study area meets."""
     count = regions.names.facts["count"]
-    if count > MOST_REGIONS:
-        raise InputError(
-            f"`regions` has {count:,} names, and the limit is {MOST_REGIONS:,}. Name a coarser "
-            "`field`, or list the file under `summaries`, which takes any number."
-        )
     artefact = job.artefact("region", REVISION, regions)
     layer = area.like(artefact, "region", kind="categorical")
 
@@ -67,7 +84,10 @@ def region_layer(job: Job, area: Raster, regions: NamedAreas) -> Raster:
     def finish(summaries: Summaries) -> dict[str, Any]:
         names = [NO_REGION, *map(str, regions.table()["name"])]
         met = np.flatnonzero(sum(summary["met"] for summary in summaries))
-        return {"classes": {str(code): names[code] for code in met}}
+        facts = {"classes": {str(code): names[code] for code in met}}
+        if outlines := regions.names.facts.get("outlines"):
+            facts["outlines"] = {str(code): outlines[code - 1] for code in met if code}
+        return facts
 
     write_rasters(job.runner, "regions", [layer], task, finish)
     return area.like(artefact, "region", kind="categorical", **artefact.facts)

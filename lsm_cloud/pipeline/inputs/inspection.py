@@ -22,6 +22,7 @@ from lsm_cloud.config.inputs import (
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import crs, files
+from lsm_cloud.inputs.features import Features
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
 from lsm_cloud.inputs.painting import paint
 from lsm_cloud.inputs.polygons import polygon_runs
@@ -59,6 +60,10 @@ class Inspection:
     cells: int = 0
     exact: bool = True
     landslides: int = 0
+    sites: Sites | None = None
+    sample: Sample | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
+    """Each layer's kind of factor."""
     dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["reason", "count"]))
     problems: list[str] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list)
@@ -78,7 +83,7 @@ class Inspection:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class Sample:
     """Windows of the grid, each with the mask of its cells that the study would map."""
 
     grid: Grid
@@ -86,6 +91,14 @@ class _Sample:
     outline: Any
     inside: Read
     masks: dict[Window, np.ndarray]
+
+    def held_by(self, outline: Features, name: str, given: FeatureInput) -> Read:
+        """Give a reader of the cells inside some polygons, which must meet the study area."""
+        runs = _joined(polygon_runs(project(outline, self.grid).shapes, self.grid))
+        held = partial(_held, runs)
+        if not len(runs) or (self.exact and not self.share(held)):
+            raise lies_outside(name, given)
+        return held
 
     def share(self, covered: Read) -> float:
         counts = [(np.sum(covered(part) & mask), mask.sum()) for part, mask in self.masks.items()]
@@ -101,7 +114,7 @@ def _held(runs: np.ndarray, window: Window) -> np.ndarray:
     return paint(within(runs, window), window) >= 0
 
 
-def _require_files(*inputs: Any) -> None:
+def require_files(*inputs: Any) -> None:
     for given in inputs:
         if given.path:
             files.stamps(files.expand(given.path))
@@ -115,13 +128,13 @@ def inspect(
 ) -> Inspection:
     """Every problem that can be found before a run, and what the run would keep and lose."""
     found = Inspection()
-    sample = _inspect_ground(found, dem, grid)
+    sample = found.sample = _inspect_ground(found, dem, grid)
     first = len(found.rows)
-    sites = _inspect_inventory(found, inventory, sample) if inventory else None
+    sites = found.sites = inspect_inventory(found, inventory, sample) if inventory else None
     site_rows, found.rows = found.rows[first:], found.rows[:first]
     for name, layer in layers.items():
         with found.noting():
-            _require_files(layer)
+            require_files(layer)
             if sample:
                 _inspect_layer(found, name, layer, sample, sites)
             elif layer.path and not holds_features(layer):
@@ -134,16 +147,16 @@ def inspect(
     return found
 
 
-def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) -> _Sample | None:
+def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) -> Sample | None:
     boundary = None
     if settings.boundary:
         with found.noting():
-            _require_files(settings.boundary)
+            require_files(settings.boundary)
             boundary = outline_of(settings.boundary, "grid.boundary")
         if boundary is None and dem.stac:
             return None
     with found.noting():
-        _require_files(dem)
+        require_files(dem)
         source = find_dem(dem, settings, lambda: boundary)
         row = {"input": "dem", **source.describe()}
         found.rows.append(row)
@@ -170,28 +183,25 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
         row |= {"coverage": coverage, "cells_lost": int(ends[-1]) - found.cells}  # type: ignore[dict-item]
         if not found.cells:
             raise no_heights(source.shown)
-        return _Sample(grid, found.exact, outline, inside, masks)
+        return Sample(grid, found.exact, outline, inside, masks)
     return None
 
 
-def _inspect_inventory(
-    found: Inspection, given: InventoryInput, sample: _Sample | None
+def inspect_inventory(
+    found: Inspection, given: InventoryInput, sample: Sample | None
 ) -> Sites | None:
     searched, known = None, len(found.problems)
     if isinstance(given.surveyed, FeatureInput):
         with found.noting():
-            _require_files(given.surveyed)
+            require_files(given.surveyed)
             outline = outline_of(given.surveyed, "surveyed")
             row: dict[str, Any] = {"input": "surveyed", **describe_features(outline)}
             found.rows.append(row)
             if sample:
-                runs = _joined(polygon_runs(project(outline, sample.grid).shapes, sample.grid))
-                if not len(runs):
-                    raise lies_outside("surveyed", given.surveyed)
-                searched = partial(_held, runs)
+                searched = sample.held_by(outline, "surveyed", given.surveyed)
                 row["coverage"] = sample.share(searched)
     with found.noting():
-        _require_files(*given.files)
+        require_files(*given.files)
         if sample:
             probe = partial(_probe, sample, searched)
             sites = find_sites(given, sample.grid, sample.outline, probe, map)
@@ -202,7 +212,7 @@ def _inspect_inventory(
     # The first problem stopped the whole; each file may have one of its own.
     for file in given.files if sample is None or len(found.problems) > known else ():
         with found.noting():
-            _require_files(file)
+            require_files(file)
             for single in single_files([file]):
                 found.rows.append(
                     {"input": single.source, **describe_features(read_file(single)[0])}
@@ -211,7 +221,7 @@ def _inspect_inventory(
 
 
 def _probe(
-    sample: _Sample, searched: Read | None, tile: Window, cells: tuple[np.ndarray, np.ndarray]
+    sample: Sample, searched: Read | None, tile: Window, cells: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     mapped = (sample.masks[tile] if sample.exact else sample.inside(tile))[cells]
     surveyed = True if searched is None else searched(tile)[cells]
@@ -219,12 +229,14 @@ def _probe(
 
 
 def _inspect_layer(
-    found: Inspection, name: str, layer: LayerInput, sample: _Sample, sites: Sites | None
+    found: Inspection, name: str, layer: LayerInput, sample: Sample, sites: Sites | None
 ) -> None:
     grid = sample.grid
     content = read_content(name, layer, raster_source(layer, grid), grid)
     row: dict[str, Any] = {"input": name, **content.about, "coverage": 1.0}
     found.rows.append(row)
+    classed = content.kind == "categorical" or layer.buffers
+    found.kinds[name] = "categorical" if classed else "continuous"
     if content.kind == "distance":
         return
     read = (

@@ -1,0 +1,31 @@
+"""Look over the regions, summaries and exposed layers for `lsm check`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from lsm_cloud.config.areas import Areas, Exposed
+from lsm_cloud.inputs.amounts import CellAmounts
+from lsm_cloud.pipeline.areas.exposure import is_raster, read_pieces
+from lsm_cloud.pipeline.areas.named import read_areas
+from lsm_cloud.pipeline.inputs.inspection import Inspection, require_files
+from lsm_cloud.pipeline.inputs.layers import find_raster
+
+
+def inspect_areas(
+    found: Inspection, areas: Mapping[str, Areas], exposure: Mapping[str, Exposed]
+) -> None:
+    """Add their problems to `found`."""
+    for name, polygons in areas.items():
+        with found.noting():
+            require_files(polygons)
+            outline = read_areas(name, polygons)[0]
+            if found.sample:
+                found.sample.held_by(outline, name, polygons)
+    for name, exposed in exposure.items():
+        with found.noting():
+            require_files(exposed)
+            if found.grid and is_raster(exposed):
+                CellAmounts.of(find_raster(exposed, found.grid).headers, found.grid)
+            elif found.grid:
+                read_pieces(name, exposed, found.grid)
