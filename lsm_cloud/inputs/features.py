@@ -17,6 +17,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import fields, files, tables, vectors
+from lsm_cloud.inputs.shapes import outlined
 from lsm_cloud.spread import Spread
 
 # Shapes in degrees are cut off this far from the grid, where its projection may still be trusted.
@@ -36,6 +37,8 @@ class Features:
     table: pd.DataFrame
     """The fields asked for, under the names by which they were asked for."""
     filtered_out: int = 0
+    not_polygons: int = 0
+    """How many features `polygons` has left out."""
 
     def take(self, chosen: np.ndarray) -> Features:
         table = self.table.iloc[chosen].reset_index(drop=True)
@@ -51,11 +54,27 @@ class Features:
         """How many are points, lines and polygons."""
         return np.bincount(self.dimensions + 1, minlength=4)[1:]
 
+    @property
+    def mostly_outlines(self) -> bool:
+        """Whether more of the lines are closed than open, as on a map of areas drawn in CAD."""
+        lines = self.take(self.dimensions == 1)
+        return bool(2 * lines.outlined().counts[2] > len(lines.shapes))
+
+    def outlined(self) -> Features:
+        """With a polygon in place of each closed line."""
+        return replace(self, shapes=outlined(self.shapes))
+
     def polygons(self, mend: str) -> Features:
-        """Only the polygons, of which there must be some."""
-        if not (self.dimensions == 2).any():
-            raise InputError(f"{self.shown} holds no polygons. {mend}")
-        return self.take(self.dimensions == 2)
+        """Only the polygons and closed lines, of which there must be some."""
+        features = self.outlined()
+        areas = features.dimensions == 2
+        if not areas.any():
+            raise InputError(f"{self.shown} holds no polygons or closed lines. {mend}")
+        return replace(features.take(areas), not_polygons=self.not_polygons + int((~areas).sum()))
+
+    def omissions(self) -> list[str]:
+        """The notes on features that have no position, or that `polygons` has left out."""
+        return omissions(self.shown, int(shapely.is_missing(self.shapes).sum()), self.not_polygons)
 
     def swapped(self) -> Features:
         return replace(self, shapes=shapely.transform(self.shapes, lambda xy: xy[:, ::-1]))
@@ -71,7 +90,7 @@ class Features:
         if systems.same(self.crs, crs):
             return replace(self, crs=crs)
         system = systems.parse(self.crs, self.shown)
-        metres = system.axis_info[0].unit_conversion_factor * (1 if system.is_projected else 6.4e6)
+        metres = system.axis_info[0].unit_conversion_factor * (6.4e6 if system.is_geographic else 1)
         shapes, longest = self.shapes.copy(), LONGEST_EDGE_METRES / metres
         length = shapely.length(shapes)
         # A stray vertex at 1e300 must not be joined to the rest by endless steps.
@@ -82,6 +101,16 @@ class Features:
         )
         shapes[_unplaced(shapes)] = shapely.Point()
         return replace(self, crs=crs, shapes=shapes)
+
+
+def omissions(shown: str, unplaced: int, not_polygons: int = 0) -> list[str]:
+    """A note for each count of features that a file has lost."""
+    counts = {"a position": unplaced, "a polygon or a closed line": not_polygons}
+    return [
+        f"Features of {files.name(shown)} left out for want of {wanted}: {count:,}."
+        for wanted, count in counts.items()
+        if count
+    ]
 
 
 def _unplaced(shapes: np.ndarray) -> np.ndarray:

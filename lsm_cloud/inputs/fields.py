@@ -1,4 +1,4 @@
-"""Find a field by name, and read its values as numbers, dates or words, however they were typed."""
+"""Find a field by name, and read its values as numbers or words, however they were typed."""
 
 from __future__ import annotations
 
@@ -12,15 +12,11 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.inputs.degrees import degrees
 
-BLANKS = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a", "<null>")
+BLANKS = ("", "na", "n/a", "n.a", "nan", "null", "none", "-", "#n/a", "<null>")
 ANY = re.compile(".*")
 _GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
-_ANGLE = re.compile(
-    r"(?P<before>[nsew-]?)\s*(?P<d>\d+(?:\.\d+)?)\s*(?:[°º:]\s*"
-    r"(?:(?P<m>\d+(?:\.\d+)?)\s*['’′:]?\s*(?:(?P<s>\d+(?:\.\d+)?)\s*(?:[\"”″]|''|′′)?)?)?)?"
-    r"\s*(?P<after>[nsew]?)"
-)
 
 
 def fold(name: object) -> str:
@@ -59,8 +55,19 @@ def words(values: pd.Series) -> pd.Series:
     return pd.Series(np.array([*texts, ""], object)[codes], values.index)
 
 
+def keyword(text: str) -> str:
+    """A word without its letter case, full-width forms, invisible marks or closing full stop."""
+    text = re.sub("[\u00ad\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFKC", text))
+    return text.casefold().strip().rstrip(".。 ")
+
+
+def _keywords(values: pd.Series) -> pd.Series:
+    codes, distinct = pd.factorize(words(values))
+    return pd.Series(np.array([keyword(text) for text in distinct], object)[codes], dtype=object)
+
+
 def blank(values: pd.Series) -> np.ndarray:
-    return words(values).str.casefold().isin(BLANKS).to_numpy()
+    return _keywords(values).isin(BLANKS).to_numpy()
 
 
 def numbers(values: pd.Series) -> np.ndarray:
@@ -90,8 +97,9 @@ def _tidy(text: str) -> str:
 
 
 def _number(text: str, commas_group: bool) -> float:
-    if "°" not in text:
-        text = re.sub(r"(?<=\d)[ '’_](?=\d{3}(\D|$))", "", text).rstrip('"')
+    if "°" in text:
+        return degrees(text)
+    text = re.sub(r"(?<=\d)[ '’_](?=\d{3}(\D|$))", "", text).rstrip('"')
     if commas_group and re.fullmatch(r"[-+]?\d+(,\d{2,3})+(\.\d*)?", text):
         text = text.replace(",", "")
     elif "," in text or text.count(".") > 1:
@@ -99,11 +107,27 @@ def _number(text: str, commas_group: bool) -> float:
     try:
         return float(text)
     except ValueError:
-        angle = _ANGLE.fullmatch(text)
-    if not angle:
-        return np.nan
-    size = sum(float(angle[part] or 0) / 60**power for power, part in enumerate("dms"))
-    return -size if set(angle["before"] + angle["after"]) & set("sw-") else size
+        return degrees(text) if ":" in text else np.nan
+
+
+def coordinates(values: pd.Series) -> np.ndarray:
+    """Like `numbers`, and also takes degrees, minutes and seconds with any marks or spaces."""
+    # A million plain numbers must not each be tried as an angle.
+    typed = values.astype(str)
+    marked = ~typed.str.fullmatch(r"\s*-?\d*[.,]?\d*\s*").to_numpy(bool)
+    if not marked.any():
+        return numbers(values)
+    found = np.full(len(values), np.nan)
+    found[marked] = [
+        np.nan if re.fullmatch(r"-?[\d.]+[eE][-+]\d+", text) else degrees(text)
+        for text in typed[marked]
+    ]
+    # Metres may carry the name of their axis, as in 500105 mE.
+    axis = r"(?i)^\s*[en]\s*(?=\d)|\s*m?\s*[en]\s*$|(?<=\d)\s*m\s*s\s*$"
+    rest = values.mask(marked, typed.str.replace(axis, "", regex=True))
+    unread = np.isnan(found)
+    found[unread] = numbers(rest[unread])
+    return found
 
 
 def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
@@ -126,15 +150,15 @@ def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
 
 
 def among(values: pd.Series, wanted: Sequence[Any]) -> np.ndarray:
-    """Which values are one of those wanted, in any letter case and as text or number."""
+    """Which values are one of those wanted, as a `keyword` or as a number."""
     listed = pd.Series(list(wanted), dtype=object)
-    texts = [text.casefold() for value in wanted for text in words(pd.Series([value]))]
+    texts = [keyword(text) for value in wanted for text in words(pd.Series([value]))]
     # YAML reads yes and no as truth values.
     texts += ["yes", "true"] * any(value is True for value in wanted)
     texts += ["no", "false"] * any(value is False for value in wanted)
     codes, distinct = pd.factorize(values)
     distinct = pd.Series(distinct)
-    same = words(distinct).str.casefold().isin(texts) | np.isin(numbers(distinct), numbers(listed))
+    same = _keywords(distinct).isin(texts) | np.isin(numbers(distinct), numbers(listed))
     return np.append(same.to_numpy(bool), False)[codes]
 
 
@@ -147,65 +171,3 @@ def matches(values: pd.Series, rule: Sequence[Any] | Mapping[str, Any], file: st
     return (parsed >= (-np.inf if low is None else low)) & (
         parsed <= (np.inf if high is None else high)
     )
-
-
-def dates(values: pd.Series, form: str | None, file: str) -> pd.Series:
-    """The days, with NaT for blanks. A year alone is its first day."""
-    if values.dtype.kind == "M":
-        return values.dt.tz_localize(None).dt.normalize().astype("datetime64[s]")
-    codes, distinct = pd.factorize(words(values))
-    texts = ["" if text.casefold() in (*BLANKS, "0") else text for text in distinct]
-    day_first = False if form else _day_first(texts, f"The field '{values.name}' of {file}")
-    days = []
-    for text in texts:
-        try:
-            days.append(_day(text, form, day_first) if text else np.datetime64("NaT"))
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"The field '{values.name}' of {file} has '{text}', which is not a date. Mend it, "
-                "or say how dates are written, such as `date_format: '%d/%m/%Y'`."
-            ) from None
-    return pd.Series(np.array(days, "datetime64[s]")[codes], values.index)
-
-
-def _day_first(texts: list[str], what: str) -> bool:
-    pairs = [
-        (int(found[1]), int(found[2]), text)
-        for text in texts
-        if (found := re.match(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d", text))
-    ]
-    day_first, month_first = (any(int(pair[side]) > 12 for pair in pairs) for side in (0, 1))
-    unclear = [text for first, second, text in pairs if first != second]
-    if unclear and day_first == month_first:
-        raise InputError(
-            f"{what} has dates such as '{unclear[0]}', which could start with the day or the "
-            "month. Say which, with `date_format: '%d/%m/%Y'` or `date_format: '%m/%d/%Y'`."
-        )
-    return day_first
-
-
-def _day(text: str, form: str | None, day_first: bool) -> np.datetime64:
-    from datetime import datetime
-
-    from dateutil import parser
-
-    if form:
-        # A spreadsheet's true dates arrive in ISO form, among those typed as text.
-        iso = re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", text)
-        moment = datetime.fromisoformat(text) if iso else datetime.strptime(text, form)
-    elif re.fullmatch(r"\d{5}(\.\d+)?", text):
-        # A spreadsheet's count of days, in a cell that has lost its format.
-        return np.datetime64("1899-12-30") + int(float(text))
-    elif re.search(r"\d{4}|\d+\W+\w+\W+\d", text):
-        text = re.sub(r"[年月]", "-", text).replace("日", "").rstrip("-")
-        # A catalogue writes 00 for a month or day that nobody knows.
-        text = re.sub(r"(?<=^\d{4})(-00){2}$|(?<=^\d{4}-\d\d)-00$", "", text)
-        year_first = bool(re.match(r"\d{4}", text))
-        moment = parser.parse(
-            text, default=datetime(1, 1, 1), dayfirst=day_first and not year_first, ignoretz=True
-        )
-        if moment > datetime.now() and not re.search(r"\d{4}", text):
-            moment = moment.replace(year=moment.year - 100)
-    else:
-        raise ValueError(text)
-    return np.datetime64(moment.date())

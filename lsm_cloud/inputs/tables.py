@@ -1,12 +1,14 @@
-"""Points from a CSV file or a spreadsheet."""
+"""Points or shapes from a CSV file or a spreadsheet."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
+import threading
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ import shapely
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import fields, files
 from lsm_cloud.inputs.crs import DEGREES, NO_CRS_EITHER, parse
+from lsm_cloud.inputs.shapes import from_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -29,7 +32,8 @@ _LONGITUDE = re.compile(_AROUND.format("longitude|longitud|long|lon|lng|boylam|�
 _LATITUDE = re.compile(_AROUND.format("latitude|latitud|lat|enlem|纬度"))
 _EASTING = re.compile(_AROUND.format("x|easting|east|este|rechtswert") + "|utme|e")
 _NORTHING = re.compile(_AROUND.format("y|northing|north|norte|hochwert") + "|utmn|n")
-_WKT = re.compile("wkt|geometry|geom|thegeom|wktgeom")
+_WKT = re.compile("(the|e?wk[tb])?geom(etry)?(e?wk[tb])?|e?wk[tb]|shapewkt|geojson")
+_LIMIT_IN_USE = threading.Lock()
 
 
 def _named(header: Sequence[Any], *patterns: re.Pattern[str]) -> list[int]:
@@ -58,6 +62,17 @@ def _no_header(shown: str, rows: list[list[Any]], x: str | None, y: str | None) 
     )
 
 
+@contextmanager
+def _long_cells(length: int) -> Iterator[None]:
+    """Lift the csv module's limit for a while, since a cell may hold a whole outline as WKT."""
+    with _LIMIT_IN_USE:
+        before = csv.field_size_limit(max(csv.field_size_limit(), length))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
 def _text_rows(path: str, shown: str, encoding: str | None, x: str | None, y: str | None) -> Any:
     try:
         text = Path(path).read_bytes().decode(encoding or "utf-8").lstrip("\ufeff").rstrip("\x1a")
@@ -71,17 +86,16 @@ def _text_rows(path: str, shown: str, encoding: str | None, x: str | None, y: st
         lines = io.StringIO(text, newline="")
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
-    # A cell may hold a whole outline as WKT.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     seen: list[list[Any]] = []
-    for delimiter in ",;\t| ":
-        head = list(islice(rows(delimiter), HEADER_ROWS))
-        # Split at spaces, a title or a mistyped header would pass for column names.
-        if delimiter == " " and max(map(len, seen), default=0) > 1:
-            break
-        if any(_is_header(row, x, y) for row in head):
-            return list(rows(delimiter))
-        seen += head
+    with _long_cells(len(text)):
+        for delimiter in ",;\t| ":
+            head = list(islice(rows(delimiter), HEADER_ROWS))
+            # Split at spaces, a title or a mistyped header would pass for column names.
+            if delimiter == " " and max(map(len, seen), default=0) > 1:
+                break
+            if any(_is_header(row, x, y) for row in head):
+                return list(rows(delimiter))
+            seen += head
     raise _no_header(shown, seen, x, y)
 
 
@@ -145,14 +159,14 @@ def _coordinate(
     table: pd.DataFrame, found: list[int], key: str, shown: str, also: str
 ) -> np.ndarray:
     """The numbers of the one column meant; copies of a column, as a join leaves, are one."""
-    columns = [fields.numbers(table.iloc[:, index]) for index in found]
+    columns = [fields.coordinates(table.iloc[:, index]) for index in found]
     if any(not np.array_equal(column, columns[0], equal_nan=True) for column in columns):
         raise InputError(
             f"{shown} has {len(found)} columns that could be {key}, with different values: "
             f"{fields.listing(table.columns[found])}. Choose with the keys `x` and `y`.{also}"
         )
     wrong = table.iloc[np.isnan(columns[0]), found[0]]
-    wrong = wrong[wrong.astype(str).str.contains(r"^\W*\d")]
+    wrong = wrong[wrong.astype(str).str.contains(r"(?i)^\W*[nsewo]?\W*\d")]
     if len(wrong):
         raise InputError(
             f"Line {wrong.index[0]} of {shown} has '{wrong.iloc[0]}' under '{wrong.name}', which "
@@ -170,7 +184,7 @@ def read_table(
     x: str | None,
     y: str | None,
 ) -> tuple[np.ndarray, pd.DataFrame, str | None]:
-    """The points (None for a row with no position), the columns, and the CRS if names tell it."""
+    """The shapes (None for a row with no position), the columns, and the CRS if names tell it."""
     if files.suffix(path) in SHEET_SUFFIXES:
         rows = _sheet_rows(path, shown, layer, x, y)
     else:
@@ -179,13 +193,12 @@ def read_table(
     header = list(table.columns)
     across, up = _named(header, _LONGITUDE, _EASTING), _named(header, _LATITUDE, _NORTHING)
     # A table with both kinds of coordinates is read in the kind that `crs` is for.
-    projected = crs and parse(crs, shown).is_projected
+    projected = crs and not parse(crs, shown).is_geographic
     pair = (_EASTING, _NORTHING) if projected else (_LONGITUDE, _LATITUDE)
     if all(_named(header, pattern) for pattern in pair):
         across, up = (_named(header, pattern) for pattern in pair)
     if not (x or y or (across and up)):
-        texts = fields.words(table.iloc[:, _named(header, _WKT)[0]]).to_numpy()
-        return shapely.from_wkt(texts, on_invalid="ignore"), table, None
+        return from_text(fields.words(table.iloc[:, _named(header, _WKT)[0]])), table, None
     also = "" if crs or _named(header, _LONGITUDE) else NO_CRS_EITHER
     found = []
     for key, wanted, usual in (("x", x, across), ("y", y, up)):

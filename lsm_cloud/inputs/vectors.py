@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import fields, files
 from lsm_cloud.inputs.crs import NO_CRS_EITHER
+from lsm_cloud.inputs.shapes import from_text, from_wkb, without_curves
 from lsm_cloud.inputs.tables import not_text
-
-# GDAL warns of open rings and newer format versions, both of which are read rightly.
-warnings.filterwarnings("ignore", module=r"pyogrio|shapely\.io")
 
 # The formats in which GDAL finds a feature by its number are read so many features at a time.
 BATCH = 100_000
@@ -27,6 +26,8 @@ _SEEKING = ("GPKG", "ESRI Shapefile", "OpenFileGDB", "FlatGeobuf")
 # Picks, from the names of a file's fields, those to read.
 Pick = Callable[[list[str]], list[str]]
 Read = tuple[np.ndarray, pd.DataFrame, Any]
+# GDAL gives the labels of a drawing as points, which would pass for landslides.
+_LETTERING = "AcDbM?Text|AcDbAttribute|AcDbDimension|AcDbM?Leader"
 _IN_ARCHIVE = re.compile(r".*?\.gdb(?=/)|.*\.(shp|gpkg|geojson|kml|fgb|gml|tab)$", re.IGNORECASE)
 
 
@@ -36,9 +37,16 @@ def read_parquet(path: str, shown: str, pick: Pick) -> Read:
 
     try:
         table = geopandas.read_parquet(path)
+        shapes, crs = without_curves(table.geometry.to_numpy().copy()), table.crs
+    except NotImplementedError:
+        # Shapely has met a curve.
+        geo = json.loads(pyarrow.parquet.read_schema(path).metadata[b"geo"])
+        table, column = pd.read_parquet(path), geo["primary_column"]
+        shapes = from_text((wkb or b"").hex() for wkb in table[column])
+        crs = geo["columns"][column].get("crs", "OGC:CRS84")
     except (ValueError, OSError, pyarrow.ArrowException) as error:
         raise files.unreadable(shown, error) from None
-    return table.geometry.to_numpy(), pd.DataFrame(table[pick(list(table.columns))]), table.crs
+    return shapes, pd.DataFrame(table[pick(list(table.columns))]), crs
 
 
 def _datasets(path: str) -> list[str]:
@@ -53,8 +61,6 @@ def _datasets(path: str) -> list[str]:
 
 def _layers(path: str) -> dict[str, tuple[str, str]]:
     """The dataset and GDAL's name of each layer that has shapes, by the name that a user gives."""
-    import pyogrio
-
     found = [
         (dataset, name)
         for dataset in _datasets(path)
@@ -75,8 +81,6 @@ def _layers(path: str) -> dict[str, tuple[str, str]]:
 
 
 def _choose(layers: dict[str, tuple[str, str]], shown: str, layer: str | None, crs: Any) -> list:
-    import pyogrio
-
     if not layers:
         raise InputError(f"{shown} holds no points, lines or polygons. Check that it is the file.")
     if layer and layer != "*":
@@ -113,36 +117,36 @@ def _require_whole_shapefile(path: str, shown: str) -> None:
 
 
 def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> Iterator[Read]:
-    import pyogrio
-
     info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
     # pyogrio takes a shapefile that declares no encoding for Latin-1, which would garble it.
     if not encoding and info["encoding"] == "ISO-8859-1":
         encoding = "UTF-8"
         info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
     columns = pick(list(info["fields"]))
+    drawing = info["driver"] == "DXF"
     batch = BATCH if info["driver"] in _SEEKING and info["features"] > BATCH else None
     for first in range(0, info["features"], batch) if batch else [0]:
         meta, _, shapes, values = pyogrio.raw.read(
             dataset,
             layer=name,
             encoding=encoding,
-            columns=columns,
+            columns=None if drawing else columns,
             force_2d=True,
             datetime_as_string=True,
             skip_features=first,
             max_features=batch,
         )
         table = pd.DataFrame(dict(zip(meta["fields"], values, strict=True)), range(len(shapes)))
-        yield shapely.from_wkb(shapes, on_invalid="fix"), table, meta["crs"]
+        if drawing:
+            drawn = ~table["SubClasses"].str.contains(_LETTERING, na=False).to_numpy()
+            shapes, table = shapes[drawn], table[drawn]
+        yield from_wkb(shapes), table, meta["crs"]
 
 
 def read_vector(
     path: str, shown: str, layer: str | None, encoding: str | None, crs: Any, pick: Pick
 ) -> Iterator[Read]:
     """The shapes, picked fields and CRS of each layer asked for, a large one in batches."""
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     if files.suffix(path) == ".shp":
         _require_whole_shapefile(path, shown)
     try:

@@ -115,27 +115,68 @@ def test_numbers_are_read_with_any_usual_marks(cents, marks):
     np.testing.assert_array_equal(fields.numbers(pd.Series(typed)), values)
 
 
+FORMS = [
+    "{d}°{m:02}'{s:05.2f}\"{h}",
+    "{h}{d} {minutes:08.5f}",
+    "{d} {m:02} {s:05.2f} {h}",
+    "{sign}{d} {m} {s:.2f}",
+    "{sign}{d}:{m}:{s:.2f}",
+    "{d}º {m}’ {comma}’’ {spanish}",
+    "{d}˚{m:02}´{s:05.2f}´´{h}",
+    "{d}⁰{m}′{s:.2f}″ {word}",
+    "{d}o{m}`{s:.2f}”{h}",
+    "{d}-{m:02}-{s:05.2f}{h}",
+    "{d}.{m:02}.{s:05.2f} {h}",
+    "{d}d{m}m{s:.2f}s{h}",
+    "{sign}{d}d {m}m {s:.2f}s",
+    "{d} deg {m} min {s:.2f} sec {h}",
+    "{sign}{d}度{m:02}分{s:05.2f}秒",
+    "{chinese}{d}°{m}＇{s:.2f}＂",
+    "{d}{h}{minutes:08.5f}",
+    "{h} {size:.7f}°",
+    "{size:.7f}{h}",
+]
+
+
+def typed(hundredths, form, hemispheres):
+    """An angle, given in hundredths of a second, as a person would type it."""
+    size, negative = abs(hundredths), hundredths < 0
+    h, s = hemispheres[negative], size % 6000 / 100
+    parts = {"d": size // 360_000, "m": size // 6000 % 60, "s": s, "minutes": size % 360_000 / 6000}
+    return form.format(
+        **parts,
+        size=size / 360_000,
+        h=h,
+        sign="−" * negative,
+        comma=f"{s:.2f}".replace(".", ","),
+        spanish=h.replace("W", "O"),
+        word={"N": "North", "S": "sur", "E": "East", "W": "Oeste"}[h],
+        chinese={"N": "北纬", "S": "南纬", "E": "东经", "W": "西经"}[h],
+    )
+
+
+@given(st.integers(-90 * 360_000, 90 * 360_000), st.sampled_from(["NS", "EW"]))
+def test_degrees_minutes_and_seconds_are_read_with_any_marks(hundredths, hemispheres):
+    texts = [typed(hundredths, form, hemispheres) for form in FORMS]
+    errors = np.abs(fields.coordinates(pd.Series(texts)) - hundredths / 360_000)
+    assert [text for text, error in zip(texts, errors, strict=True) if not error < 1e-6] == []
+
+
 @pytest.mark.parametrize(
-    ("typed", "form", "days"),
-    [
-        (["3/2/07", "3/22/07", ""], None, ["2007-03-02", "2007-03-22", "NaT"]),
-        (["3.2.2007", "22.3.2007"], None, ["2007-02-03", "2007-03-22"]),
-        (["1790-00-00", "1827-11-00"], None, ["1790-01-01", "1827-11-01"]),
-        (["01/02/2024"], "%d/%m/%Y", ["2024-02-01"]),
-        (
-            ["2024-02-01T23:00:00+05:00", "1 Feb 2024", "20240201", "45323"],
-            None,
-            ["2024-02-01"] * 4,
-        ),
-        ([2006, 1644.0, None], None, ["2006-01-01", "1644-01-01", "NaT"]),
-    ],
+    "text", ["N6 72.5", "6°12'75\"N", "6.5 12 N", "6°12'X", "N6 12 S", "6 1 2 3"]
 )
-def test_dates_are_read_as_they_were_meant(typed, form, days):
-    found = fields.dates(pd.Series(typed), form, "a.csv")
-    np.testing.assert_array_equal(found, np.array(days, "datetime64[s]"))
+def test_an_impossible_angle_is_named_and_not_dropped(tmp_path, text):
+    with pytest.raises(InputError, match=r"Line 3 .* not a coordinate"):
+        points(tmp_path, f"lon;lat\n1;2\n1;{text}\n", crs=None)
 
 
-@pytest.mark.parametrize("typed", ["01/02/2024", "spring", "7"])
-def test_a_date_that_is_unclear_names_the_key_that_settles_it(typed):
-    with pytest.raises(InputError, match=f"'{typed}'.*date_format"):
-        fields.dates(pd.Series([typed]), None, "a.csv")
+def test_metres_may_carry_the_name_of_their_axis(tmp_path):
+    text = "x;y\n500105.5 mE;4999795.25 m S\nE 500305;4.999595125E+06\n"
+    assert points(tmp_path, text) == POINTS
+
+
+def test_a_keyword_may_be_in_full_width_letters_or_end_in_a_full_stop():
+    values = pd.Series(
+        ["slide", "ｓｌｉｄｅ", "Slide.", "slide。", "\u200bslide", "slides", "1.5", None]
+    )
+    assert fields.among(values, ["slide", 15]).tolist() == [True] * 5 + [False] * 3

@@ -21,7 +21,7 @@ from lsm_cloud.store import Artefact, Raster, fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
-REVISION = 5
+REVISION = 6
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,7 @@ def prepare_inventory(
             digest.update(sites[column].to_numpy().tobytes())
         return {
             "digest": digest.hexdigest(),
+            "landslides": len(slides),
             "inputs": found.inputs,
             "notes": found.notes,
             "without_height": found.without_height,

@@ -17,7 +17,7 @@ from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summary, write_rasters
 
-REVISION = 1
+REVISION = 2
 
 
 def prepare_polygons(
@@ -37,11 +37,13 @@ def prepare_polygons(
         runs = polygon_runs(project(outline, grid).shapes, grid)
         return {
             "about": describe_features(outline),
+            "notes": outline.omissions(),
             "runs": store_runs(artefact, "runs", runs, grid),
         }
 
     shapes = job.artefact("outline", REVISION, grid, identify_features(given, job.store))
     runs = StoredRuns.open(shapes.ensure(trace), "runs", grid)
+    job.notes += shapes.facts["notes"]
     raster = area.like(job.artefact(name, area, shapes, dtype), name, dtype)
     write_rasters(job.runner, name, [raster], partial(_number_tile, raster, area, runs))
     if not (cells := raster.artefact.facts["cells"]):

@@ -12,7 +12,7 @@ import shapely
 from lsm_cloud.config.inputs import InventoryFile, InventoryInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
-from lsm_cloud.inputs import fields, files, inventory
+from lsm_cloud.inputs import dates, fields, files, inventory
 from lsm_cloud.inputs.features import Features
 from lsm_cloud.inputs.runs import OWNER
 from lsm_cloud.inputs.sites import NO_HEIGHT, OUTSIDE, REASONS, Probe, bodies, place
@@ -36,24 +36,44 @@ class Sites:
 
 
 def read_file(file: InventoryFile, spread: Spread = map) -> tuple[Features, pd.DataFrame]:
-    """A file's features, and the `label`, `date` and any `reason` to drop each."""
+    """A file's features, and each one's `label`, `date` and any `reason` to drop it."""
     label = file.label if isinstance(file.label, str) else None
     watch = inventory.LABEL_NAMES if file.label is None and not file.stable else None
     features = features_of(file, [None if file.stable else label, file.date], spread, watch)
+    features = features.outlined()
     sites = pd.DataFrame({"feature": features.table.index + 1, "reason": None})
     sites["label"] = (
         0 if file.stable else inventory.read_labels(features, file.label, file.landslide_values)
     )
     sites["date"] = np.full(len(sites), "NaT", "datetime64[s]")
     if file.date:
-        sites["date"] = fields.dates(features.table[file.date], file.date_format, features.shown)
+        days = dates.periods(features.table[file.date], file.date_format, features.shown)
+        sites["date"] = days["first"]
     if file.since or file.until:
-        limits = np.array([file.since or "0001", file.until or "9999"], "datetime64[s]")
-        within = sites["date"].between(*limits)
+        since, until = np.array([file.since or "0001", file.until or "9999"], "datetime64[s]")
+        within = (days["first"] >= since) & (days["last"] <= until)
         sites.loc[~within & (sites["label"] == 1), "reason"] = inventory.OUT_OF_PERIOD
     sites.loc[sites["label"] < 0, "reason"] = inventory.NO_LABEL
     sites.loc[shapely.is_missing(features.shapes), "reason"] = inventory.NO_POSITION
     return features, sites
+
+
+def _doubts(file: InventoryFile, features: Features, sites: pd.DataFrame) -> list[str]:
+    """The notes on a file's landslides that have no date, or whose outline was left open."""
+    notes, slid = [], sites["label"].to_numpy() == 1
+    if file.date and len(undated := features.table[file.date][slid & sites["date"].isna()]):
+        typed = fields.words(undated[~fields.blank(undated)]).unique()
+        examples = fields.listing((f"'{text[:40]}'" for text in typed), 3) or "only blanks"
+        notes.append(
+            f"Undated landslides in {file.source}: {len(undated):,}. In place of a possible date, "
+            f"the field '{file.date}' has {examples}."
+        )
+    if lines := np.count_nonzero(slid & (features.dimensions == 1)):
+        notes.append(
+            f"Landslides in {file.source} that are open lines: {lines:,}. Only the cells along "
+            "them count, so close any that is an outline."
+        )
+    return notes
 
 
 def single_files(given: list[InventoryFile]) -> list[InventoryFile]:
@@ -69,8 +89,9 @@ def find_sites(
 ) -> Sites:
     listed = single_files(given.files)
     read = [read_file(file, spread) for file in listed]
-    tables = []
+    tables, notes = [], []
     for index, (file, (features, sites)) in enumerate(zip(listed, read, strict=True)):
+        notes += _doubts(file, features, sites)
         shapes = inventory.project(features, grid).shapes
         sites.loc[sites["reason"].isna() & ~inventory.on_grid(shapes, grid), "reason"] = REASONS[
             OUTSIDE
@@ -91,7 +112,7 @@ def find_sites(
     )
     summary = "; ".join(f"{row.reason}: {row.count:,}" for row in dropped.itertuples())
     if not (kept["label"] == 1).any():
-        raise _none_left(read[0][0], grid, summary)
+        raise _none_left(read[0][0], grid, summary, notes)
     number = np.full(len(sites), -1, np.int32)
     number[kept.index] = np.arange(len(kept))
     runs[:, OWNER] = number[runs[:, OWNER]]
@@ -108,8 +129,8 @@ def find_sites(
     ]
     voided = ((sites["reason"] == REASONS[NO_HEIGHT]) & (sites["label"] == 1)).sum()
     labelled = bool((kept["label"] == 0).any())
-    note = f"The inventory keeps {len(kept):,} sites, and drops the rest ({summary})."
-    notes = [note] if summary else []
+    if summary:
+        notes.insert(0, f"The inventory keeps {len(kept):,} sites, and drops the rest ({summary}).")
     if not labelled and (every["label"] == 0).any():
         notes.append("No listed stable site is left, so stable ground is drawn in their place.")
     kept = kept[["site", "label", "row", "col", "source", "date"]].reset_index(drop=True)
@@ -127,12 +148,12 @@ def _dropped(lost: pd.DataFrame, filtered: int) -> pd.DataFrame:
     return table.astype({"reason": str, "count": np.int64, "examples": str})
 
 
-def _none_left(features: Features, grid: Grid, summary: str) -> InputError:
+def _none_left(features: Features, grid: Grid, summary: str, notes: list[str]) -> InputError:
     if REASONS[OUTSIDE] in summary:
         mend = f"{inventory.whereabouts(features, grid)} Check the inventory's `crs`, and the DEM."
     else:
         mend = "Check the file, and the keys that these reasons point to."
     return InputError(
         f"No landslide of the inventory {features.shown} is left on the DEM "
-        f"({summary or 'every site is labelled stable'}). {mend}"
+        f"({summary or 'every site is labelled stable'}). {' '.join([*notes, mend])}"
     )
