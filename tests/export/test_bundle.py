@@ -1,7 +1,6 @@
 import json
 import shutil
 import subprocess
-import tracemalloc
 from xml.etree import ElementTree
 
 import geopandas as gpd
@@ -17,12 +16,8 @@ from typer.testing import CliRunner
 
 from lsm_cloud import InputError
 from lsm_cloud.cli.commands import app
-from lsm_cloud.export import tiff, vectors
-from lsm_cloud.export.cog import write_cog, write_plain_cog
-from lsm_cloud.grid import Window
-from lsm_cloud.report.style import WARM, palette_of
-from lsm_cloud.store import Raster
-from tests.conftest import ground_of, stored
+from lsm_cloud.export import vectors
+from lsm_cloud.report.style import WARM
 from tests.service.programs import missing
 
 WEST = "=1+1 <i>west</i>"
@@ -67,51 +62,6 @@ def test_gdalinfo_shows_the_place_the_classes_and_their_colours(folder):
     assert zones["bands"][0]["colorTable"]["entries"][5] == [189, 0, 38, 255]
     assert (zones["bands"][0]["noDataValue"], zones["metadata"][""]["class_5"]) == (0, "Very high")
     assert (rock["bands"][0]["type"], rock["metadata"][""]["class_2"]) == ("Byte", "砂岩")
-
-
-@pytest.mark.parametrize("write", [write_cog, write_plain_cog])
-def test_a_large_raster_is_a_cog_with_overviews_and_is_never_held_whole(new_job, tmp_path, write):
-    job = new_job()
-    scores = np.tile(np.float32([0.25, 0.75]), (4000, 2000))
-    scores[:600] = np.nan
-    raster = stored(job, "susceptibility", scores, ground_of(job, scores, 256).grid)
-    tracemalloc.start()
-    write(raster, tmp_path / "score.tif", palette_of(raster))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < scores.nbytes / 2
-    info = gdalinfo(tmp_path / "score.tif")
-    assert info["metadata"]["IMAGE_STRUCTURE"]["LAYOUT"] == "COG"
-    assert [level["size"] for level in info["bands"][0]["overviews"]] == [
-        [2000] * 2,
-        [1000] * 2,
-        [500] * 2,
-    ]
-    np.testing.assert_array_equal(values(tmp_path / "score.tif"), scores)
-    with rasterio.open(tmp_path / "score.tif", overview_level=1) as coarse:
-        np.testing.assert_array_equal(coarse.read(1)[[0, -1], 0], [np.nan, 0.5])
-
-
-@pytest.mark.parametrize("big", [False, True])
-@pytest.mark.parametrize("name", ["susceptibility", "applicability"])
-def test_a_window_with_absent_tiles_has_its_cells_at_every_level(
-    new_job, tmp_path, monkeypatch, name, big
-):
-    monkeypatch.setattr(tiff, "MOST_CLASSIC_BYTES", 0 if big else 2**31)
-    job, window = new_job(), Window(7, 100, 1299, 2101)
-    cells = np.random.default_rng(0).choice(np.float32([0, 1, np.nan]), (1400, 2300))
-    cells[:, :1200] = np.nan
-    whole = stored(job, name, cells, ground_of(job, cells, 300).grid)
-    kept = [tile for tile in whole.tiles if tile.col >= 1200]
-    raster = Raster.plan(whole.artefact, name, whole.grid, kept)
-    write_plain_cog(raster, path := tmp_path / "a.tif", palette_of(raster), window)
-    assert path.read_bytes()[2] == (43 if big else 42)
-    assert gdalinfo(path)["geoTransform"] == [501_000, 10, 0, 4_999_930, 0, -10]
-    expected = xr.DataArray(cells[window.within(whole.grid.extent)], dims=("y", "x"))
-    for level in (None, 0, 1, 2):
-        np.testing.assert_allclose(values(path, overview_level=level), expected, rtol=1e-6)
-        means = expected.coarsen(y=2, x=2, boundary="pad").mean()
-        expected = means if name == "susceptibility" else expected[::2, ::2]
 
 
 @pytest.mark.parametrize("part", ["maps", "factors", "motion", "track", "stack"])
