@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lsm_cloud.config.base import Location, Section
+from lsm_cloud.config.base import Location, Section, listed
+from lsm_cloud.config.buckets import InBucket
 from lsm_cloud.config.inputs import Crs, Input
 
 FINISHED = ("velocity", "points")
@@ -15,13 +16,14 @@ FINISHED = ("velocity", "points")
 _READ_BY = {
     "positive": ("geotiff", *FINISHED),
     "wavelength": ("hyp3", "licsar", "geotiff", "mintpy"),
+    "band": ("geotiff", "velocity"),
     "stac": ("hyp3", "licsar", "geotiff"),
     **dict.fromkeys(["units", "error", "crs"], FINISHED),
     **dict.fromkeys(["velocity", "x", "y", "resolution"], ("points",)),
 }
 
 
-class Track(Section):
+class Track(InBucket):
     """The interferograms, or the finished velocity, of one satellite track."""
 
     format: Literal["hyp3", "licsar", "geotiff", "mintpy", "velocity", "points"]
@@ -39,12 +41,18 @@ class Track(Section):
     incidence: Annotated[float, Field(ge=10, le=70)] | None = None
     """The line of sight in degrees from the vertical. It overrides the files'."""
     wavelength: Annotated[float, Field(ge=0.005, le=1)] | None = None
-    """In metres. The default is the files', or else Sentinel-1's."""
+    """In metres. The default is the files', or else Sentinel-1's for `hyp3` and `licsar`."""
     positive: Literal["toward", "away"] | None = None
     """Whether a positive value is motion toward the satellite or away from it. A finished
-    velocity must say; in `geotiff` pairs the default is `away`."""
+    velocity must say, unless it is MintPy's; in `geotiff` pairs the default is `away`."""
+    band: int | str | None = None
+    """The number or name of the band with the phase or the velocity, in files of several."""
+    nodata: Annotated[tuple[float, ...], BeforeValidator(listed)] | None = None
+    """Stored values that mean no data, in place of masked zeros and the usual fill values. `[]`
+    keeps them all. In `hyp3`, `licsar` and `mintpy` pairs, 0 always means no data."""
     units: Literal["mm/year", "cm/year", "m/year"] | None = None
-    """The unit of a finished velocity. The default is the raster's own, or else mm/year."""
+    """The unit of a finished velocity. The default is the one that its files state, or else
+    mm/year if the spread of the values fits it."""
     velocity: str | None = None
     """The points' column of velocities."""
     error: str | None = None
@@ -58,6 +66,14 @@ class Track(Section):
     resolution: Annotated[float, Field(ge=5)] | None = None
     """The side in metres of the pixels in which points are averaged; 100 by default."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_mintpys_velocity(cls, given: Any) -> Any:
+        mintpy = isinstance(given, dict) and given.get("format") == "mintpy"
+        if mintpy and re.search(r"velocity[^/\\]*\.h5$", str(given.get("path"))):
+            return {**given, "format": "velocity"}
+        return given
+
     @model_validator(mode="after")
     def _suits_its_format(self) -> Self:
         if bool(self.path) == bool(self.stac):
@@ -67,7 +83,7 @@ class Track(Section):
         for key, formats in _READ_BY.items():
             if getattr(self, key) is not None and self.format not in formats:
                 raise ValueError(f"`{key}` goes with the formats {', '.join(formats)}.")
-        if self.format in FINISHED and self.positive is None:
+        if self.format in FINISHED and self.positive is None and not self.path.endswith(".h5"):
             raise ValueError(
                 "state the velocity's sign with `positive: toward` or `positive: away` (from the "
                 "satellite). Products differ, and a wrong sign gives a plausible wrong map."

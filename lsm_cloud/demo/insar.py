@@ -184,6 +184,7 @@ def write_licsar(folder: Path, pairs: Iterable[Interferogram], grid: Grid, headi
     frame = f"001{'A' if abs(heading) < 90 else 'D'}_00000_131313"
     for axis, part in zip("ENU", look(heading), strict=True):
         write_band(folder / f"{frame}.geo.{axis}.tif", _level(part, grid), grid)
+    (folder / "metadata.txt").write_text(f"heading={heading}\navg_incidence_angle={INCIDENCE}\n")
     for first, second, phase, coherence in pairs:
         name = f"{first:%Y%m%d}_{second:%Y%m%d}"
         write_band(folder / name / f"{name}.geo.unw.tif", phase, grid)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -61,6 +63,33 @@ class Band(RasterFile):
 
     def read(self, window: Window) -> np.ndarray:
         return self.decode(self.fetch(window))
+
+
+def band_names(dataset: Any) -> list[str]:
+    """List the descriptions of an open file's bands, less any alpha band."""
+    described = zip(dataset.descriptions, dataset.colorinterp, strict=True)
+    return [name or "" for name, colour in described if colour.name != "alpha"]
+
+
+def choose_band(
+    names: Sequence[str], what: str, content: str, words: re.Pattern[str], wanted: int | str | None
+) -> int:
+    """Give the number of the only band, the `wanted` one, or the one whose name has the `words`."""
+    if len(names) == 1:
+        return 1
+    fitting = [
+        number
+        for number, name in enumerate(map(str.lower, names), 1)
+        if (words.search(name) if wanted is None else str(wanted).lower() in (name, str(number)))
+    ]
+    if len(fitting) != 1:
+        listed = ", ".join(name or str(number) for number, name in enumerate(names[:20], 1))
+        lacks = f"nothing says which is the {content}" if wanted is None else f"none is '{wanted}'"
+        raise InputError(
+            f"{what} has {len(names)} bands ({listed}), and {lacks}. Choose it with the track's "
+            "`band`"
+        )
+    return fitting[0]
 
 
 def seen_from(grid: Grid, band: RasterFile, method: str) -> Read:

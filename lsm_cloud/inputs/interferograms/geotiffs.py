@@ -11,7 +11,7 @@ import shutil
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
-from lsm_cloud.inputs.interferograms.bands import Band
+from lsm_cloud.inputs.interferograms.bands import Band, band_names, choose_band
 from lsm_cloud.inputs.interferograms.pair import (
     RADAR_COORDINATES,
     SENTINEL_1,
@@ -34,15 +34,23 @@ from lsm_cloud.inputs.interferograms.pair import (
     Angle,
     Look,
     Pair,
+    Reading,
     UnreachableError,
     mm_per_radian,
 )
 from lsm_cloud.inputs.interferograms.products import NAMERS, PAIR_ROLES, Product, day
+from lsm_cloud.inputs.interferograms.statements import (
+    Statement,
+    lines_of,
+    require_wavelength,
+    text_of,
+)
+from lsm_cloud.inputs.interferograms.units import mm_in_length
 from lsm_cloud.inputs.rasters import FILLS
 
-LIGHT = 299_792_458.0
 LOOK_ROLES = ("phase", "lv_theta", "lv_phi", "txt", "E", "N", "U", "metadata", "par")
-MM_PER_UNIT = {"MILLIMETRES": 1.0, "METRES": 1000.0}
+# How a file of several bands may describe the one that is wanted.
+BAND_WORDS = {"phase": re.compile(r"phase|unw"), "coherence": re.compile(r"coh|cor|\bcc\b")}
 # A whole scene at 20 m is under 1 GB a layer.
 LARGEST_MEMBER = 8 << 30
 
@@ -74,7 +82,7 @@ def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Pat
 
 def _on_disk(held: ExitStack, product: Product, roles: Collection[str]) -> dict[str, Path]:
     """Paths on this machine of a product's files, fetched and unzipped as need be."""
-    wanted = {role: e for role, e in product.parts.items() if role in roles or role == "zip"}
+    wanted = {r: e for r, e in product.parts.items() if r.partition(".")[0] in (*roles, "zip")}
     paths = {role: Path(entry.location) for role, entry in wanted.items()}
     far = {role: entry for role, entry in wanted.items() if files.remote(entry.location)}
     if far or "zip" in paths:
@@ -102,103 +110,148 @@ def _fetched(
         raise UnreachableError(f"it cannot be opened: {error.strerror}") from None
 
 
-def _read(dataset: Any, what: str, window: Window) -> np.ndarray:
+def _read(dataset: Any, what: str, band: int, window: Window) -> np.ndarray:
     row, col, height, width = window
     try:
-        return dataset.read(1, window=((row, row + height), (col, col + width)))
+        return dataset.read(band, window=((row, row + height), (col, col + width)))
     except RasterioError:
         raise InputError(f"{what} is cut short or damaged") from None
 
 
-def _band(held: ExitStack, path: Path, role: str, zero: bool = True) -> tuple[Band, Any]:
-    """A raster and its open file; `zero` says that 0 means no data."""
-    what = f"its {role} file"
+def _open(held: ExitStack, path: Path, role: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            dataset = held.enter_context(rasterio.open(path, driver="GTiff"))
+            return held.enter_context(rasterio.open(path, driver="GTiff"))
     except RasterioError:
-        raise InputError(f"{what} is empty, cut short or no GeoTIFF") from None
-    read = partial(_read, dataset, what)
+        raise InputError(f"its {role} file is empty, cut short or no GeoTIFF") from None
+
+
+def _band(dataset: Any, role: str, fills: Iterable[float], wanted: int | str | None = None) -> Band:
+    """The band of an open file that holds its `role`. `fills` are its values for no data."""
+    what, number = f"its {role} file", 1
+    if role in BAND_WORDS:
+        number = choose_band(band_names(dataset), what, role, BAND_WORDS[role], wanted)
+    read = partial(_read, dataset, what, number)
     if dataset.dtypes[0].startswith("complex"):
         raise InputError(WRAPPED)
     if not dataset.crs or dataset.transform.is_identity:
         # A file that is cut short may also have lost its georeferencing.
         read(Window(dataset.height - 1, 0, 1, dataset.width))
         raise InputError(RADAR_COORDINATES)
-    fills = [0.0, *FILLS, *([] if dataset.nodata is None else [dataset.nodata])] if zero else []
-    return Band.of(dataset.crs.to_wkt(), dataset.transform, dataset.shape, read, *fills), dataset
+    band = Band.of(dataset.crs.to_wkt(), dataset.transform, dataset.shape, read, *fills)
+    scale, offset, units = (
+        own[number - 1] for own in (dataset.scales, dataset.offsets, dataset.units)
+    )
+    return replace(band, band=number, scale=scale, offset=offset, units=units or "")
 
 
-def _digest(paths: Mapping[str, Path]) -> str:
+def _declared(dataset: Any) -> list[float]:
+    return [] if dataset.nodata is None else [dataset.nodata]
+
+
+def _digest(paths: Mapping[str, Path], bands: Mapping[str, Band]) -> str:
+    """Of each file, and of how it is read, which side files and the track's keys may change."""
     digest = hashlib.sha256()
-    for role in sorted(paths):
+    for role, band in sorted(bands.items()):
+        header = role, band.band, band.crs, band.transform[:6], band.fills, band.scale, band.offset
         with paths[role].open("rb") as file:
-            digest.update(role.encode() + hashlib.file_digest(file, "sha256").digest())
+            digest.update(str(header).encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 
-def _stated(text: str, *keys: str) -> float | None:
-    """The number on a line such as `heading: -12.3 degrees`."""
-    number = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"
-    found = re.search(rf"^(?:{'|'.join(keys)})\s*[:=]\s*({number})", text, re.I | re.M)
-    return float(found[1]) if found else None
-
-
-def _text(paths: Mapping[str, Path], tags: Mapping[str, str]) -> str:
+def _statement(paths: Mapping[str, Path], tags: Mapping[str, str]) -> Statement:
     """What a pair's tags and side files say."""
-    sides = [
-        paths[role].read_text("latin-1") for role in ("txt", "metadata", "par") if role in paths
-    ]
-    return "\n".join([*(f"{key}: {value}" for key, value in tags.items()), *sides])
+    texts = [lines_of(tags)]
+    for role in ("txt", "metadata", "par"):
+        if role in paths:
+            with paths[role].open("rb") as file:
+                texts.append(text_of(file))
+    return Statement.of("\n".join(texts))
+
+
+def _phase(dataset: Any, reading: Reading) -> Band:
+    fills = [*_declared(dataset), *(reading.nodata or ())]
+    # Once referenced, as PyRate's later files are, 0 is a value like any other.
+    if reading.format != "geotiff" or (not fills and reading.nodata is None):
+        fills.append(0.0)
+    if reading.nodata is None:
+        fills += FILLS
+    return _band(dataset, "phase", fills, reading.band)
+
+
+def _mm_per_value(units: str, wavelength: float) -> float:
+    if not units or units.lower().startswith("rad"):
+        return mm_per_radian(wavelength)
+    if not (mm := mm_in_length(units)):
+        raise InputError(f"its phase is in '{units}', which is neither radians nor a length")
+    return mm
+
+
+def _looks_east(path: Path) -> bool | None:
+    """Whether HyP3's `lv_phi` has the satellite to the west, as Sentinel-1 is when it ascends."""
+    try:
+        with rasterio.open(path, driver="GTiff") as dataset:
+            phi = dataset.read(1, out_shape=(16, 16))
+    except RasterioError:
+        return None
+    phi = phi[(phi != 0) & (np.abs(phi) < 7)]
+    return bool(np.cos(phi).mean() < 0) if phi.size else None
 
 
 @contextmanager
-def open_pair(
-    product: Product, form: str, wavelength: float | None, positive: str | None
-) -> Iterator[Pair]:
-    with _fetched(product, (*PAIR_ROLES, "par")) as (held, paths):
-        digest = _digest({role: path for role, path in paths.items() if role != "par"})
-        phase, dataset = _band(held, paths["phase"], "phase")
-        if form == "geotiff" and dataset.nodata not in (None, 0):
-            # Once referenced, as PyRate's later files are, 0 is a value like any other.
-            phase = replace(phase, fills=phase.fills[1:])
-        tags = dataset.tags()
+def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
+    # Where there is no `.txt` to give the direction of flight, the look vectors do.
+    looks = ["lv_phi"] if "lv_phi" in product.parts and "txt" not in product.parts else []
+    with _fetched(product, (*PAIR_ROLES, "txt", *looks)) as (held, paths):
+        opened = {role: _open(held, paths[role], role) for role in PAIR_ROLES if role in paths}
+        bands = {"phase": _phase(opened["phase"], reading)}
+        tags = opened["phase"].tags()
         tagged = tuple(filter(None, (day(tags.get(f"{n}_DATE", "")) for n in ("FIRST", "SECOND"))))
         if not (dates := tagged if len(tagged) == 2 else product.dates):
             raise InputError("neither its name nor its tags give its two dates")
-        said = _text(paths, tags)
-        frequency = _stated(said, "radar_frequency")
-        wavelength = wavelength or _stated(said, "WAVELENGTH_METRES")
-        wavelength = wavelength or (LIGHT / frequency if frequency else SENTINEL_1)
-        units = tags.get("DATA_UNITS", "RADIANS").upper()
-        if units != "RADIANS" and units not in MM_PER_UNIT:
-            raise InputError(f"its DATA_UNITS are {units}, not RADIANS, MILLIMETRES or METRES")
-        scale = MM_PER_UNIT.get(units) or mm_per_radian(wavelength)
-        coherence, full = None, 1.0
-        if "coherence" in paths:
-            coherence, dataset = _band(held, paths["coherence"], "coherence", zero=False)
-            if dataset.dtypes[0] == "uint8":
-                full = 255.0
-            elif dataset.nodata is not None:
-                coherence = replace(coherence, fills=(dataset.nodata,))
-        land = (
-            _band(held, paths["water"], "water mask", zero=False)[0] if "water" in paths else None
+        said = _statement(paths, tags)
+        # HyP3 and LiCSAR are services for Sentinel-1.
+        usual = None if reading.format == "geotiff" else SENTINEL_1
+        wavelength = require_wavelength(
+            reading.wavelength or said.wavelength or product.wavelength or usual
         )
-        toward = scale if positive == "toward" else -scale
-        yield Pair.of(dates, wavelength, digest, phase, toward, coherence, full, land)
+        scale = _mm_per_value(tags.get("DATA_UNITS") or bands["phase"].units, wavelength)
+        full = 1.0
+        if dataset := opened.get("coherence"):
+            in_bytes = dataset.dtypes[0] == "uint8"
+            wanted = reading.band if isinstance(reading.band, int) else None
+            band = _band(dataset, "coherence", [] if in_bytes else _declared(dataset), wanted)
+            bands["coherence"], full = band, 255.0 if in_bytes and band.scale == 1 else 1.0
+        if dataset := opened.get("water"):
+            bands["water"] = _band(dataset, "water", [])
+        if dataset := opened.get("components"):
+            bands["components"] = _band(dataset, "components", _declared(dataset))
+        yield Pair(
+            dates[0],
+            dates[1],
+            wavelength,
+            _digest(paths, bands),
+            bands["phase"],
+            scale if reading.positive == "toward" else -scale,
+            bands.get("coherence"),
+            full,
+            bands.get("water"),
+            bands.get("components"),
+            _looks_east(paths["lv_phi"]) if looks else said.ascending,
+        ).in_order()
 
 
 @contextmanager
 def open_look(product: Product) -> Iterator[Look]:
     with _fetched(product, LOOK_ROLES) as (held, paths):
-        said = _text(paths, _band(held, paths.pop("phase"), "phase")[1].tags())
-        heading: Angle = _stated(said, "HEADING_DEGREES", "heading")
-        incidence: Angle = _stated(said, "INCIDENCE_DEGREES", "incidence_angle")
-        bands = {
-            role: _band(held, paths[role], f"look ({role})")[0]
-            for role in ("lv_theta", "lv_phi", "E", "N", "U")
-            if role in paths
-        }
+        said = _statement(paths, _open(held, paths["phase"], "phase").tags())
+        heading: Angle = said.heading
+        incidence: Angle = said.incidence
+        bands = {}
+        for role in ("lv_theta", "lv_phi", "E", "N", "U"):
+            if role in paths:
+                dataset = _open(held, paths[role], what := f"look ({role})")
+                bands[role] = _band(dataset, what, [0.0, *FILLS, *_declared(dataset)])
         # HyP3 gives radians: above the horizon, and anticlockwise from east to the satellite.
         if theta := bands.get("lv_theta"):
             incidence = [theta], lambda theta: 90 - np.degrees(theta)
@@ -210,4 +263,4 @@ def open_look(product: Product) -> Iterator[Look]:
         if "E" in bands and "N" in bands:
             heading = [bands["E"], bands["N"]], lambda e, n: np.degrees(np.arctan2(n, -e))
         stated = [angle for angle in (heading, incidence) if isinstance(angle, float)]
-        yield Look(f"{_digest({role: paths[role] for role in bands})} {stated}", heading, incidence)
+        yield Look(f"{_digest(paths, bands)} {stated}", heading, incidence)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import files
+from lsm_cloud.store.filesystems import url_of
 from lsm_cloud.tiles.parcels import Located
 
 Box = tuple[float, float, float, float]
@@ -77,7 +78,7 @@ def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
         for root in roots:
             if files.remote(location):
                 listed = fs.find(root, detail=True).items()
-                entries = (_remote(fs.unstrip_protocol(name), info) for name, info in listed)
+                entries = (_remote(url_of(name, location), info) for name, info in listed)
                 found += [e for e in entries if wanted(e.name) and not e.name.startswith(".")]
             elif Path(root).is_dir():
                 found += _walk(root, os.path.realpath(root), wanted, set())
@@ -96,12 +97,13 @@ def in_catalogue(
     when: str | None,
     box: Box,
     wanted: Callable[[str], object],
+    locate: Callable[[str], str],
 ) -> list[Entry]:
     """The assets with `wanted` names of the STAC items that touch a box in degrees.
 
     A catalogue's own word that an asset has changed spares a request for each.
     """
-    from lsm_cloud.inputs.stac import find_items
+    from lsm_cloud.inputs.stac import find_items, locations
 
     found = {}
     for item in find_items(address, collection, when, box):
@@ -117,4 +119,6 @@ def in_catalogue(
             found[files.unsigned(href)] = (
                 _local(href, name, Path(href).stat()) if on_disk else entry
             )
-    return [entry for _, entry in sorted(found.items())]
+    entries = [entry for _, entry in sorted(found.items())]
+    reached = locations([entry.location for entry in entries], locate)
+    return [replace(entry, location=to) for entry, to in zip(entries, reached, strict=True)]

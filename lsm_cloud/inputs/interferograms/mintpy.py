@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import h5py
@@ -15,32 +16,39 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.interferograms.bands import Band
-from lsm_cloud.inputs.interferograms.listing import Entry
 from lsm_cloud.inputs.interferograms.pair import (
     RADAR_COORDINATES,
-    SENTINEL_1,
     Angle,
     Look,
     Pair,
+    Reading,
     mm_per_radian,
 )
-from lsm_cloud.inputs.interferograms.products import Product, dates_in
+from lsm_cloud.inputs.interferograms.products import DROPPED, Product, dates_in
+from lsm_cloud.inputs.interferograms.statements import Statement, lines_of, require_wavelength
 
 ROWS_AT_ONCE = 512
+# MintPy keeps each correction of unwrapping errors beside the phase. The fullest comes first.
+PHASES = [
+    f"unwrapPhase{end}" for end in ("_bridging_phaseClosure", "_bridging", "_phaseClosure", "")
+]
+# Each angle's dataset, with the scale and offset that give it. The azimuth is that of the
+# satellite from the ground, anticlockwise from north.
+ANGLES = {"heading": ("azimuthAngle", -1, 90), "incidence": ("incidenceAngle", 1, 0)}
 
 
 @contextmanager
-def _opened(entry: Entry) -> Iterator[tuple[Any, dict[str, str]]]:
-    """An HDF5 file and its attributes."""
+def opened(location: str) -> Iterator[tuple[Any, dict[str, str]]]:
+    """Open an HDF5 file, and give its attributes too."""
     with ExitStack() as held:
-        source: Any = entry.location
-        if files.remote(entry.location):
-            source = held.enter_context(files.opened(entry.location))
+        source: Any = location
+        if files.remote(location):
+            source = held.enter_context(files.opened(location))
         try:
             # Chunks span many pairs, and with no cache HDF5 reads only the part that is wanted.
             file = held.enter_context(h5py.File(source, "r", locking=False, rdcc_nbytes=0))
         except OSError:
-            raise InputError(f"{entry.name} is empty, cut short or not HDF5") from None
+            raise InputError(f"{files.name(location)} is empty, cut short or not HDF5") from None
         attributes = file.attrs.items()
         yield file, {k: v.decode() if isinstance(v, bytes) else str(v) for k, v in attributes}
 
@@ -55,7 +63,8 @@ def _crs(attributes: dict[str, str]) -> str:
     return "EPSG:4326"
 
 
-def _band(data: Any, attributes: dict[str, str], index: tuple[int, ...], *fills: float) -> Band:
+def band_of(data: Any, attributes: dict[str, str], index: tuple[int, ...], *fills: float) -> Band:
+    """Place a dataset, or one plane of it, on the ground."""
     if "X_FIRST" not in attributes:
         raise InputError(RADAR_COORDINATES)
     west, north, across, down = (
@@ -75,7 +84,7 @@ def _band(data: Any, attributes: dict[str, str], index: tuple[int, ...], *fills:
 def _digest(*bands: Band | None) -> str:
     digest = hashlib.sha256()
     for band in filter(None, bands):
-        digest.update(f"{band.crs} {band.transform[:6]} {band.extent}".encode())
+        digest.update(f"{band.crs} {band.transform[:6]} {band.extent} {band.fills}".encode())
         for row in range(0, band.height, ROWS_AT_ONCE):
             rows = Window(row, 0, ROWS_AT_ONCE, band.width).clip(band.extent)
             digest.update(band.fetch(rows).data)
@@ -83,56 +92,64 @@ def _digest(*bands: Band | None) -> str:
 
 
 def pairs_in(product: Product) -> list[Product]:
-    """A product for each pair that MintPy keeps, which it marks by a true `dropIfgram`."""
+    """Give a product for each pair. MintPy marks those that it keeps by a true `dropIfgram`."""
     try:
-        with _opened(product.parts["stack"]) as (file, _):
-            if "date" not in file or "unwrapPhase" not in file:
+        with opened(product.parts["stack"].location) as (file, attributes):
+            if "date" not in file or not any(name in file for name in PHASES):
                 raise InputError("it has no unwrapped phase: `date` or `unwrapPhase` is missing")
             names = [b"_".join(pair).decode() for pair in file["date"][:]]
             kept = file["dropIfgram"][:] if "dropIfgram" in file else np.ones(len(names))
+            for layer in (*PHASES, "coherence", "connectComponent", "dropIfgram"):
+                if layer in file and len(file[layer]) != len(names):
+                    raise InputError(f"it has {len(names)} pairs, but `{layer}` {len(file[layer])}")
     except InputError as error:
         return [product._replace(problem=str(error))]
+    ascending = Statement.of(lines_of(attributes)).ascending
     return [
-        product._replace(name=f"{product.name}:{name}", dates=dates_in(name), index_in_file=index)
+        product._replace(
+            name=f"{product.name}:{name}",
+            dates=dates_in(name),
+            index_in_file=index,
+            problem="" if kept[index] else DROPPED,
+            ascending=ascending,
+        )
         for index, name in enumerate(names)
-        if kept[index]
     ]
 
 
 @contextmanager
-def open_pair(
-    product: Product, form: str, wavelength: float | None, positive: str | None
-) -> Iterator[Pair]:
-    """MintPy's phase is always positive away from the satellite."""
-    with _opened(product.parts["stack"]) as (file, attributes):
+def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
+    """Open a pair. MintPy's phase is always positive away from the satellite."""
+    with opened(product.parts["stack"].location) as (file, attributes):
         if not product.dates:
             raise InputError("its dates are not written as YYYYMMDD")
-        index = (product.index_in_file,)
-        phase = _band(file["unwrapPhase"], attributes, index, 0.0)
-        coherence = _band(file["coherence"], attributes, index) if "coherence" in file else None
-        wavelength = wavelength or float(attributes.get("WAVELENGTH", SENTINEL_1))
-        scale = -mm_per_radian(wavelength)
-        yield Pair.of(product.dates, wavelength, _digest(phase, coherence), phase, scale, coherence)
+        index, name = (product.index_in_file,), next(name for name in PHASES if name in file)
+        phase = band_of(file[name], attributes, index, 0.0, *(reading.nodata or ()))
+        coherence, components = (
+            band_of(file[name], attributes, index) if name in file else None
+            for name in ("coherence", "connectComponent")
+        )
+        stated = Statement.of(lines_of(attributes)).wavelength
+        wavelength = require_wavelength(reading.wavelength or stated)
+        first, second = product.dates
+        digest, scale = _digest(phase, coherence, components), -mm_per_radian(wavelength)
+        yield Pair(
+            first, second, wavelength, digest, phase, scale, coherence, components=components
+        ).in_order()
 
 
 @contextmanager
 def open_look(product: Product) -> Iterator[Look]:
     with ExitStack() as held:
-        _, attributes = held.enter_context(_opened(product.parts["stack"]))
-        angles: list[Angle] = [
-            float(attributes[key]) if key in attributes else None
-            for key in ("HEADING", "CENTER_INCIDENCE_ANGLE")
-        ]
+        _, attributes = held.enter_context(opened(product.parts["stack"].location))
+        said = Statement.of(lines_of(attributes))
+        angles: dict[str, Angle] = {"heading": said.heading, "incidence": said.incidence}
         digest = str(angles)
         if "geometry" in product.parts:
-            file, own = held.enter_context(_opened(product.parts["geometry"]))
-            # The azimuth is that of the satellite from the ground, anticlockwise from north.
-            forms: dict[str, Any] = {
-                "azimuthAngle": lambda azimuth: 90 - azimuth,
-                "incidenceAngle": np.asarray,
-            }
-            for place, (name, form) in enumerate(forms.items()):
+            file, own = held.enter_context(opened(product.parts["geometry"].location))
+            for angle, (name, scale, offset) in ANGLES.items():
                 if name in file:
-                    band = _band(file[name], attributes | own, (), 0.0)
-                    angles[place], digest = ([band], form), digest + _digest(band)
-        yield Look(digest, *angles)
+                    band = band_of(file[name], attributes | own, (), 0.0)
+                    angles[angle] = [replace(band, scale=scale, offset=offset)], np.asarray
+                    digest += _digest(band)
+        yield Look(digest, **angles)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs.interferograms.bands import Band, seen_from
-from lsm_cloud.insar.lattice import Lattice
+from lsm_cloud.inputs.interferograms.bands import Band, Read, seen_from
+from lsm_cloud.insar.components import agreeing_components
+from lsm_cloud.insar.lattice import Lattice, hull
 
 SENTINEL_1 = 0.055465763
 WRAPPED = "it holds wrapped phase, which must be unwrapped first"
@@ -18,6 +20,8 @@ RADAR_COORDINATES = "it is in radar coordinates, with no georeferencing, and mus
 # Decorrelated ground jumps at random, so only jumps between better pixels are fringes.
 COHERENT = round(0.5 * 255)
 FEWEST_JUMPS = 10
+# Connected components are compared on about this many of a pair's pixels.
+SAMPLED = 1 << 17
 
 # Degrees: one number, or rasters and the function of their values that gives it.
 Angle = float | tuple[list[Band], Callable[..., np.ndarray]] | None
@@ -32,6 +36,17 @@ def mm_per_radian(wavelength: float) -> float:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """A track's format, and the keys by which it overrides its files."""
+
+    format: str
+    wavelength: float | None
+    positive: str | None
+    band: int | str | None
+    nodata: tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
 class Pair:
     first: int
     second: int
@@ -40,38 +55,51 @@ class Pair:
     """Of its content."""
     phase: Band
     scale: float
-    """The mm toward the satellite, from the earlier date to the later, in a unit of `phase`."""
-    coherence: Band | None
-    full_coherence: float
-    land: Band | None
+    """The mm toward the satellite, from `first` to `second`, in a unit of `phase`."""
+    coherence: Band | None = None
+    full_coherence: float = 1
+    land: Band | None = None
+    components: Band | None = None
+    """The labels of the parts that were unwrapped separately."""
+    ascending: bool | None = None
 
-    @classmethod
-    def of(
-        cls,
-        dates: Sequence[int],
-        wavelength: float,
-        digest: str,
-        phase: Band,
-        scale: float,
-        coherence: Band | None,
-        full_coherence: float = 1,
-        land: Band | None = None,
-    ) -> Pair:
-        """From a phase that runs from `dates[0]` to `dates[1]`, whichever is earlier."""
-        first, second = sorted(dates)
-        if first == second:
+    def in_order(self) -> Pair:
+        """Give the same pair, running from the earlier date to the later."""
+        if self.first == self.second:
             raise InputError("its two dates are the same")
-        scale = scale if first == dates[0] else -scale
-        return cls(first, second, wavelength, digest, phase, scale, coherence, full_coherence, land)
+        if self.first < self.second:
+            return self
+        return replace(self, first=self.second, second=self.first, scale=-self.scale)
+
+    def _trusted(self, lattice: Lattice, windows: Sequence[Window], labels: Read) -> list[int]:
+        """The components that are on one count of cycles, judged on a sample of their pixels."""
+        whole = hull(list(windows))
+        step = math.ceil(math.sqrt(whole.cells / SAMPLED))
+
+        def sample(read: Read) -> np.ndarray:
+            rows = (read(w)[(whole.row - w.row) % step :: step, ::step].copy() for w in windows)
+            return np.vstack(list(rows))
+
+        sampled = sample(labels)
+        found = np.unique(sampled[sampled > 0]).tolist()
+        if len(found) > 1:
+            values = sample(seen_from(lattice, self.phase, "nearest")) * np.float32(self.scale)
+            found = agreeing_components(sampled, values, 250 * self.wavelength)
+        if not found:
+            raise InputError("its connected components mark nothing in the study area as unwrapped")
+        return found
 
     def read(
         self, lattice: Lattice, windows: Sequence[Window]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The displacement in mm and the coherence, from 0 to 255, of each window.
 
-        Wrapped phase is refused after the last.
+        The windows are rows of one width, from north to south. Wrapped phase is refused after the
+        last.
         """
         phase = seen_from(lattice, self.phase, "linear")
+        labels = self.components and seen_from(lattice, self.components, "nearest")
+        trusted = self._trusted(lattice, windows, labels) if labels else []
         coherence = self.coherence and seen_from(lattice, self.coherence, "linear")
         land = self.land and seen_from(lattice, self.land, "nearest")
         cycle = 500 * self.wavelength
@@ -81,6 +109,8 @@ class Pair:
             values *= np.float32(self.scale)
             if land:
                 values[land(window) == 0] = np.nan
+            if labels:
+                values[~np.isin(labels(window), trusted)] = np.nan
             quality = np.full(window.shape, 255, np.uint8)
             if coherence:
                 given = np.fmax(coherence(window), 0) * np.float32(255 / self.full_coherence)

@@ -7,31 +7,40 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.interferograms.listing import Entry
+from lsm_cloud.inputs.interferograms.orbits import frame_in
+from lsm_cloud.inputs.interferograms.statements import Statement, text_of
 
-# The roles of the files that hold a pair. The others hold the look geometry.
-PAIR_ROLES = ("phase", "coherence", "water", "zip", "stack")
+# The roles of the files that hold a pair's pixels.
+PAIR_ROLES = ("phase", "coherence", "components", "water", "zip", "stack")
+# Those that serve a whole frame, and that reading a pair does not open.
+FRAME_ROLES = ("E", "N", "U", "metadata", "par")
+FILES_AT_ONCE = 16
+DROPPED = "dropped by MintPy"
 # What a file is for, and a key that the files of one pair share: none if it serves many pairs.
 Named = tuple[str, str] | None
 
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?!\d)")
 _SHORT_DATES = re.compile(r"(?<!\d)(\d\d[01]\d[0-3]\d)[-_](\d\d[01]\d[0-3]\d)(?!\d)")
-_FRAME = re.compile(r"\d{3}[AD]_\d{5}_\d{6}|(?<=S1_)\d{6}_IW\d")
-_HOUR = re.compile(r"(?<=\d{8}T)\d\d(?=\d{4})")
+# What GDAL reads beside a GeoTIFF, for its place, its no-data value or its tags.
+_BESIDE = re.compile(r"(.+?)(?:\.tiff?)?\.(aux\.xml|tfw|tiff?w|wld)")
 _HYP3 = re.compile(
-    r"(.+)(?:_(unw_phase|corr|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
+    r"(.+)(?:_(unw_phase|corr|conncomp|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
     r"|(?<!\.md)\.(zip|txt))"
 )
 _HYP3_ROLES = {"unw_phase": "phase", "corr": "coherence", "water_mask": "water"}
+_HYP3_ROLES |= {"conncomp": "components"}
 _LICSAR = re.compile(r"(.+)\.geo\.(unw|cc|diff_pha|E|N|U)\.tif")
 _LICSAR_ROLES = {"unw": "phase", "cc": "coherence", "diff_pha": "wrapped_phase"}
 _GEOTIFF_WORDS = {
-    "": re.compile(r"conncomp|_rdr\b"),
+    "": re.compile(r"_rdr\b"),
+    "components": re.compile(r"(unw[._])?conncomp"),
     "coherence": re.compile(r"(?<![a-z])(cc|coh|cor|corr|coherence)(?![a-z])"),
     "wrapped_phase": re.compile(r"(?<![a-z])wrap(ped)?"),
     "phase": re.compile(r"unw(rapped)?(_?phase)?|phase|ifg|(?<=\d{6})$"),
@@ -49,24 +58,33 @@ class Product(NamedTuple):
     parts: Mapping[str, Entry]
     index_in_file: int = 0
     problem: str = ""
-    """Why it cannot be read yet."""
+    """Why it cannot be read."""
+    wavelength: float | None = None
+    """As the frame's side file states it."""
+    ascending: bool | None = None
+    """As its files state it."""
 
     def stamp(self, look: bool = False) -> str:
-        """A digest that changes whenever a file of the pair, or of its look geometry, does."""
+        """Give a digest that changes whenever a file of the pair, or of its look geometry, does.
+
+        A fresh copy of a frame's side file is no reason to read every pair again.
+        """
         parts = [
-            f"{entry.location.partition('?')[0]} {entry.size} {entry.tag}"
+            f"{_bare(entry.location)} {entry.size} {entry.tag}"
             for role, entry in self.parts.items()
-            if look or role in PAIR_ROLES
+            if look or role.partition(".")[0] not in FRAME_ROLES
         ]
-        if par := self.parts.get("par"):
-            # It gives the wavelength. A fresh copy of it is no reason to read every pair again.
-            parts.append(str(par.size))
-        text = f"{look} {self.index_in_file} {sorted(parts)}"
+        text = f"{look} {self.index_in_file} {self.wavelength} {sorted(parts)}"
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
     @property
     def modified(self) -> str:
         return max(entry.modified for role, entry in self.parts.items() if role in PAIR_ROLES)
+
+
+def _bare(location: str) -> str:
+    """Without access or signature, which change though the file does not."""
+    return files.unsigned(location) if "@" in location or "?" in location else location
 
 
 @lru_cache(maxsize=8192)
@@ -122,10 +140,21 @@ def _mintpy(name: str) -> Named:
     return ("geometry", "") if re.fullmatch(r"geometryGeo\.h5|geo_geometry.*\.h5", name) else None
 
 
+def _with_side_files(namer: Callable[[str], Named]) -> Callable[[str], Named]:
+    """A raster's side file takes the raster's role and its own ending, as in `phase.tfw`."""
+
+    def name_file(name: str) -> Named:
+        if (side := _BESIDE.fullmatch(name)) and (named := namer(f"{side[1]}.tif")):
+            return f"{named[0]}.{side[2]}", named[1]
+        return namer(name)
+
+    return name_file
+
+
 NAMERS: dict[str, Callable[[str], Named]] = {
-    "hyp3": _hyp3,
-    "licsar": _licsar,
-    "geotiff": _geotiff,
+    "hyp3": _with_side_files(_hyp3),
+    "licsar": _with_side_files(_licsar),
+    "geotiff": _with_side_files(_geotiff),
     "mintpy": _mintpy,
 }
 EXPECTED = {
@@ -163,31 +192,46 @@ def gather(entries: Sequence[Entry], namer: Callable[[str], Named]) -> list[Prod
         elif role in ("coherence", "wrapped_phase"):
             parts[entry] = {role: entry}
             mains[key].append(entry)
-    # GAMMA writes one for each date, and they agree.
-    shared["par"] = list({e.location.rpartition("/")[0]: e for e in shared["par"][::-1]}.values())
+    # GAMMA writes one for each date. A pair takes that of its first date, or else any nearby.
+    pars = shared.pop("par", [])
+    dated = defaultdict(list)
+    for entry in pars:
+        dated[next(map(day, _DATE.findall(entry.name)), None)].append(entry)
+    shared["par"] = list({e.location.rpartition("/")[0]: e for e in pars[::-1]}.values())
+    frames = {entry: frame_in(entry.location) for some in shared.values() for entry in some}
     coherent = any("coherence" in found for found in parts.values())
     products = []
     for main, found in parts.items():
         location = main.location.partition("?")[0]
-        frames = _FRAME.findall(location)
+        frame = frame_in(location)
         dates = dates_in(main.name) or dates_in(location.rpartition("/")[0].rpartition("/")[2])
         problem = _problem(found, coherent)
-        found |= {role: _nearest(some, location) for role, some in shared.items() if some}
-        products.append(Product(main.name, dates, frames[-1] if frames else "", found, 0, problem))
+        for role, some in shared.items():
+            if own := [entry for entry in some if not frame or frames[entry] in ("", frame)]:
+                found[role] = _nearest(own, location)
+        if dates and "par" in found:
+            folder = found["par"].location.rpartition("/")[0]
+            beside = (e for e in dated[dates[0]] if e.location.rpartition("/")[0] == folder)
+            found["par"] = next(beside, found["par"])
+        products.append(Product(main.name, dates, frame, found, 0, problem))
     return sorted(products, key=lambda product: (sorted(product.dates), product.name))
 
 
-def of_opposite_passes(products: Sequence[Product]) -> tuple[Product, Product] | None:
-    """Two products of which one was taken ascending and one descending, where names tell.
+def with_statements(products: Sequence[Product]) -> list[Product]:
+    """Add the wavelength and the direction that each product's `metadata.txt` or `.par` states."""
 
-    LiCSAR's frames say so. Elsewhere the hour does: a satellite passes at one time of day each way.
-    """
-    passes = {p.frame[3]: p for p in products if p.frame[3:4] in ("A", "D")}
-    if len(passes) > 1:
-        return passes["A"], passes["D"]
-    hours = {int(hour[0]): p for p in products if (hour := _HOUR.search(p.name))}
-    apart = ((hours[a], hours[b]) for a in hours for b in hours if 4 <= b - a <= 20)
-    return next(apart, None)
+    def read(entry: Entry) -> Statement:
+        with files.opened(entry.location) as file:
+            return Statement.of(text_of(file))
+
+    sides = [product.parts.get("metadata") or product.parts.get("par") for product in products]
+    distinct = list(dict.fromkeys(filter(None, sides)))
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        said = dict(zip(distinct, pool.map(read, distinct), strict=True))
+    return [
+        p._replace(wavelength=said[side].wavelength, ascending=said[side].ascending) if side else p
+        for p, side in zip(products, sides, strict=True)
+    ]
 
 
 def _problem(parts: Mapping[str, Entry], coherent: bool) -> str:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import io
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lsm_cloud.config.inputs import InventoryFile, InventoryInput
+from lsm_cloud.config.inputs import Input, InventoryFile, InventoryInput
 from lsm_cloud.config.insar import AcceptRule, Insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
@@ -18,15 +20,24 @@ from lsm_cloud.inputs import files
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
 from lsm_cloud.pipeline.inputs.inventory import Inventory
 from lsm_cloud.pipeline.job import Job
-from lsm_cloud.store import Artefact
+from lsm_cloud.store import Artefact, Store
 
 if TYPE_CHECKING:
     import geopandas as gpd
 
-REVISION = 1
+REVISION = 2
 FILE = "candidates.gpkg"
 SOURCE = "insar"
 SHAPES_PER_TASK = 500
+
+
+def require_a_copy(review: Input | None, store: Store) -> None:
+    """Refuse a review that is the store's own file of candidates."""
+    if review and review.path == store.address(FILE):
+        raise InputError(
+            f"`insar.review` names {files.unsigned(review.path)}, which each run replaces. "
+            "Copy that file out of the store, and edit and name the copy."
+        )
 
 
 def list_candidates(
@@ -34,11 +45,7 @@ def list_candidates(
 ) -> Artefact:
     """Its table `candidates` is GeoParquet; its facts give the `count` and who is `accepted`."""
     review = settings.review
-    if review and review.path == job.store.address(FILE):
-        raise InputError(
-            f"`insar.review` names {files.unsigned(review.path)}, which each run replaces. "
-            "Copy that file out of the store, and edit and name the copy."
-        )
+    require_a_copy(review, job.store)
     verdicts = review and (files.identify(files.expand(review.path), job.store), review.crs)
     ingredients = motion.facts["patches"], grid.crs, inventory, verdicts, settings.accept
 
@@ -126,7 +133,11 @@ def as_geopackage(table: gpd.GeoDataFrame) -> bytes:
         geometry_type="MultiPolygon",
         promote_to_multi=True,
     )
-    return buffer.getvalue()
+    # Without the time of writing, equal candidates are equal bytes.
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(buffer.getvalue())
+        database.execute("UPDATE gpkg_contents SET last_change = '2000-01-01T00:00:00.000Z'")
+        return database.serialize()
 
 
 def for_review(job: Job, candidates: Artefact) -> str:
@@ -155,6 +166,8 @@ def with_accepted(
     artefact = job.artefact("accepted", REVISION, candidates.facts["accepted"], grid.crs).ensure(
         write
     )
+    # GDAL does not check the stored bytes, and this does.
+    artefact.read(FILE)
     extra = InventoryFile(path=job.store.address(artefact.name(FILE)), source=SOURCE)
     return with_files(given, [extra])
 

@@ -15,13 +15,15 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.interferograms import listing
+from lsm_cloud.inputs.interferograms.orbits import of_opposite_passes, of_other_paths
 from lsm_cloud.inputs.interferograms.products import (
     EXPECTED,
     NAMERS,
     Product,
     gather,
-    of_opposite_passes,
+    with_statements,
 )
+from lsm_cloud.inputs.interferograms.statements import NO_WAVELENGTH
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.pipeline.deformation.stored import REVISION, StoredPair
 from lsm_cloud.pipeline.job import Job
@@ -32,6 +34,8 @@ from lsm_cloud.store import Artefact, fingerprint
 SAME_FRAME, SAME_FRAME_IF_ALONE = 0.8, 0.5
 # So many products are asked for a frame's look geometry before it is given up.
 LOOK_ATTEMPTS = 5
+# Processors round the speed of light, and so differ by less than this ratio.
+SAME_WAVELENGTH = 1.002
 
 
 @dataclass
@@ -87,6 +91,8 @@ class _Memo:
         new = {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}
         while new:
             self.job.store.require_writable()
+            # The run's lease is taken before any task stores a pair.
+            self.job.claim()
             from lsm_cloud.pipeline.deformation import storing
 
             work = partial(storing.attempt, partial(getattr(storing, task), *given))
@@ -118,8 +124,6 @@ class _Memo:
 
 def _stored_as(found: Any) -> str | None:
     """The key of the pair or of the look geometry that a task has stored, if it has."""
-    if isinstance(found, StoredPair):
-        return found.key
     return found.get("artefact") if isinstance(found, dict) else None
 
 
@@ -133,7 +137,8 @@ def find_products(name: str, track: Track, study: Grid) -> list[Product]:
         from lsm_cloud.inputs.crs import box
 
         area = box(study, study.extent)
-        entries = listing.in_catalogue(track.stac, track.collection, track.datetime, area, namer)
+        search = track.stac, track.collection, track.datetime, area
+        entries = listing.in_catalogue(*search, namer, track.asset_location)
     else:
         entries = listing.in_folder(track.path, namer)
     if track.format == "mintpy":
@@ -145,19 +150,26 @@ def find_products(name: str, track: Track, study: Grid) -> list[Product]:
         products = [pair for stack in gather(entries, namer) for pair in pairs_in(stack)]
         products.sort(key=lambda product: sorted(product.dates))
     else:
-        products = gather(entries, namer)
+        products = with_statements(gather(entries, namer))
     if not products:
         raise InputError(
             f"The track '{name}' has no pairs: nothing in {_shown(track)} is named like "
             f"{EXPECTED[track.format]}. Check its `path` and `format`."
         )
-    if mixed := of_opposite_passes(products):
-        raise InputError(
-            f"The track '{name}' ({_shown(track)}) mixes ascending and descending pairs, such as "
-            f"{' and '.join(f'{p.frame} {p.name}'.strip() for p in mixed)}. Their lines of sight "
-            "differ, so make each a track of its own, with a folder or a glob for its `path`."
-        )
+    _require_one_direction(name, track, products, read=False)
     return products
+
+
+def _require_one_direction(
+    name: str, track: Track, products: Sequence[Product], read: bool
+) -> None:
+    if mixed := of_opposite_passes(products, read):
+        raise InputError(
+            f"The track '{name}' ({_shown(track)}) mixes ascending and descending pairs, or paths "
+            f"that may be so: {' and '.join(f'{p.frame} {p.name}'.strip() for p in mixed)}. Their "
+            "lines of sight differ, so make each a track of its own, with a folder or a glob for "
+            "its `path`."
+        )
 
 
 def refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) -> InputError:
@@ -187,8 +199,35 @@ def for_looks(products: Sequence[Product]) -> list[Product]:
     return sorted(products, key=lambda product: "lv_theta" not in product.parts)[:LOOK_ATTEMPTS]
 
 
-def catalogue(job: Job, name: str, track: Track, study: Grid) -> Catalogue:
-    products, memo = find_products(name, track, study), _Memo(job, track, study)
+def _store_pairs(
+    memo: _Memo, given: tuple[Any, ...], products: Sequence[Product]
+) -> tuple[list[tuple[StoredPair, Product]], list[tuple[Product, str]]]:
+    """The pairs that are stored, and the problems of the other products."""
+    outcomes = list(memo.outcomes("store_pair", given, products))
+    # A track is one radar's, so a pair that has lost its tags has the wavelength of the rest.
+    silent = [place for place, o in enumerate(outcomes) if NO_WAVELENGTH in o.get("problem", "")]
+    stated = {
+        StoredPair.of(o["found"]["pair"]).wavelength for o in outcomes if silent and "found" in o
+    }
+    if stated and max(stated) < SAME_WAVELENGTH * min(stated):
+        again = [products[place]._replace(wavelength=min(stated)) for place in silent]
+        for place, outcome in zip(silent, memo.outcomes("store_pair", given, again), strict=True):
+            outcomes[place] = outcome
+    read, unread = [], []
+    for product, outcome in zip(products, outcomes, strict=True):
+        if found := outcome.get("found"):
+            ascending = product.ascending if found["ascending"] is None else found["ascending"]
+            read.append((StoredPair.of(found["pair"]), product._replace(ascending=ascending)))
+        else:
+            unread.append((product, outcome["problem"]))
+    return read, unread
+
+
+def catalogue(
+    job: Job, name: str, track: Track, study: Grid, products: Sequence[Product] | None = None
+) -> Catalogue:
+    """Store these products of a track, or else all, and sort them into frames."""
+    products, memo = products or find_products(name, track, study), _Memo(job, track, study)
     waiting = [(product, product.problem) for product in products if product.problem]
     products = [product for product in products if not product.problem]
     fields, failed = first_found(partial(memo.outcomes, "find_lattice", (track, study)), products)
@@ -196,18 +235,13 @@ def catalogue(job: Job, name: str, track: Track, study: Grid) -> Catalogue:
         raise refusal(name, track, failed or waiting)
     lattice = Lattice.from_dict(fields)
     given = job.store, track, lattice
-    read = []
-    for product, outcome in zip(
-        products, memo.outcomes("store_pair", given, products), strict=True
-    ):
-        if "found" in outcome:
-            read.append((StoredPair.of(outcome["found"]), product))
-        else:
-            waiting.append((product, outcome["problem"]))
+    read, unread = _store_pairs(memo, given, products)
+    waiting += unread
     # Where many pairs show that they are wrapped, the rest are too, with less than a fringe.
     wrapped = [entry for entry in waiting if "holds wrapped" in entry[1]]
     if not read or len(wrapped) > max(len(read) / 4, 1):
         raise refusal(name, track, wrapped or waiting)
+    _require_one_direction(name, track, [product for _, product in read], read=True)
     frames, repeats = _into_frames(read)
     for frame in frames:
         frame.look = {"heading": track.heading, "incidence": track.incidence}
@@ -234,7 +268,7 @@ def _into_frames(read: list[tuple[StoredPair, Product]]) -> tuple[list[Frame], l
             fullest = max(pair.pixels for pair, _ in group)
             group.sort(key=lambda e: (e[0].pixels > SAME_FRAME * fullest, e[1].modified, e[1].name))
         for pair, product in reversed(group):
-            shares = [_share(frame, pair, product.frame) for frame in frames]
+            shares = [_share(frame, pair, product) for frame in frames]
             if max(shares, default=0) >= least:
                 frame = frames[shares.index(max(shares))]
             else:
@@ -252,9 +286,11 @@ def _into_frames(read: list[tuple[StoredPair, Product]]) -> tuple[list[Frame], l
     return frames, repeats
 
 
-def _share(frame: Frame, pair: StoredPair, named: str) -> float:
-    if named or frame.name:
-        return float(named == frame.name)
+def _share(frame: Frame, pair: StoredPair, product: Product) -> float:
+    if product.frame or frame.name:
+        return float(product.frame == frame.name)
+    if of_other_paths(frame.products[0].name, product.name):
+        return 0.0
     if frame.covered == pair.covered:
         return 1.0
     return frame.covered.clip(pair.covered).cells / min(frame.covered.cells, pair.covered.cells)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,89 +16,150 @@ from lsm_cloud.insar.lattice import Lattice, hull, tile_side
 from lsm_cloud.pipeline.deformation.stored import look_rasters, no_look
 from lsm_cloud.pipeline.deformation.sums import RATES, Rates
 from lsm_cloud.pipeline.job import Job
-from lsm_cloud.store import Artefact
+from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.zarr_group import write_metadata
 
 if TYPE_CHECKING:
     import pandas as pd
 
-REVISION = 2
+    from lsm_cloud.inputs.interferograms.velocities import Velocity
+
+REVISION = 3
 POINT_PIXEL = 100.0
 ANGLES = ("heading", "incidence")
-# In mm/year. Noise alone takes some pixel of any real scene past this.
-LEAST_PEAK = 1.0
+# The rates of each tile by which the spread of a whole raster is judged.
+SAMPLED = 1024
 
 
 def finished_rates(job: Job, name: str, track: Track, study: Grid) -> tuple[Rates, dict[str, Any]]:
-    """The rates, and the look geometry."""
+    """Give the rates and the look geometry, and add the notes on how they were read."""
+    from lsm_cloud.inputs.interferograms.velocities import side_files
+
     locations = files.expand(track.path)
+    sides = [side for location in locations for side in side_files(location).values()]
+    # A file's name may state its unit.
+    content = files.identify([*locations, *sides], job.store), list(map(files.name, locations))
     settings = track.model_dump(exclude={"path"}), study.crs, study.bounds(study.extent)
-    artefact = job.artefact("velocity", REVISION, files.identify(locations, job.store), settings)
+    artefact = job.artefact("velocity", REVISION, content, settings)
     store = _store_raster if track.format == "velocity" else _store_points
     try:
         facts = artefact.ensure(partial(store, job, track, study)).facts
     except InputError as error:
         raise InputError(f"The track '{name}': {str(error).rstrip('.')}.") from None
+    job.notes += [f"The track '{name}' {note}" for note in facts["notes"]]
     rates = Rates(artefact, Window(*facts["extent"]), Lattice.from_dict(facts["lattice"]))
     return rates, facts["look"]
 
 
-def _sign(track: Track) -> int:
-    return 1 if track.positive == "toward" else -1
-
-
-def _write(rates: Rates, tile: Window, planes: Mapping[str, np.ndarray]) -> float:
-    """Store a tile, and give its greatest speed: NaN if it has none."""
+def _write(
+    rates: Rates, looks: Mapping[str, Raster], tile: Window, planes: Mapping[str, np.ndarray]
+) -> int:
+    """Store a tile, and give the number of its pixels with a rate."""
     velocity, nothing = planes["velocity"], np.full(tile.shape, np.nan, np.float32)
-    error = planes.get("error", nothing)
-    known = {"trend": velocity, "noise": np.nan_to_num(error) ** 2, "jumps": 0 * velocity, **planes}
+    error = planes.get("error", nothing) + 0 * velocity
+    known = {"velocity": velocity, "trend": velocity, "jumps": 0 * velocity}
+    known |= {"error": error, "noise": np.nan_to_num(error) ** 2}
     for name in RATES:
         rates.raster(name).write(tile, known.get(name, nothing))
-    return float(np.fmax.reduce(np.abs(velocity), None))
+    for name, raster in looks.items():
+        raster.write(tile, planes[name])
+    return int(np.isfinite(velocity).sum())
 
 
 def _facts(
-    track: Track, rates: Rates, peaks: Iterable[float], look: Mapping[str, Any]
+    track: Track,
+    rates: Rates,
+    counts: Iterable[int],
+    look: Mapping[str, Any],
+    notes: Sequence[str],
 ) -> dict[str, Any]:
-    peak, shown = np.fmax.reduce(list(peaks)), files.unsigned(track.path)
-    if np.isnan(peak):
-        raise InputError(f"{shown} has no value in the study area")
-    if 0 < peak < LEAST_PEAK and not track.units:
-        raise InputError(
-            f"the fastest rate in {shown} would be {peak:.2g} mm/year, so it may be in metres. "
-            "Give the track's `units`: m/year, cm/year or mm/year"
-        )
+    if not sum(counts):
+        raise InputError(f"{files.unsigned(track.path)} has no value in the study area")
     write_metadata(*map(rates.raster, RATES))
     levels = {"velocity": 0.0, "recent_velocity": 0.0}
-    return {"lattice": rates.lattice, "extent": rates.extent, "look": look, "levels": levels}
+    placed = {"lattice": rates.lattice, "extent": rates.extent}
+    return {**placed, "look": look, "levels": levels, "notes": notes}
+
+
+def _survey(
+    job: Job, track: Track, sheets: Sequence[Velocity], rates: Rates
+) -> tuple[bool, list[str]]:
+    """Whether scattered zeros are a mask too; and the notes on zeros and on the unit."""
+    from lsm_cloud.inputs.interferograms.units import note_on_assumed_unit
+    from lsm_cloud.inputs.mosaic import Mosaic
+    from lsm_cloud.insar.zeros import RIM, Zeros, are_a_mask, zero_patches
+
+    unstated = [sheet for sheet in sheets if not sheet.states_unit]
+    if track.nodata is not None and not unstated:
+        return False, []
+    whole, doubted = (
+        Mosaic.of([sheet.layers["velocity"] for sheet in some], rates.lattice, "nearest")
+        for some in (sheets, unstated or sheets)
+    )
+
+    def task(tile: Window) -> tuple[int, Zeros, np.ndarray]:
+        around = whole.read(tile.pad(RIM))
+        values, patches = (plane[RIM:-RIM, RIM:-RIM] for plane in (around, zero_patches(around)))
+        sample = doubted.read(tile) if 0 < len(unstated) < len(sheets) else values
+        sample = sample[np.abs(sample) > 0]
+        return int(patches.sum()), Zeros.of(values[~patches]), sample[:: 1 + sample.size // SAMPLED]
+
+    found = job.runner.map("velocity", task, rates.lattice.tiles(rates.extent))
+    in_patches, zeros, samples = zip(*found, strict=True)
+    scattered, notes = are_a_mask(zeros), []
+    count = sum(in_patches) + scattered * sum(part.count for part in zeros)
+    if count and track.nodata is None:
+        notes.append(
+            f"has {count:,} pixels of exactly 0, which are taken as a mask and have no rate. "
+            "`nodata: []` keeps them."
+        )
+    if unstated and (sample := np.concatenate(samples)).size:
+        notes.append(note_on_assumed_unit(sample, files.unsigned(track.path)))
+    return scattered, notes
 
 
 def _store_raster(job: Job, track: Track, study: Grid, artefact: Artefact) -> dict[str, Any]:
     from lsm_cloud.inputs.interferograms.bands import footprint, lattice_for
-    from lsm_cloud.inputs.interferograms.finished import open_velocity
+    from lsm_cloud.inputs.interferograms.velocities import open_velocity, without_zeros
     from lsm_cloud.inputs.mosaic import Mosaic
 
-    sheets = [
-        open_velocity(location, track.crs, track.error, track.units, _sign(track))
-        for location in files.expand(track.path)
-    ]
-    if missing := [angle for angle in ANGLES if getattr(track, angle) is None]:
+    keys = track.crs, track.band, track.error, track.units, track.positive, track.nodata
+    sheets = [open_velocity(location, *keys) for location in files.expand(track.path)]
+    layers = {
+        name: [sheet.layers[name] for sheet in sheets if name in sheet.layers]
+        for name in ("velocity", "error", *(a for a in ANGLES if getattr(track, a) is None))
+    }
+    look = sheets[0].look | track.model_dump(include=set(ANGLES), exclude_none=True)
+    if missing := [angle for angle in ANGLES if look[angle] is None and not layers[angle]]:
         raise no_look(missing)
-    lattice = lattice_for(sheets[0]["velocity"], study)
-    extents = [footprint(sheet["velocity"], lattice) for sheet in sheets]
+    lattice = lattice_for(layers["velocity"][0], study)
+    extents = [footprint(layer, lattice) for layer in layers["velocity"]]
     rates = Rates(artefact, hull([extent for extent in extents if extent.cells]), lattice)
-    mosaics = {name: Mosaic.of([s[name] for s in sheets], lattice, "linear") for name in sheets[0]}
+    scattered, notes = _survey(job, track, sheets, rates)
+    if track.nodata is None:
+        layers["velocity"] = [without_zeros(layer, scattered) for layer in layers["velocity"]]
+    mosaics = {
+        name: Mosaic.of(own, lattice, "nearest" if name in ANGLES else "linear")
+        for name, own in layers.items()
+        if own
+    }
+    looks = look_rasters(artefact, lattice, rates.extent) if mosaics.keys() & ANGLES else {}
 
-    def task(tile: Window) -> float:
-        return _write(rates, tile, {name: mosaic.read(tile) for name, mosaic in mosaics.items()})
+    def task(tile: Window) -> int:
+        planes = {angle: np.full(tile.shape, look[angle], np.float32) for angle in looks}
+        planes |= {name: mosaic.read(tile) for name, mosaic in mosaics.items()}
+        return _write(rates, looks, tile, planes)
 
-    peaks = job.runner.map("velocity", task, lattice.tiles(rates.extent))
-    return _facts(track, rates, peaks, {angle: getattr(track, angle) for angle in ANGLES})
+    for raster in looks.values():
+        write_metadata(raster)
+    counts = job.runner.map("velocity", task, lattice.tiles(rates.extent))
+    stored = {"artefact": artefact.key, "extent": rates.extent}
+    return _facts(track, rates, counts, stored if looks else look, notes)
 
 
 def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> dict[str, Any]:
     from lsm_cloud.inputs.features import read_features
-    from lsm_cloud.inputs.interferograms.finished import LOOK_NAMES, bin_points, mm_per_unit
+    from lsm_cloud.inputs.interferograms.points import OPTIONAL_COLUMNS, bin_points
 
     side = track.resolution or POINT_PIXEL
     shape = [int(np.ceil(cells * study.resolution / side)) for cells in study.extent.shape]
@@ -106,13 +167,11 @@ def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     lattice = Lattice(*placed, row_step=side, metres=side, stride=1)
     columns = [name for name in (track.velocity, track.error) if name]
     features = read_features(
-        track.path, columns, also=LOOK_NAMES, crs=track.crs, x=track.x, y=track.y
+        track.path, columns, also=OPTIONAL_COLUMNS, crs=track.crs, x=track.x, y=track.y
     )
-    to_mm = _sign(track) * mm_per_unit(track.units)
-    pixels = bin_points(features, columns[0], track.error, to_mm, lattice)
-    pixels = pixels.assign(
-        **{a: getattr(track, a) for a in ANGLES if getattr(track, a) is not None}
-    )
+    keys = track.error, track.units, track.positive, track.nodata
+    pixels, notes = bin_points(features, columns[0], *keys, lattice)
+    pixels = pixels.assign(**track.model_dump(include=set(ANGLES), exclude_none=True))
     if missing := [angle for angle in ANGLES if angle not in pixels]:
         raise no_look(missing)
     rows, cols = pixels["row"].to_numpy(), pixels["col"].to_numpy()
@@ -120,16 +179,14 @@ def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     rates, looks = Rates(artefact, extent, lattice), look_rasters(artefact, lattice, extent)
     places = pixels.groupby([rows // lattice.tile, cols // lattice.tile]).indices
 
-    def task(item: tuple[Window, pd.DataFrame]) -> float:
+    def task(item: tuple[Window, pd.DataFrame]) -> int:
         (tile, own), planes = item, {}
         for name in own.columns.drop(["row", "col"]):
             planes[name] = np.full(tile.shape, np.nan, np.float32)
             planes[name][own["row"] - tile.row, own["col"] - tile.col] = own[name]
-        for name, raster in looks.items():
-            raster.write(tile, planes[name])
-        return _write(rates, tile, planes)
+        return _write(rates, looks, tile, planes)
 
     items = [(t, pixels.iloc[places.get(lattice.tile_index(t), [])]) for t in lattice.tiles(extent)]
     write_metadata(*looks.values())
-    peaks = job.runner.map("velocity", task, items)
-    return _facts(track, rates, peaks, {"artefact": artefact.key, "extent": extent})
+    counts = job.runner.map("velocity", task, items)
+    return _facts(track, rates, counts, {"artefact": artefact.key, "extent": extent}, notes)

@@ -1,48 +1,84 @@
-"""Look over the tracks for `lsm check`, with no store and no cluster."""
+"""Try the tracks and the review for `lsm check`, by the run's own steps in a passing store."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from tempfile import TemporaryDirectory
 
-from lsm_cloud.config.insar import FINISHED, Insar, Track
+from lsm_cloud.config.insar import FINISHED, Insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
-from lsm_cloud.inputs import files
-from lsm_cloud.inputs.interferograms.products import Product
-from lsm_cloud.pipeline.deformation import storing
-from lsm_cloud.pipeline.deformation.catalogue import find_products, first_found, for_looks, refusal
+from lsm_cloud.inputs.interferograms.orbits import path_in
+from lsm_cloud.inputs.interferograms.products import PAIR_ROLES, Product
+from lsm_cloud.pipeline.deformation.catalogue import find_products
 from lsm_cloud.pipeline.deformation.review import read_review
+from lsm_cloud.pipeline.deformation.tracks import measure
+from lsm_cloud.pipeline.deformation.vetting import FOUNDERS
+from lsm_cloud.pipeline.job import Ground, Job
+from lsm_cloud.store import Raster, Store
+from lsm_cloud.tiles import Runner
+
+# A track of up to this many bytes is tried whole.
+SMALL = 256 << 20
+# Of a larger one, so many pairs of each frame are tried; and the second number, if those fail.
+SAMPLES = (2 * FOUNDERS, 8 * FOUNDERS)
 
 
 def inspect_tracks(settings: Insar, grid: Grid) -> list[str]:
-    """The problems that the listings, the first pairs' headers and the review show."""
-    checks: list[Callable[[], object]] = [
-        partial(_inspect, name, track, grid) for name, track in settings.tracks.items()
-    ]
-    if settings.review:
-        checks.append(partial(read_review, settings.review, grid))
+    """List the problems that would stop a run: the first of each track, and of the review."""
     problems = []
-    for check in checks:
-        try:
-            check()
-        except InputError as error:
-            problems.append(str(error))
+    with Runner() as runner:
+        checks: list[Callable[[], object]] = [
+            partial(_try_track, runner, name, settings, grid) for name in settings.tracks
+        ]
+        if settings.review:
+            checks.append(partial(read_review, settings.review, grid))
+        for check in checks:
+            try:
+                check()
+            except InputError as error:
+                problems.append(str(error))
     return problems
 
 
-def _inspect(name: str, track: Track, grid: Grid) -> None:
-    if track.format in FINISHED:
-        files.expand(track.path)
+def _try_track(runner: Runner, name: str, settings: Insar, grid: Grid) -> None:
+    track = settings.tracks[name]
+    # Heights cannot stop a run, so the DEM is left blank.
+    stacking = settings.stacking.model_copy(update={"elevation": False})
+    settings = settings.model_copy(update={"stacking": stacking})
+    with TemporaryDirectory() as folder:
+        job = Job(Store(folder), runner)
+        blank = Raster.plan(job.artefact("blank"), "dem", grid, [])
+        attempt = partial(measure, job, Ground(blank, blank, ""), name, track, settings)
+        if track.format in FINISHED:
+            attempt()
+            return
+        for products in _samples(find_products(name, track, grid)):
+            try:
+                attempt(products)
+            except InputError as error:
+                failure = error
+            else:
+                return
+        raise failure
+
+
+def _samples(products: Sequence[Product]) -> Iterator[Sequence[Product]]:
+    """Growing samples of each frame's pairs: half the earliest, and half from all its dates."""
+    entries = {entry for p in products for role, entry in p.parts.items() if role in PAIR_ROLES}
+    # A catalogue may give no size.
+    if sum(entry.size if entry.size >= 0 else SMALL for entry in entries) <= SMALL:
+        yield products
         return
-    products = find_products(name, track, grid)
-    whole = [product for product in products if not product.problem]
-    steps: list[tuple[Callable[[Product], object], list[Product]]] = [
-        (partial(storing.find_lattice, track, grid), whole)
-    ]
-    if track.heading is None or track.incidence is None:
-        steps.append((partial(storing.find_look, track), for_looks(whole)))
-    for task, asked in steps:
-        found, failed = first_found(partial(map, partial(storing.attempt, task)), asked)
-        if found is None:
-            raise refusal(name, track, failed or [(p, p.problem) for p in products])
+    frames = defaultdict(list)
+    for place, product in enumerate(products):
+        frames[product.frame, path_in(product.name), bool(product.problem)].append(place)
+    for size in SAMPLES:
+        places = {
+            place
+            for own in frames.values()
+            for place in (*own[: size // 2], *own[:: 1 + 2 * len(own) // size], own[-1])
+        }
+        yield [products[place] for place in sorted(places)]

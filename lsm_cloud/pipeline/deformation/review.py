@@ -35,6 +35,7 @@ KEPT_FIELDS = ("id", "verdict", "comment")
 def read_review(given: Input, grid: Grid) -> gpd.GeoDataFrame:
     """The `id`, `verdict`, `comment` and outline of each reviewed polygon."""
     features = read_features(given.path, ["verdict"], also=re.compile("id|comment"), crs=given.crs)
+    features = features.outlined()
     table = features.table.rename(columns=fields.fold).reindex(columns=KEPT_FIELDS)
     table = table.assign(
         id=fields.words(table["id"]),

@@ -14,7 +14,7 @@ from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.store.raster import chunk_name, read_plain
 
-REVISION = 1
+REVISION = 2
 TOWARD = "positive toward the satellite"
 LAYERS = ("displacement", "coherence")
 # Thousands of pairs share a few windows.

@@ -13,7 +13,14 @@ from lsm_cloud.config.insar import Track
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs.interferograms.bands import footprint, lattice_for
-from lsm_cloud.inputs.interferograms.pair import Angle, Look, Pair, UnreachableError, angle_at
+from lsm_cloud.inputs.interferograms.pair import (
+    Angle,
+    Look,
+    Pair,
+    Reading,
+    UnreachableError,
+    angle_at,
+)
 from lsm_cloud.inputs.interferograms.products import Product
 from lsm_cloud.insar.lattice import Lattice, hull
 from lsm_cloud.pipeline.deformation.stored import REVISION, StoredPair, look_rasters, no_look
@@ -33,7 +40,8 @@ def _reader(track: Track) -> Any:
 
 
 def _open(track: Track, product: Product) -> AbstractContextManager[Pair]:
-    return _reader(track).open_pair(product, track.format, track.wavelength, track.positive)
+    reading = Reading(track.format, track.wavelength, track.positive, track.band, track.nodata)
+    return _reader(track).open_pair(product, reading)
 
 
 def attempt(task: Callable[[Product], Any], product: Product) -> dict[str, Any]:
@@ -50,22 +58,24 @@ def find_lattice(track: Track, study: Grid, product: Product) -> dict[str, Any]:
         return vars(lattice_for(pair.phase, study))
 
 
-def store_pair(store: Store, track: Track, lattice: Lattice, product: Product) -> StoredPair:
+def store_pair(store: Store, track: Track, lattice: Lattice, product: Product) -> dict[str, Any]:
+    """Store a pair, and give its `artefact`, the `pair` and whether it is `ascending`."""
     with _open(track, product) as pair:
         extent = footprint(pair.phase, lattice)
         if not extent.cells:
             raise InputError("it lies outside the study area")
         ingredients = pair.digest, pair.first, pair.second, pair.scale, pair.wavelength, lattice
         artefact = Artefact.of(store, "pair", REVISION, *ingredients)
-        if not artefact.done:
+        if artefact.done:
+            stored = StoredPair.of(artefact.facts["pair"])
+        else:
             stored = StoredPair(
                 artefact.key, pair.first, pair.second, pair.wavelength, extent, extent, 0
             )
             with uploading():
                 stored = _write_pair(artefact, stored, pair, lattice)
             artefact.finish({"pair": stored})
-            return stored
-        return StoredPair.of(artefact.facts["pair"])
+        return {"artefact": artefact.key, "pair": stored, "ascending": pair.ascending}
 
 
 def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, lattice: Lattice) -> StoredPair:
@@ -106,11 +116,6 @@ def _angles(track: Track, look: Look) -> dict[str, Angle]:
     if missing := [name for name, angle in angles.items() if angle is None]:
         raise no_look(missing)
     return angles
-
-
-def find_look(track: Track, product: Product) -> list[str]:
-    with _reader(track).open_look(product) as look:
-        return list(_angles(track, look))
 
 
 def store_look(store: Store, track: Track, lattice: Lattice, product: Product) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -11,20 +12,31 @@ from lsm_cloud.config.insar import FINISHED, Insar, Stacking, Track
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
+from lsm_cloud.inputs.interferograms.products import DROPPED, Product
 from lsm_cloud.insar import network
 from lsm_cloud.insar.lattice import Lattice, hull
 from lsm_cloud.pipeline.deformation.catalogue import Catalogue, Frame, catalogue
 from lsm_cloud.pipeline.deformation.finished import finished_rates
 from lsm_cloud.pipeline.deformation.joining import join
 from lsm_cloud.pipeline.deformation.sums import Rates, stack
-from lsm_cloud.pipeline.deformation.vetting import OPEN_LOOPS, vet
+from lsm_cloud.pipeline.deformation.vetting import NO_REFERENCE, OPEN_LOOPS, vet
 from lsm_cloud.pipeline.deformation.viewing import view
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.store import Raster
 
 USED, TOO_LONG = "used", "spans more than `max_days`"
 REPEAT = "replaced by a newer or fuller copy"
+NO_FRAME = "its frame cannot be stacked"
 WAITING = "not read: "
+# How a note speaks of the pairs with each status.
+LEFT_OUT = {
+    OPEN_LOOPS: "which fail loop closure",
+    NO_REFERENCE: "which are not coherent on the reference ground",
+    TOO_LONG: "which span more than `max_days`",
+    REPEAT: "which have a newer or fuller copy",
+    NO_FRAME: "whose frame cannot be stacked",
+    DROPPED: "which MintPy has dropped",
+}
 NAMED_IN_A_NOTE = 5
 
 
@@ -67,7 +79,15 @@ def _iso(day: int) -> str:
     return date.fromordinal(day).isoformat()
 
 
-def measure(job: Job, ground: Ground, name: str, track: Track, settings: Insar) -> Measured:
+def measure(
+    job: Job,
+    ground: Ground,
+    name: str,
+    track: Track,
+    settings: Insar,
+    products: Sequence[Product] | None = None,
+) -> Measured:
+    """Turn a track, or only these products of it, into rates."""
     pairs: list[PairRow] = []
     if track.format in FINISHED:
         rates, look = finished_rates(job, name, track, ground.grid)
@@ -75,7 +95,7 @@ def measure(job: Job, ground: Ground, name: str, track: Track, settings: Insar) 
         seen = view(job, name, ground.dem, lattice, lattice.tiles(extent), [(extent, look)])
         rows = [{"frame": "1", "pairs": 0, "used": 0, "oldest": None, "newest": None}]
     else:
-        found = catalogue(job, name, track, ground.grid)
+        found = catalogue(job, name, track, ground.grid, products)
         extents = [hull(list({pair.extent for pair in frame.pairs})) for frame in found.frames]
         lattice, extent = found.lattice, hull(extents)
         tiles = sorted({tile for own in extents for tile in lattice.tiles(own)})
@@ -84,6 +104,7 @@ def measure(job: Job, ground: Ground, name: str, track: Track, settings: Insar) 
         heights = seen["height"] if settings.stacking.elevation else None
         frames, rows, pairs = _stack_frames(job, name, found, settings.stacking, heights)
         _note_pairs(job, name, pairs)
+        _note_wavelength(job, name, track, found)
     results = join(job, name, frames, settings.stacking.reference, settings.detection)
     facts, angles = results["velocity"].artefact.facts, seen["height"].artefact.facts
     if not facts["measured"]:
@@ -116,7 +137,7 @@ def _stack_frames(
             vetted = vet(job, what, found.lattice, short, settings, heights)
         except InputError as error:
             failures.append(error)
-            status = {pair.key: "its frame cannot be stacked" for pair in short}
+            status = {pair.key: NO_FRAME for pair in short}
         else:
             status = {pair.key: USED for pair in short} | vetted.refused
             frames.append(stack(job, found.lattice, vetted, settings, heights))
@@ -127,7 +148,9 @@ def _stack_frames(
     if not frames:
         raise failures[0]
     job.notes += map(str, failures)
-    unused = [(product, WAITING + files.unsigned(why)) for product, why in found.waiting]
+    unused = [
+        (p, why if why == DROPPED else WAITING + files.unsigned(why)) for p, why in found.waiting
+    ]
     for product, why in [*unused, *((product, REPEAT) for product in found.repeats)]:
         first, second = sorted(product.dates) or (None, None)
         pairs.append(PairRow(name, product.frame, product.name, first, second, why))
@@ -149,9 +172,23 @@ def _some(names: Sequence[str]) -> str:
 def _note_pairs(job: Job, name: str, pairs: Sequence[PairRow]) -> None:
     waiting = [row for row in pairs if row.status.startswith(WAITING)]
     if named := [f"{row.name} ({row.status.removeprefix(WAITING)})" for row in waiting]:
-        job.notes.append(f"The track '{name}' leaves these for the next run: {_some(named)}.")
-    if failed := sum(row.status == OPEN_LOOPS for row in pairs):
         job.notes.append(
-            f"The track '{name}' leaves out {failed:,} of its pairs, which fail loop closure. "
-            "The table `pairs` lists them."
+            f"The track '{name}' leaves {len(named):,} of its pairs for the next run: "
+            f"{_some(named)}."
+        )
+    counts = Counter(row.status for row in pairs)
+    job.notes += [
+        f"The track '{name}' leaves out {counts[status]:,} of its pairs, {which}. "
+        "The table `pairs` lists them."
+        for status, which in LEFT_OUT.items()
+        if counts[status]
+    ]
+
+
+def _note_wavelength(job: Job, name: str, track: Track, found: Catalogue) -> None:
+    bare = ("metadata" not in frame.products[0].parts for frame in found.frames)
+    if track.format == "licsar" and not track.wavelength and any(bare):
+        job.notes.append(
+            f"The track '{name}' has no metadata.txt under its `path`, so its wavelength is "
+            "Sentinel-1's. For another satellite, add that file or give `wavelength`."
         )

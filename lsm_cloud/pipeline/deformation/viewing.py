@@ -53,23 +53,32 @@ def view(
 
     task = partial(_view_tile, rasters, dem, looks)
     write_rasters(job.runner, "geometry", list(rasters.values()), task, finish)
-    _check(name, **artefact.facts)
+    job.notes += _check(name, **artefact.facts)
     return rasters
 
 
-def _check(name: str, heading: float, incidence: float) -> None:
+def _check(name: str, heading: float, incidence: float) -> list[str]:
+    """Refuse angles that cannot be this track's, and give the notes on others."""
     if not 10 <= incidence <= 70:
         raise InputError(
             f"The look files of the track '{name}' give an incidence of {incidence:g}°, which no "
             "satellite has. Check their unit, or give the track's `heading` and `incidence`."
         )
     flies = "ascending" if abs(heading) < 90 else "descending"
-    if name.lower().startswith(("asc", "desc")) and name[0].lower() != flies[0]:
-        raise InputError(
-            f"The track '{name}' has a heading of {heading:g}°, which is {flies}. A heading is "
-            "the flight direction, clockwise from north: about -12 ascending and -168 descending. "
-            "Mend the track's `heading`, its `path` or its name."
-        )
+    if not name.lower().startswith(("asc", "desc")) or name[0].lower() == flies[0]:
+        return []
+    # Polar orbits lean to the west, so a heading to the east has had 180° added.
+    if 0 < heading < 180:
+        return [
+            f"The track '{name}' is taken to look left, since its heading of {heading:g}° is "
+            f"{heading - 180:g}° with 180 added. If it looks right, mend its `heading`."
+        ]
+    raise InputError(
+        f"The track '{name}' has a heading of {heading:g}°, which is {flies}. A heading is "
+        "the flight direction, clockwise from north: about -12 ascending and -168 descending, "
+        "with 180 added for a radar that looks left. Mend the track's `heading`, its `path` or "
+        "its name."
+    )
 
 
 def _look_vectors(rasters: Mapping[str, Raster], looks: Sequence[Look], tile: Window) -> np.ndarray:

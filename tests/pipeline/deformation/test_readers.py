@@ -17,9 +17,9 @@ from lsm_cloud.config.study import load
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs.interferograms.finished import mm_per_unit
 from lsm_cloud.inputs.interferograms.listing import Entry, in_folder
 from lsm_cloud.inputs.interferograms.products import NAMERS, dates_in, gather
+from lsm_cloud.inputs.interferograms.units import mm_per_unit
 from lsm_cloud.pipeline.check import check
 
 
@@ -191,7 +191,7 @@ def test_a_finished_velocity_takes_its_stated_sign_and_unit(site, form):
 
 @pytest.mark.parametrize(
     ("units", "mm"),
-    [("", 1), ("mm yr⁻¹", 1), ("cm/a", 10), ("m/year", 1000), ("Meters per year", 1000)],
+    [("mm yr⁻¹", 1), ("cm/a", 10), ("m/year", 1000), ("Meters per year", 1000)],
 )
 def test_a_rasters_own_unit_is_read_however_it_is_spelt(units, mm):
     assert mm_per_unit(units) == mm

@@ -6,6 +6,7 @@ import rasterio
 from pandas.testing import assert_frame_equal
 
 from lsm_cloud.demo import insar
+from lsm_cloud.errors import InputError
 from lsm_cloud.insar.network import PERIOD_DAYS
 from lsm_cloud.pipeline.deformation import storing, sums
 
@@ -80,16 +81,19 @@ def test_a_half_uploaded_pair_is_named_and_taken_up_when_it_is_whole(site):
     assert site.study(track).tables["tracks"]["used"].tolist() == [len(pairs)]
 
 
-def test_a_wavelength_that_arrives_after_its_pairs_is_taken_up(site):
+def test_a_wavelength_is_not_assumed_and_is_taken_up_when_it_arrives_or_changes(site):
     track = site.write(site.pairs()) | {"heading": -12, "incidence": 39}
     for path in site.folder.glob("pairs/*_unw.tif"):
         with rasterio.open(path) as file:
             phase = file.read(1)
         insar.write_band(path, phase, site.scene.grid)
-    site.study(track)
-    frequency = 299_792_458 / (4 * insar.WAVELENGTH)
-    (site.folder / "pairs/reference_mli.par").write_text(f"radar_frequency: {frequency} Hz\n")
-    np.testing.assert_allclose(site.velocity(track), 4 * site.truth, atol=0.04)
+    with pytest.raises(InputError, match=r"nothing states its wavelength.*`wavelength`"):
+        site.study(track)
+    # Both files have the same size.
+    for times in (1, 4):
+        frequency = 299_792_458 / (times * insar.WAVELENGTH)
+        (site.folder / "pairs/reference_mli.par").write_text(f"radar_frequency: {frequency:e} Hz")
+        np.testing.assert_allclose(site.velocity(track), times * site.truth, atol=0.04)
 
 
 def test_a_store_that_has_lost_its_memo_or_its_artefacts_recovers(site):
