@@ -1,8 +1,9 @@
 """`python hyp3_pairs.py FOLDER_URL BURST_ID...` turns new Sentinel-1 bursts into pairs with HyP3.
 
 Each call orders the pairs that have not been ordered, and copies the finished ones to the folder.
-It never waits for HyP3: what is ordered today is collected by a later call. It needs `hyp3_sdk`,
-`asf_search`, and EARTHDATA_USERNAME and EARTHDATA_PASSWORD in the environment.
+What is ordered today is collected by a later call, unless the folder has no pair yet: then the
+call waits for HyP3, since a run would have nothing to stack. It needs `hyp3_sdk`, `asf_search`,
+and EARTHDATA_USERNAME and EARTHDATA_PASSWORD in the environment.
 """
 
 import os
@@ -46,10 +47,15 @@ def main(url: str, *bursts: str) -> None:
     hyp3 = hyp3_sdk.HyP3(
         username=os.environ["EARTHDATA_USERNAME"], password=os.environ["EARTHDATA_PASSWORD"]
     )
+    since = datetime.now(UTC) - 2 * LOOK_BACK
     for burst in bursts:
-        jobs = hyp3.find_jobs(start=datetime.now(UTC) - 2 * LOOK_BACK, name=burst)
+        jobs = hyp3.find_jobs(start=since, name=burst)
         collect(jobs, url)
         order(hyp3, burst, jobs)
+    fs, folder = fsspec.core.url_to_fs(url, use_listings_cache=False)
+    if not fs.glob(f"{folder}/*.zip"):
+        for burst in bursts:
+            collect(hyp3.watch(hyp3.find_jobs(start=since, name=burst)), url)
 
 
 if __name__ == "__main__":

@@ -25,10 +25,10 @@ studies:
     run: true
     schedule: "0 3 * * *"
     prepare:
-      image: lsm-cloud-hyp3:0.1.0
+      image: lsm-cloud-hyp3
       command: [python, /opt/hyp3_pairs.py, s3://landslides/pairs/ascending, "064_136231_IW2"]
       secrets: [lsm-earthdata]
-    config:
+    config: |
       store: s3://landslides/national
       dem: s3://landslides/inputs/dem/*.tif
       inventory: s3://landslides/inputs/landslides.gpkg

@@ -15,12 +15,12 @@ studies:
   district:
     run: true
     schedule: "0 3 * * 1"
-    config:
+    config: |
       store: s3://landslides/district
       dem: s3://landslides/inputs/dem.tif
       inventory: s3://landslides/inputs/landslides.gpkg
 
 notebook:
   enabled: true
-  image: lsm-cloud-notebook:0.1.0
+  image: lsm-cloud-notebook
   tokenSecret: lsm-notebook

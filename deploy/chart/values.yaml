@@ -1,4 +1,5 @@
-# Built from deploy/Dockerfile, and pushed to a registry of yours.
+# Built from deploy/Dockerfile, and pushed to a registry of yours. Another image that is named just
+# lsm-cloud-SOMETHING is taken from the same registry, with the same tag unless it has its own.
 image:
   repository: lsm-cloud
   tag: ""  # the chart's appVersion
@@ -20,7 +21,7 @@ tls:
 
 scheduler:
   port: 8786
-  httpPort: 8787
+  httpPort: 8787  # the workers answer their probe on this port too
   resources:
     requests: {cpu: 250m, memory: 1Gi}
     limits: {memory: 2Gi}
@@ -65,15 +66,16 @@ job:
   placement: {}
 
 # By name. Each has:
-#   config:    what a study.yaml holds, with URLs for paths
+#   config:    the text of a study.yaml, with URLs for paths; or give the file with --set-file
 #   run:       true for a Job at each install and upgrade
 #   schedule:  a cron expression (UTC) for updates
-#   prepare:   {image, command, env, secrets}, a container that runs before each update
+#   prepare:   {image, command, env, secrets}, a container that runs before the Job and each update
+#   accept:    the number of the revision whose Job publishes a map that was held back
 studies: {}
 
 notebook:
   enabled: false
-  image: ""        # built with --build-arg EXTRA=jupyterlab
+  image: ""        # such as lsm-cloud-notebook, built with --build-arg EXTRA=jupyterlab
   tokenSecret: ""  # an existing Secret with the key `token`
   claim: ""        # an existing PersistentVolumeClaim for notebooks; else they go with the pod
   resources:

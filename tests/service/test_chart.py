@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from importlib.metadata import version
 
@@ -7,7 +8,7 @@ import yaml
 
 from lsm_cloud.config.study import load
 from tests.service.kubernetes import Kubernetes
-from tests.service.programs import PROJECT, wait_for
+from tests.service.programs import PROJECT, get, wait_for
 from tests.service.release import CHART, helm, render
 
 SHIPPED = {
@@ -124,3 +125,64 @@ def test_only_the_autoscaler_may_reach_the_port_without_a_login():
     assert allowed({}) == []
     keda = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "keda"}}}
     assert allowed(SHIPPED["national"]) == [keda]
+
+
+STUDY = """\
+store: s3://landslides/district
+dem: s3://landslides/dem.tif
+inventory: {path: s3://landslides/slides.csv, x: east, y: north, where: {active: Y}}
+"""
+
+
+def pod_of(job):
+    return job["spec"].get("jobTemplate", job)["spec"]["template"]["spec"]
+
+
+def test_a_study_given_as_text_or_as_a_file_reaches_the_job_unchanged(tmp_path):
+    (tmp_path / "study.yaml").write_text(STUDY)
+    values = {"studies": {"text": {"config": STUDY}}}
+    objects = render(values, f"--set-file=studies.file.config={tmp_path / 'study.yaml'}")
+    assert objects["ConfigMap/lsm-studies"]["data"] == {"text.yaml": STUDY, "file.yaml": STUDY}
+
+
+@pytest.mark.parametrize(
+    ("config", "advice"),
+    [
+        ("{store: 's3://a/b', dem: x, inventory: {path: x, y: north}}", "as text"),
+        ("study.yaml", "--set-file"),
+        ("'store: s3://key:hush@a/b'", "no password"),
+    ],
+)
+def test_a_study_that_helm_would_garble_or_leak_is_refused(config, advice, tmp_path):
+    (tmp_path / "values.yaml").write_text(f"studies: {{a: {{config: {config}}}}}")
+    done = helm("template", CHART, f"--values={tmp_path / 'values.yaml'}")
+    assert done.returncode and advice in done.stderr and "hush" not in done.stderr
+
+
+def test_one_repository_setting_places_every_image_of_ours():
+    values = SHIPPED["national"] | {"notebook": SHIPPED["small"]["notebook"]}
+    objects = render(values, "--set=image.repository=host:5000/maps/lsm-cloud,image.tag=v2")
+    images = set(re.findall(r'"image": "([^"]*)"', json.dumps(objects)))
+    assert images == {f"host:5000/maps/lsm-cloud{kind}:v2" for kind in ("", "-notebook", "-hyp3")}
+    other = render(values, "--set=image.repository=host/lsm-cloud,notebook.image=python:3")
+    assert pod_of(other["Deployment/lsm-notebook"])["containers"][0]["image"] == "python:3"
+
+
+def test_the_first_job_fetches_pairs_as_an_update_does():
+    objects = render(SHIPPED["national"])
+    assert pod_of(objects["Job/lsm-national-r1"]) == pod_of(objects["CronJob/lsm-national"])
+
+
+@pytest.mark.parametrize(("revision", "accepting"), [(1, ["Job/lsm-a-r1"]), (2, [])])
+def test_only_the_job_of_the_revision_named_accepts_a_map(revision, accepting):
+    study = {"config": STUDY, "schedule": "0 3 * * *"}
+    objects = render({"studies": {"a": study}}, f"--set=studies.a.accept={revision}")
+    assert [name for name, each in objects.items() if "--accept" in json.dumps(each)] == accepting
+
+
+def test_a_worker_answers_its_probe(release):
+    (worker,) = release.scale(1).workers
+    (container,) = pod_of(release.objects["Deployment/lsm-worker"])["containers"]
+    probe = container["livenessProbe"]["httpGet"]
+    port = {port["name"]: port["containerPort"] for port in container["ports"]}[probe["port"]]
+    assert get(f"http://{worker.env['POD_IP']}:{port}{probe['path']}") == b"ok"

@@ -17,8 +17,33 @@ labels:
   app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 {{- end }}
 
+{{/* A container's image. A bare `lsm-cloud-...` lies beside the main one, and shares its tag. */}}
 {{- define "lsm.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- $main := .root.Values.image -}}
+{{- $tag := $main.tag | default .root.Chart.AppVersion -}}
+{{- if not .image -}}
+{{ $main.repository }}:{{ $tag }}
+{{- else if regexMatch "^lsm-cloud-[^/]*$" .image -}}
+{{ regexFind "^.*/" $main.repository }}{{ .image }}{{ if not (contains ":" .image) }}:{{ $tag }}{{ end }}
+{{- else -}}
+{{ .image }}
+{{- end -}}
+{{- end }}
+
+{{/* The text of the study `name`, whose `config` is text or a mapping. */}}
+{{- define "lsm.study" -}}
+{{- if kindIs "string" .config -}}
+{{- $store := (fromYaml .config).store | default "" | toString -}}
+{{- if or (not (regexMatch "^[a-z0-9]+://[^?]+$" $store)) (regexMatch "://[^/]*:.*@" $store) -}}
+{{- fail (printf "studies.%s.config must be the text of a study whose `store` is a URL with no password or signature. For a file, use --set-file." .name) -}}
+{{- end -}}
+{{ .config }}
+{{- else -}}
+{{- if regexMatch `"(true|false)":` (toJson .config) -}}
+{{- fail (printf "studies.%s.config has a key such as y, n or on, which Helm reads as true or false. Give the study as text, with `config: |`, or as a file, with --set-file." .name) -}}
+{{- end -}}
+{{ toYaml .config }}
+{{- end -}}
 {{- end }}
 
 {{- define "lsm.schedulerHost" -}}
@@ -72,7 +97,7 @@ A container's settings, ending in its environment, to which a caller may add. It
 {{- define "lsm.container" -}}
 {{- $values := .root.Values -}}
 {{- $stores := ne .role "scheduler" -}}
-image: {{ .image | default (include "lsm.image" .root) | quote }}
+image: {{ include "lsm.image" . | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 resources: {{ toJson (index $values .role).resources }}
 securityContext:
@@ -102,14 +127,14 @@ env:
   {{- end }}
 {{- end }}
 
-{{/* The Job that runs the study `name`. With `prepare`, that container goes first. */}}
+{{/* The Job that runs the study `name`. With `prepare`, that container goes first. It may `accept`. */}}
 {{- define "lsm.job" -}}
 {{- $job := dict "root" .root "role" "job" -}}
 backoffLimit: {{ int .root.Values.job.retries }}
 activeDeadlineSeconds: {{ int .root.Values.job.deadlineSeconds }}
 podFailurePolicy:
   rules:
-    # Bad input stays bad, so it is not tried again.
+    # Bad input stays bad, and a map that was held back needs a person, so neither is tried again.
     - action: FailJob
       onExitCodes: {containerName: run, operator: In, values: [2]}
     - action: Ignore
@@ -131,7 +156,7 @@ template:
     {{- end }}
     containers:
       - name: run
-        command: [lsm, run, /etc/lsm/studies/{{ .name }}.yaml, --scheduler, {{ include "lsm.scheduler" .root | quote }}]
+        command: [lsm, run, /etc/lsm/studies/{{ .name }}.yaml, --scheduler, {{ include "lsm.scheduler" .root | quote }}{{ if .accept }}, --accept{{ end }}]
         terminationMessagePolicy: FallbackToLogsOnError
         {{- include "lsm.container" (merge (dict "mounts" (dict "studies" "/etc/lsm/studies")) $job) | nindent 8 }}
 {{- end }}

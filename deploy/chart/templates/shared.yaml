@@ -24,7 +24,7 @@ data:
         # The HTTP port has no login, so it tells only of health and of the number of tasks.
         http: {routes: [distributed.http.health, lsm_cloud.tiles.backlog]}
       worker:
-        http: {routes: []}
+        http: {routes: [distributed.http.health]}
         profile: {enabled: false}
         # Tiles go to the store and results are small, so pausing would free no memory.
         memory: {target: false, spill: false, pause: false}

@@ -5,12 +5,13 @@ metadata:
   {{- include "lsm.metadata" (dict "root" . "name" "studies") | nindent 2 }}
 data:
   {{- range $name, $study := .Values.studies }}
-  {{ $name }}.yaml: |
-    {{- toYaml $study.config | nindent 4 }}
+  {{ $name }}.yaml: {{ include "lsm.study" (dict "name" $name "config" $study.config) | toJson }}
   {{- end }}
 {{- end }}
 {{- range $name, $study := .Values.studies }}
-{{- if $study.run }}
+{{- /* A value may outlive its upgrade, so `accept` holds only for the revision that it names. */}}
+{{- $accept := eq (int $study.accept) $.Release.Revision }}
+{{- if or $study.run $accept }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -18,7 +19,7 @@ metadata:
   {{- /* A Job cannot be changed, so each revision has its own. */}}
   {{- include "lsm.metadata" (dict "root" $ "role" "job" "name" (printf "%s-r%d" $name $.Release.Revision)) | nindent 2 }}
 spec:
-  {{- include "lsm.job" (dict "root" $ "name" $name) | nindent 2 }}
+  {{- include "lsm.job" (dict "root" $ "name" $name "accept" $accept "prepare" (and (not $accept) $study.prepare)) | nindent 2 }}
 {{- end }}
 {{- if $study.schedule }}
 ---

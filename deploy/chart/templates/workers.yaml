@@ -30,11 +30,18 @@ spec:
             - --worker-port={{ .Values.worker.port }}
             - --nthreads=$(CPU_LIMIT)
             - --memory-limit=$(MEMORY_LIMIT)
-            - --dashboard-address=127.0.0.1:0
+            - --dashboard-address=$(POD_IP):{{ .Values.scheduler.httpPort }}
             - --no-dashboard
             - --no-nanny
           ports:
             - {name: dask, containerPort: {{ .Values.worker.port }}}
+            - {name: http, containerPort: {{ .Values.scheduler.httpPort }}}
+          # A worker that is silent for five minutes has hung. A busy one still answers.
+          livenessProbe:
+            httpGet: {path: /health, port: http}
+            timeoutSeconds: 20
+            periodSeconds: 30
+            failureThreshold: 10
           lifecycle:
             preStop:
               exec:
