@@ -1,11 +1,28 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The newest for which all dependencies have wheels: h5py has none for 3.15.
+NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo test test-faults services check benchmarks docs install pins
+.PHONY: demo demo-lowest demo-newest test test-faults services check benchmarks docs install pins
 
 demo: install
 	$(BIN)/lsm demo out/demo
+
+# The demo with the lowest version that pyproject.toml allows of each dependency.
+demo-lowest: install
+	rm -rf out/lowest
+	$(BIN)/uv venv --quiet --python $(BIN)/python out/lowest
+	$(BIN)/uv pip install --quiet --python out/lowest/bin/python --resolution lowest-direct -e .
+	out/lowest/bin/lsm demo out/lowest/demo
+
+# The demo on the newest Python, with the newest version of each dependency.
+demo-newest: install
+	rm -rf out/newest
+	micromamba create --quiet --yes --prefix "$(CURDIR)/out/newest" --channel conda-forge \
+		python=$(NEWEST_PYTHON)
+	$(BIN)/uv pip install --quiet --python out/newest/bin/python .
+	out/newest/bin/lsm demo out/newest/demo
 
 test: install
 	$(BIN)/pytest -q -n 2 --dist loadscope
