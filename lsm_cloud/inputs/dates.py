@@ -29,7 +29,8 @@ _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. ] ?(\d\d?)(?:[-/. ] ?(\d\d?))?)?\.?")
 _COMPACT = re.compile(r"(1[5-9]\d\d|20\d\d)(0\d|1[0-2])([0-3]\d)?(?:\d\d){0,3}")
 _YEAR_LAST = re.compile(r"(?<![\d:])(?<!\d[/.])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d/:])")
 _TIME = re.compile(
-    r"(?:(?<=\d)t\d{4,6}|(?:(?<=\d)t|[ ,]+)(at )?\d\d?(:\d\d|[h时時](\d\d?分?)?)(:\d\d)?([.,]\d+)?)"
+    r"(?:(?<=\d)t\d{4,6}|(?:(?<=\d)t|[ ,]+((at|a|as|a las|alle|um|-) )?)"
+    r"\d\d?(:\d\d|[h时時](\d\d?分?)?)(:\d\d)?([.,]\d+)?)"
     r"( ?[ap]\.? ?m\b\.?)?( ?(z|h|hrs?|utc|gmt|[a-z]{1,2}[sde]t)\b)?"
     r"( ?\+\d\d?(:?\d\d)?|-\d\d(:?\d\d)?(?![-/.\d]))?"
 )
@@ -37,7 +38,7 @@ _VAGUE = re.compile(
     r"^(~|(ca?|circa|approx|about|around|early|mid|late|spring|summer|autumn|fall|between|from)\b)"
     r"[-. ]*|\?$"
 )
-_TO = re.compile(r" ?(?:[-/~]|\.\.|\b(?:to|and|or|al?|au|bis|hasta|ate)\b|至|到) ?")
+_TO = re.compile(r" ?(?:[-/~,;&_]|\.\.|\b(?:to|and|or|al?|au|bis|hasta|ate)\b|至|到) ?")
 
 
 def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
@@ -86,8 +87,10 @@ def _tidy(text: str) -> str:
     text = unicodedata.normalize("NFKD", fields.keyword(text).replace("ı", "i"))
     text = unicodedata.normalize("NFC", "".join(c for c in text if not unicodedata.combining(c)))
     text = re.sub(r"^/date\((-?\d+).*", r"\1", re.sub("[‐-―−〜]", "-", text))
+    if re.fullmatch(r"-?\d{1,3}([,. ]\d{3})+", text):
+        return re.sub("[,. ]", "", text)
     text = re.sub(r" ?[年月년월] ?(?=\d)", "-", text)
-    text = re.sub("[年月日년월일]", " ", text)
+    text = re.sub("[年月日년월일()'’]", " ", text)
     return " ".join(in_english(_VAGUE.sub("", _TIME.sub(" ", text))).split())
 
 
@@ -178,7 +181,7 @@ def _single(text: str, day_first: bool | None) -> Period | None:
         return _span(year, month, day) or (None if one else _span(year, two))
     if found := re.fullmatch(r"(\d\d?)[-/ ](\d{4})", text):
         return _span(int(found[2]), int(found[1])) if int(found[1]) else None
-    if found := re.fullmatch(r"([12]\d\d0)['’]?s", text):
+    if found := re.fullmatch(r"([12]\d\d0) ?s", text):
         return date(int(found[1]), 1, 1), date(int(found[1]) + 9, 12, 31)
     return _in_words(text)
 
@@ -206,7 +209,7 @@ def _range(text: str, day_first: bool | None) -> Period | None:
             continue
         parts = len(re.findall(r"[^\W_]+", start))
         shared_end = re.sub(rf"^(?:\W*[^\W_]+){{{parts}}}", "", end)
-        shared_start = re.sub(rf"\d{{{len(end)}}}$", "", start) if end.isdigit() else ""
+        shared_start = re.sub(r"\d\d?$", "", start) if re.fullmatch(r"\d\d?", end) else ""
         pairs = [(start, end), (start + shared_end, end), (start, shared_start + end)]
         if found := re.fullmatch(r"([A-Z][a-z]{2} )\d\d?", start):
             pairs.append((start + re.sub(r"^\d+", "", end), found[1] + end))

@@ -17,6 +17,8 @@ _UNITS = re.compile(
     re.IGNORECASE,
 )
 _SECONDS = re.compile(r"(m\s*[\d.,]+\s*)s|(M\s*[\d.,]+\s*)S(?=\s*[NSEW])")
+# Brackets and a closing minus may be a sign, and a stop beside a space may be a decimal mark.
+_UNCLEAR = re.compile(r"[<>()/]|[-?]$|^\W*[.,]\d|^\D*\d+( [.,] ?|[.,] )\d+\D*$")
 
 
 def degrees(typed: str) -> float:
@@ -28,7 +30,7 @@ def degrees(typed: str) -> float:
     (-79.075, -3.975)
     """
     # Marks go first, since normalising would turn some into letters and digits.
-    text = re.sub("[º⁰ᵒ˚ʹʺʻʼ]", "°", typed)
+    text = re.sub("Â?[º°⁰ᵒ˚ʹʺʻʼ]", "°", typed)
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text)).strip(" '\"=")
     text = _UNITS.sub("°", _SECONDS.sub(r"\1\2°", text)).casefold()
     # Surveyors put the mark before the decimals, and some lists have only full stops.
@@ -39,7 +41,7 @@ def degrees(typed: str) -> float:
     if (
         not 1 <= len(numbers) <= 3
         or (word and word not in HEMISPHERES)
-        or re.search(r"[<>?/]|-$|^\W*[.,]\d", text)
+        or _UNCLEAR.search(text)
         or any("." in part for part in numbers[:-1])
         or any(not re.match(r"\d\d?(\.|$)", part) or float(part) > 60 for part in numbers[1:])
     ):

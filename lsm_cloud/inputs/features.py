@@ -201,7 +201,7 @@ def read_batches(
             return list(dict.fromkeys(named(names).values()))
 
         for shapes, table, own in _read(location, crs, layer, x, y, encoding, pick, spread):
-            columns = {key: table[name].to_numpy() for key, name in named(list(table)).items()}
+            columns = {key: fields.single_values(table[n]) for key, n in named(list(table)).items()}
             system = systems.parse(crs or own, shown).to_2d().to_wkt()
             table = pd.DataFrame(columns, range(len(shapes)))
             features = Features(shown, system, _repaired(shapes), table)

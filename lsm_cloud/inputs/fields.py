@@ -43,6 +43,14 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     return ", ".join(map(str, values[:most])) + (", ..." if len(values) > most else "")
 
 
+def single_values(values: pd.Series) -> np.ndarray:
+    """A field's values, with each list, such as GeoJSON and Parquet may hold, as one text."""
+    cells = values.to_numpy()
+    if cells.dtype != object or not isinstance(next(iter(cells[pd.notna(cells)]), 0), np.ndarray):
+        return cells
+    return values.map(lambda cell: ", ".join(map(str, cell)), na_action="ignore").to_numpy()
+
+
 def words(values: pd.Series) -> pd.Series:
     """Each value as trimmed text, with 3.0 as 3 and a missing one as ''."""
     codes, distinct = pd.factorize(values)

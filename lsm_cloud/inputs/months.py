@@ -6,29 +6,32 @@ import re
 from functools import lru_cache
 
 ENGLISH = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# Each month without its accents, in English, Spanish, Portuguese, French, Italian, German, Dutch,
-# the Scandinavian languages, Romanian, Turkish, Indonesian, Polish, Russian and Greek.
+# Each month without its accents, in the languages of most of Europe and the Americas, and in
+# Turkish, Indonesian and Malay. A shortened name needs no entry.
 NAMES = (
-    "january enero janeiro janvier gennaio januar janner januari ianuarie ocak styczen stycznia "
-    "январь января ιανουαριοσ ιανουαριου",
-    "february febrero fevereiro fevrier febbraio februar februari februarie subat luty lutego "
-    "февраль февраля φεβρουαριοσ φεβρουαριου",
-    "march marzo marco mars marz maerz mrz maart mrt marts martie maret marzec marca "
-    "март марта μαρτιοσ μαρτιου",
-    "april abril avril aprile aprilie nisan kwiecien kwietnia апрель апреля απριλιοσ απριλιου",
-    "may mayo maio maggio mei mayis maja маи мая μαιοσ μαιου",
-    "june junio junho juin giugno iunie haziran czerwiec czerwca июнь июня ιουνιοσ ιουνιου",
-    "july julio julho juillet luglio iulie temmuz lipiec lipca июль июля ιουλιοσ ιουλιου",
-    "august agosto aout augustus augusti agustos agustus sierpien sierpnia "
-    "август августа αυγουστοσ αυγουστου",
-    "september septiembre setiembre setembro septembre settembre septembrie eylul wrzesien "
-    "wrzesnia сентябрь сентября σεπτεμβριοσ σεπτεμβριου",
-    "october octubre outubro octobre ottobre oktober octombrie ekim pazdziernik pazdziernika "
-    "октябрь октября οκτωβριοσ οκτωβριου",
+    "january enero janeiro janvier gennaio gener janner januari ianuarie ocak styczen stycznia "
+    "leden ledna tammikuuta январь января ιανουαριοσ ιανουαριου",
+    "february febrero fevereiro fevrier febbraio februari februarie subat luty lutego "
+    "unora helmikuuta февраль февраля φεβρουαριοσ φεβρουαριου",
+    "mar march marzo marco mars maerz mrz maart mrt marts martie maret marzec marca marcius mac "
+    "brezen brezna maaliskuuta марта μαρτιοσ μαρτιου",
+    "april abril avril aprile aprilie aprilis nisan kwiecien kwietnia "
+    "duben dubna huhtikuuta апрель апреля απριλιοσ απριλιου",
+    "may mayo maio maig maggio mei mayis maja majus kveten kvetna toukokuuta маи мая μαιοσ μαιου",
+    "june junio junho juny juin giugno iunie junius haziran czerwiec czerwca "
+    "cerven cervna kesakuuta июнь июня ιουνιοσ ιουνιου",
+    "july julio julho juliol juillet luglio iulie julius julai temmuz lipiec lipca "
+    "cervenec cervence heinakuuta июль июля ιουλιοσ ιουλιου",
+    "august agosto aout augustus augusti augusztus agustos agustus ogos sierpien sierpnia "
+    "srpen srpna elokuuta августа αυγουστοσ αυγουστου",
+    "september septiembre setiembre setembro setembre septembre settembre septembrie szeptember "
+    "eylul wrzesien wrzesnia zari syyskuuta сентябрь сентября σεπτεμβριοσ σεπτεμβριου",
+    "october octubre outubro octobre ottobre oktober octombrie ekim pazdziernika "
+    "rijen rijna lokakuuta октябрь октября οκτωβριοσ οκτωβριου",
     "november noviembre novembro novembre noiembrie kasim listopada "
-    "ноябрь ноября νοεμβριοσ νοεμβριου",
-    "december diciembre dezembro decembre dicembre dezember desember decembrie aralik grudzien "
-    "grudnia декабрь декабря δεκεμβριοσ δεκεμβριου",
+    "listopadu marraskuuta ноябрь ноября νοεμβριοσ νοεμβριου",
+    "december diciembre dezembro decembre dicembre desembre dezember desember disember decembrie "
+    "aralik grudzien grudnia prosinec prosince joulukuuta декабрь декабря δεκεμβριοσ δεκεμβριου",
 )
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
 # Words that a date can do without, as in "the 1st of May" and "1 de mayo de 2018".
@@ -49,9 +52,8 @@ def _translated(word: str) -> str:
         return ""
     if word in ROMAN:
         return ENGLISH[ROMAN.index(word)]
-    months = [
-        month
-        for month, names in zip(ENGLISH, NAMES, strict=True)
-        if len(word) > 2 and any(name.startswith(word) for name in names.split())
+    names = dict(zip(ENGLISH, map(str.split, NAMES), strict=True))
+    months = [month for month in names if word in names[month]] or [
+        month for month in names if any(name.startswith(word) for name in names[month])
     ]
-    return months[0] if len(months) == 1 else word
+    return months[0] if len(months) == 1 and len(word) > 2 else word

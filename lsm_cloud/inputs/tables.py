@@ -175,6 +175,13 @@ def _coordinate(
     return columns[0]
 
 
+def _mark_their_middles(points: np.ndarray, shapes: np.ndarray) -> bool:
+    """Whether a table's points only stand for its lines and polygons, in the same system."""
+    drawn = shapely.get_dimensions(shapes) > 0
+    near = shapely.dwithin(points[drawn], shapes[drawn], shapely.length(shapes[drawn]))
+    return bool(2 * near.sum() > drawn.sum())
+
+
 def read_table(
     path: str,
     shown: str,
@@ -197,8 +204,10 @@ def read_table(
     pair = (_EASTING, _NORTHING) if projected else (_LONGITUDE, _LATITUDE)
     if all(_named(header, pattern) for pattern in pair):
         across, up = (_named(header, pattern) for pattern in pair)
-    if not (x or y or (across and up)):
-        return from_text(fields.words(table.iloc[:, _named(header, _WKT)[0]])), table, None
+    drawn = [] if x or y else _named(header, _WKT)
+    shapes = from_text(fields.words(table.iloc[:, drawn[0]])) if drawn else None
+    if shapes is not None and not (across and up):
+        return shapes, table, None
     also = "" if crs or _named(header, _LONGITUDE) else NO_CRS_EITHER
     found = []
     for key, wanted, usual in (("x", x, across), ("y", y, up)):
@@ -208,5 +217,7 @@ def read_table(
         found.append((_coordinate(table, usual, key, shown, also), header[usual[0]]))
     (east, east_name), (north, north_name) = found
     points = np.where(np.isnan(east + north), np.array(None), shapely.points(east, north))
+    if shapes is not None and _mark_their_middles(points, shapes):
+        points = np.where(shapely.is_missing(shapes), points, shapes)
     in_degrees = len(_named([east_name, north_name], _LONGITUDE, _LATITUDE)) == 2
     return points, table, DEGREES if in_degrees else None

@@ -123,6 +123,11 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
         encoding = "UTF-8"
         info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
     columns = pick(list(info["fields"]))
+    # GDAL would take a text such as 25/04/18 for a date, with the year first.
+    options = {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}
+    types = {} if options else dict(zip(info["fields"], info["dtypes"], strict=True))
+    days = [column for column in columns if types.get(column) == "datetime64[D]"]
+    dated = {column: _days_as_text(dataset, name, column, encoding) for column in days}
     drawing = info["driver"] == "DXF"
     batch = BATCH if info["driver"] in _SEEKING and info["features"] > BATCH else None
     for first in range(0, info["features"], batch) if batch else [0]:
@@ -130,17 +135,30 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
             dataset,
             layer=name,
             encoding=encoding,
-            columns=None if drawing else columns,
+            columns=None if drawing else [column for column in columns if column not in days],
             force_2d=True,
             datetime_as_string=True,
             skip_features=first,
             max_features=batch,
+            **options,
         )
-        table = pd.DataFrame(dict(zip(meta["fields"], values, strict=True)), range(len(shapes)))
+        read = dict(zip(meta["fields"], values, strict=True))
+        read |= {column: texts[first : first + len(shapes)] for column, texts in dated.items()}
+        table = pd.DataFrame(read, range(len(shapes)))
         if drawing:
             drawn = ~table["SubClasses"].str.contains(_LETTERING, na=False).to_numpy()
             shapes, table = shapes[drawn], table[drawn]
         yield from_wkb(shapes), table, meta["crs"]
+
+
+def _days_as_text(dataset: str, layer: str, field: str, encoding: str | None) -> np.ndarray:
+    """A field of dates as text, since pyogrio stops at a day that the calendar lacks."""
+    field, layer = (re.sub(r'(["\\])', r"\\\1", name) for name in (field, layer))
+    sql = f'SELECT CAST("{field}" AS character(10)) FROM "{layer}"'
+    read = pyogrio.raw.read(
+        dataset, sql=sql, sql_dialect="OGRSQL", read_geometry=False, encoding=encoding
+    )
+    return read[3][0]
 
 
 def read_vector(

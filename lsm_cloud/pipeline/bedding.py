@@ -23,7 +23,7 @@ from lsm_cloud.tiles import Summaries, Summary, write_rasters
 if TYPE_CHECKING:
     from lsm_cloud.terrain.bedding import Readings
 
-REVISION = 1
+REVISION = 2
 # Readings that all lie further than this from the grid say nothing about it.
 FURTHEST_METRES = 10_000
 
@@ -106,11 +106,10 @@ def _interpolated(job: Job, area: Raster, points: BeddingPoints) -> list[Raster]
     rasters = [area.like(artefact, name, units="degrees") for name in ("dip", "dip_direction")]
     if not artefact.done:
         job.store.require_writable()
-        readings, skipped = _read(points, area.grid)
+        readings, notes = _read(points, area.grid)
         task = partial(_attitude_tile, readings, rasters)
-        write_rasters(job.runner, "bedding", rasters, task, lambda _: {"skipped": skipped})
-    if skipped := artefact.facts["skipped"]:
-        job.notes.append(f"Bedding readings left out for want of a place or an angle: {skipped:,}.")
+        write_rasters(job.runner, "bedding", rasters, task, lambda _: {"notes": notes})
+    job.notes += artefact.facts["notes"]
     return rasters
 
 
@@ -119,15 +118,18 @@ def _attitude_tile(readings: Readings, rasters: Sequence[Raster], tile: Window) 
         raster.write(tile, values)
 
 
-def _read(points: BeddingPoints, grid: Grid) -> tuple[Readings, int]:
-    """The readings that can be used, and the number of the others."""
+def _read(points: BeddingPoints, grid: Grid) -> tuple[Readings, list[str]]:
+    """The readings that can be used, and the notes on the others and on their datum."""
     import shapely
 
+    from lsm_cloud.inputs.datums import datum_notes
     from lsm_cloud.inputs.fields import strict_numbers
     from lsm_cloud.terrain.bedding import Readings
 
     fields = points.dip, points.strike or points.dip_direction
-    features = features_of(points, fields).on(grid)
+    features = features_of(points, fields)
+    notes = datum_notes("bedding", [features.crs], grid)
+    features = features.on(grid)
     dip, direction = (strict_numbers(features.table[name], features.shown) for name in fields)
     # Level beds are often written down with no direction.
     direction = np.where(dip == 0, 0, direction)
@@ -140,5 +142,7 @@ def _read(points: BeddingPoints, grid: Grid) -> tuple[Readings, int]:
             f"No bedding reading of {features.shown} lies within {FURTHEST_METRES // 1000} km of "
             "the study area. Check its coordinate system (the key `crs`), or set `swap_xy: true`."
         )
+    if skipped := (~usable).sum():
+        notes.append(f"Bedding readings left out for want of a place or an angle: {skipped:,}.")
     x, y = shapely.get_coordinates(places).T
-    return Readings.of(x, y, dip, direction + (90 if points.strike else 0)), int((~usable).sum())
+    return Readings.of(x, y, dip, direction + (90 if points.strike else 0)), notes

@@ -1,14 +1,17 @@
+import json
 from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
+import pyogrio.raw
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.dates import period, periods
-from tests.inputs.files import centre, dropped, places, write_shapes
+from lsm_cloud.inputs.features import read_features
+from tests.inputs.files import UTM, centre, dropped, places, write_shapes
 
 
 def read(*typed, form=None):
@@ -32,6 +35,8 @@ NOVEMBER_25 = [
         "Sun, 25 Nov 2018 10:00:00 GMT",
     ),
     *("20181125T101500", "Sun Nov 25 10:15:00 2018", "2018-11-25 10h15", "2018年11月25日10时"),
+    *("1,543,104,000,000", "25 novembre 2018 à 10h30", "25/11/2018 - 10:30", "25th Nov '18"),
+    *("2018. november 25.", "25. marraskuuta 2018", "25. listopadu 2018", "'2018-11-25"),
     pd.Timestamp("2018-11-25 23:00", tz="Asia/Tokyo"),
 ]
 
@@ -61,6 +66,7 @@ MEANT = {
     "2005-2008": "2005-01-01 2008-12-31",
     "between 2005 and 2008": "2005-01-01 2008-12-31",
     "2018-2018": "2018-01-01 2018-12-31",
+    "2005, 2008": "2005-01-01 2008-12-31",
     "2017/18": "2017-01-01 2018-12-31",
     "2018-03-01/2018-03-05": "2018-03-01 2018-03-05",
     "2018-03-01T10:00:00Z/2018-03-05T10:00:00Z": "2018-03-01 2018-03-05",
@@ -129,6 +135,42 @@ def test_a_setting_may_be_typed_day_first_unless_that_is_unclear():
     assert period("14/03/2015") == (date(2015, 3, 14), date(2015, 3, 14))
     with pytest.raises(InputError, match=r"day or the month.*2015-03-14"):
         period("04/03/2015")
+
+
+def read_from(path, field="when", **keys):
+    return read(*read_features(str(path), [field], **keys).table[field])
+
+
+@pytest.mark.parametrize(
+    ("typed", "days"),
+    [
+        (["03/04/18", "25/04/18"], ["2018-04-03", "2018-04-25"]),
+        (["2018-02-30", "2018-03-01"], ["NaT", "2018-03-01"]),
+        ([1543104000000, None], ["2018-11-25", "NaT"]),
+        ([[2005, 2008], None], ["2005-01-01 2008-12-31", "NaT"]),
+    ],
+)
+def test_the_dates_of_geojson_are_read_as_typed(tmp_path, typed, days):
+    point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [15, 45]}}
+    features = [point | {"properties": {"when": value}} for value in typed]
+    path = tmp_path / "a.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    assert read_from(path) == days
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "encoding"),
+    [("a b.shp", "when", None), ("滑坡.shp", "日期", "gbk"), ("a.gpkg", 'the "día"', None)],
+)
+def test_a_date_field_may_hold_a_day_that_the_calendar_lacks(tmp_path, name, field, encoding):
+    days = np.array(["2018-02-27", "2018-03-01", "NaT"], "datetime64[D]")
+    shapes, path = np.array([centre(1, 1).wkb] * 3, object), tmp_path / name
+    keys = {"geometry_type": "Point", "crs": UTM, "encoding": encoding}
+    pyogrio.raw.write(path, shapes, [days], [field], **keys)
+    for part in tmp_path.iterdir():
+        stored = part.read_bytes().replace(b"20180227", b"20180230")
+        part.write_bytes(stored.replace(b"2018-02-27", b"2018-02-30"))
+    assert read_from(path, field, encoding=encoding) == ["NaT", "2018-03-01", "NaT"]
 
 
 def test_undated_landslides_are_counted_and_pass_no_period(bring, dem, tmp_path):

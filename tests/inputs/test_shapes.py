@@ -120,6 +120,14 @@ def test_outlines_from_cad_are_areas_wherever_one_is_wanted(bring, dem, tmp_path
     assert "surveyed.dxf left out for want of a polygon or a closed line: 1." in notes
 
 
+def test_a_table_with_outlines_and_their_middles_gives_the_outlines(tmp_path):
+    outline, path = cells(0, 0, 3, 3), tmp_path / "a.csv"
+    path.write_text(f'x,y,wkt\n{outline.centroid.x},{outline.centroid.y},"{outline.wkt}"\n')
+    assert area(path) == 900
+    path.write_text(f'lon,lat,wkt\n15,45,"{outline.wkt}"\n')
+    assert read_features(str(path)).shapes.tolist() == [shapely.Point(15, 45)]
+
+
 def test_a_long_outline_is_read_and_the_limit_of_csv_is_left_alone(tmp_path):
     limit, disc = csv.field_size_limit(), shapely.Point(0, 0).buffer(10, quad_segs=2000)
     (tmp_path / "a.csv").write_text(f'WKT\n"{disc.wkt}"\n')

@@ -163,7 +163,7 @@ def test_degrees_minutes_and_seconds_are_read_with_any_marks(hundredths, hemisph
 
 
 @pytest.mark.parametrize(
-    "text", ["N6 72.5", "6°12'75\"N", "6.5 12 N", "6°12'X", "N6 12 S", "6 1 2 3"]
+    "text", ["N6 72.5", "6°12'75\"N", "6.5 12 N", "6°12'X", "N6 12 S", "6 1 2 3", "(6.5)", "6, 5"]
 )
 def test_an_impossible_angle_is_named_and_not_dropped(tmp_path, text):
     with pytest.raises(InputError, match=r"Line 3 .* not a coordinate"):
