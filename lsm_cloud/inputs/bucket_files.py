@@ -8,13 +8,10 @@ from __future__ import annotations
 
 import io
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from pathlib import PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from rasterio.abc import FileContainer
@@ -26,8 +23,8 @@ T = TypeVar("T")
 READ_AHEAD_BYTES = 512 << 10
 # Through an opener GDAL cannot open NetCDF, and misreads text: an ASCII grid loses its decimals.
 READ_WHOLE = frozenset({".asc", ".txt", ".xyz", ".grd", ".dem", ".nc", ".nc4", ".sg-grd-z"})
+TEXT_DRIVERS = frozenset({"AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "USGSDEM", "ISG"})
 
-_copying = threading.Lock()
 _failures: ContextVar[list[Exception]] = ContextVar("failures")
 
 
@@ -37,20 +34,6 @@ def read_by_range(location: str) -> bool:
     with files.opened(location) as file:
         endings = re.findall(rb'(\.\w+)(?:</source|":)', file.read().lower())
     return READ_WHOLE.isdisjoint(map(bytes.decode, endings))
-
-
-def local_copy(location: str) -> str:
-    """The path of a copy on this disk, which later tiles use again until the file changes."""
-    stamps = tuple(files.stamps([location]).items())
-    with _copying:
-        return _copy(location, stamps)[1]
-
-
-@lru_cache(maxsize=16)
-def _copy(location: str, stamps: object) -> tuple[TemporaryDirectory[str], str]:
-    """The folder deletes itself once it drops out of the cache."""
-    folder = TemporaryDirectory()
-    return folder, files.download(location, folder.name)
 
 
 @contextmanager
@@ -107,6 +90,10 @@ class BucketFiles(FileContainer):
         self._fs = fs
         self._sizes: dict[str, int | None] = {}
         self._listings: dict[str, list[str]] = {}
+
+    def found(self) -> list[str]:
+        """The files that GDAL has come upon."""
+        return [path for path, size in self._sizes.items() if size is not None]
 
     def isfile(self, path: str) -> bool:
         if path not in self._sizes:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +13,9 @@ import shapely
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid
+from lsm_cloud.inputs import contents, fields, files, tables, vectors
 from lsm_cloud.inputs import crs as systems
-from lsm_cloud.inputs import fields, files, tables, vectors
+from lsm_cloud.inputs.copies import on_disk
 from lsm_cloud.inputs.shapes import outlined
 from lsm_cloud.spread import Spread
 
@@ -143,16 +142,6 @@ def _repaired(shapes: np.ndarray) -> np.ndarray:
     return shapes
 
 
-@contextmanager
-def _on_disk(location: str) -> Iterator[str]:
-    """The file itself, or a copy of a remote one with its side files."""
-    if not files.remote(location):
-        yield location
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        yield files.download(location, folder)
-
-
 def read_features(path: str, wanted: Sequence[str] = (), **options: Any) -> Features:
     """All that `read_batches` gives, as one."""
     return joined(read_batches(path, wanted, **options))
@@ -226,22 +215,24 @@ def _read(
     pick: vectors.Pick,
     spread: Spread,
 ) -> Iterator[vectors.Read]:
-    shown, ending = files.unsigned(location), files.suffix(location)
-    if files.is_raster(location):
-        from lsm_cloud.inputs.masks import patches
-        from lsm_cloud.inputs.rasters import open_raster
+    for file, own in contents.features_at(location, layer):
+        shown = files.unsigned(file).removesuffix(files.INSIDE)
+        kind = contents.SHAPES if file.endswith(files.INSIDE) else contents.kind(file)
+        if kind == contents.RASTER:
+            from lsm_cloud.inputs.masks import patches
+            from lsm_cloud.inputs.rasters import open_raster
 
-        raster = open_raster(location, crs, int(layer) if layer and layer.isdigit() else layer)
-        shapes, values = patches(raster, spread)
-        yield shapes, pd.DataFrame({"value": values}), raster.crs
-        return
-    with _on_disk(location) as path:
-        if ending in tables.SHEET_SUFFIXES + tables.TEXT_SUFFIXES:
-            yield tables.read_table(path, shown, layer, encoding, crs, x, y)
-        elif ending in (".parquet", ".geoparquet"):
-            yield vectors.read_parquet(path, shown, pick)
-        else:
-            yield from vectors.read_vector(path, shown, layer, encoding, crs, pick)
+            raster = open_raster(file, crs, int(own) if own and own.isdigit() else own)
+            shapes, values = patches(raster, spread)
+            yield shapes, pd.DataFrame({"value": values}), raster.crs
+            continue
+        with on_disk(file) as path:
+            if kind == contents.TABLE:
+                yield tables.read_table(path, shown, own, encoding, crs, x, y)
+            elif files.suffix(file) in (".parquet", ".geoparquet"):
+                yield vectors.read_parquet(path, shown, pick)
+            else:
+                yield from vectors.read_vector(path, shown, own, encoding, crs, pick)
 
 
 def _require_plausible_degrees(features: Features) -> None:

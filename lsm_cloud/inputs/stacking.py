@@ -14,7 +14,7 @@ import stackstac
 from affine import Affine
 
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import files, watch
 from lsm_cloud.inputs.gdal import gdal_options
 from lsm_cloud.inputs.rasters import RasterFile
 from lsm_cloud.inputs.signing import signed
@@ -58,7 +58,8 @@ def stack(items: Sequence[RasterFile], transform: Affine, window: Window) -> np.
     values = np.full(window.shape, np.nan, np.float32)
     for item, lazy in zip(items, stacked.data[:, 0], strict=True):
         try:
-            stored = np.array(lazy.compute(scheduler="synchronous"))
+            with watch.unchanged(item.location):
+                stored = np.array(lazy.compute(scheduler="synchronous"))
         except RuntimeError as error:
             raise files.unreadable(item.location, error.__cause__ or error) from None
         holes = np.isnan(values)

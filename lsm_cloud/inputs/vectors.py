@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import fields, files
+from lsm_cloud.inputs.contents import shape_files
 from lsm_cloud.inputs.crs import NO_CRS_EITHER
+from lsm_cloud.inputs.members import Finder
 from lsm_cloud.inputs.shapes import from_text, from_wkb, without_curves
 from lsm_cloud.inputs.tables import not_text
 
@@ -28,7 +28,6 @@ Pick = Callable[[list[str]], list[str]]
 Read = tuple[np.ndarray, pd.DataFrame, Any]
 # GDAL gives the labels of a drawing as points, which would pass for landslides.
 _LETTERING = "AcDbM?Text|AcDbAttribute|AcDbDimension|AcDbM?Leader"
-_IN_ARCHIVE = re.compile(r".*?\.gdb(?=/)|.*\.(shp|gpkg|geojson|kml|fgb|gml|tab)$", re.IGNORECASE)
 
 
 def read_parquet(path: str, shown: str, pick: Pick) -> Read:
@@ -49,21 +48,11 @@ def read_parquet(path: str, shown: str, pick: Pick) -> Read:
     return shapes, pd.DataFrame(table[pick(list(table.columns))]), crs
 
 
-def _datasets(path: str) -> list[str]:
-    """What GDAL should open: the file itself, or each dataset at any depth of a zip archive."""
-    if files.suffix(path) not in (".zip", ".kmz"):
-        return [path]
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search(r"(^|/)(\._|__MACOSX)", name)]
-    found = {match[0] for name in names if (match := _IN_ARCHIVE.match(name))}
-    return [f"/vsizip/{{{path}}}/{name}" for name in sorted(found)]
-
-
 def _layers(path: str) -> dict[str, tuple[str, str]]:
     """The dataset and GDAL's name of each layer that has shapes, by the name that a user gives."""
     found = [
         (dataset, name)
-        for dataset in _datasets(path)
+        for dataset in shape_files(path)
         for name, shape in pyogrio.list_layers(dataset)
         if shape is not None
     ]
@@ -75,7 +64,10 @@ def _layers(path: str) -> dict[str, tuple[str, str]]:
         ]
     names = [name for _, name in found]
     return {
-        name if names.count(name) == 1 else dataset.partition("}/")[2] or name: (dataset, name)
+        name if names.count(name) == 1 else dataset.removeprefix(path).lstrip("/") or name: (
+            dataset,
+            name,
+        )
         for dataset, name in found
     }
 
@@ -99,7 +91,7 @@ def _choose(layers: dict[str, tuple[str, str]], shown: str, layer: str | None, c
 def _require_whole_shapefile(path: str, shown: str) -> None:
     """GDAL reads a cut shapefile as one whose later features have no shape."""
     main = Path(path)
-    parts = {files.suffix(part): Path(part) for part in files.members([path])}
+    parts = {files.suffix(part): Path(part) for part in Finder().find(path).stamps}
     for ending in (".shx", ".dbf"):
         if ending not in parts:
             raise InputError(
@@ -165,13 +157,14 @@ def read_vector(
     path: str, shown: str, layer: str | None, encoding: str | None, crs: Any, pick: Pick
 ) -> Iterator[Read]:
     """The shapes, picked fields and CRS of each layer asked for, a large one in batches."""
-    if files.suffix(path) == ".shp":
-        _require_whole_shapefile(path, shown)
+    for dataset in shape_files(path):
+        if files.suffix(dataset) == ".shp":
+            _require_whole_shapefile(dataset, shown)
     try:
         for dataset, name in _choose(_layers(path), shown, layer, crs):
             yield from _read_layer(dataset, name, encoding, pick)
     except (UnicodeError, LookupError) as error:
         raise not_text(shown, encoding, error) from None
-    except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
+    except (DataSourceError, DataLayerError) as error:
         cause = str(error).replace(path, Path(path).name).partition("; It might help")[0]
         raise files.unreadable(shown, cause) from None

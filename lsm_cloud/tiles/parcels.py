@@ -13,6 +13,8 @@ from typing import Any
 import cloudpickle
 
 from lsm_cloud.errors import LsmError
+from lsm_cloud.inputs import files, watch
+from lsm_cloud.inputs.watch import Seen
 from lsm_cloud.tiles.cluster import require_build
 from lsm_cloud.tiles.imports import one_import_at_a_time
 from lsm_cloud.tiles.process import prepare_process
@@ -54,8 +56,28 @@ def locations(values: Iterable[Any]) -> set[str]:
 
 
 def wrap(value: Any, copies: Mapping[str, str]) -> bytes:
-    """As bytes, in which dask rewrites no tuple or list, and which a scheduler need not load."""
-    return _dumps(value, copies.get)
+    """As bytes, in which dask rewrites no tuple or list, and which a scheduler need not load.
+
+    How the run first saw each file that the value names goes along with it.
+    """
+    watched: dict[str, Seen] = {}
+
+    def relocate(location: str) -> str | None:
+        file, copy = files.split(location)[0], copies.get(location)
+        if (seen := watch.expected(file)) and not copy:
+            watched[file] = seen
+        elif seen and copy and (far := [own for own in seen.stamps if files.remote(own)]):
+            # The copy of a VRT still names the sources that are on a server.
+            watched[copy] = seen.only(far)
+        return copy
+
+    wrapped = _dumps(value, relocate)
+    return pickle.dumps((wrapped, watched))
+
+
+def _unwrap(parcel: bytes) -> tuple[Any, dict[str, Seen]]:
+    wrapped, watched = pickle.loads(parcel)
+    return pickle.loads(wrapped), watched
 
 
 @dataclass(frozen=True)
@@ -76,20 +98,21 @@ class Work:
         return Work, (self.wrapped, self.build)
 
     @cached_property
-    def _function(self) -> Callable[[Any], Any]:
+    def _function(self) -> tuple[Callable[[Any], Any], dict[str, Seen]]:
         # A worker that joined during the run has not been checked yet.
         require_build(self.build)
         prepare_process()
-        return pickle.loads(self.wrapped)
+        return _unwrap(self.wrapped)
 
     def __call__(self, items: bytes) -> tuple[list[Any], float]:
         """The results as far as the first refusal, and the seconds that they took."""
         results, start = [], time.perf_counter()
         try:
             with one_import_at_a_time():
-                function = self._function
-                for item in pickle.loads(items):
-                    results.append(function(item))
+                (function, shared), (batch, own) = self._function, _unwrap(items)
+                with watch.watching(None, shared | own):
+                    for item in batch:
+                        results.append(function(item))
         except (LsmError, OSError) as error:
             # What led to it, such as an error of GDAL's, may not survive pickling.
             error.__cause__ = error.__context__ = None

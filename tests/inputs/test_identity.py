@@ -11,7 +11,8 @@ import pytest
 import rasterio.shutil
 from pyproj import CRS
 
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import identity
+from lsm_cloud.inputs.identity import identify
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import ReadOnlyError, Store
 from lsm_cloud.tiles import Runner
@@ -91,26 +92,26 @@ def test_a_copy_elsewhere_redoes_nothing(bring, study, tmp_path):
 
 def test_a_changed_source_of_a_vrt_is_noticed(dem, tmp_path):
     rasterio.shutil.copy(dem, tmp_path / "a.vrt")
-    before = files.identify([str(tmp_path / "a.vrt")], Store(str(tmp_path / "store")))
+    before = identify([str(tmp_path / "a.vrt")], Store(str(tmp_path / "store")))
     write_raster(dem, np.ones((100, 100), "float32"))
-    assert files.identify([str(tmp_path / "a.vrt")], Store(str(tmp_path / "store"))) != before
+    assert identify([str(tmp_path / "a.vrt")], Store(str(tmp_path / "store"))) != before
 
 
 def test_a_large_file_is_hashed_once_yet_a_rewrite_of_the_same_size_and_time_is_noticed(
     tmp_path, monkeypatch
 ):
-    hashed, hash_file = [], files._hash
-    monkeypatch.setattr(files, "_hash", lambda file: hashed.append(file) or hash_file(file))
+    hashed, hash_file = [], identity.checksum
+    monkeypatch.setattr(identity, "checksum", lambda file: hashed.append(file) or hash_file(file))
     path, store = tmp_path / "a.tif", Store(str(tmp_path / "store"))
-    path.write_bytes(bytes(files.ALWAYS_HASH + 1))
-    first = files.identify([str(path)], replace(store, read_only=True))
+    path.write_bytes(bytes(identity.ALWAYS_HASH + 1))
+    first = identify([str(path)], replace(store, read_only=True))
     assert not Path(store.url).exists()
-    assert [files.identify([str(path)], store) for _ in range(3)] == [first] * 3
+    assert [identify([str(path)], store) for _ in range(3)] == [first] * 3
     assert len(hashed) == 2
     stat = path.stat()
-    path.write_bytes(b"x" + bytes(files.ALWAYS_HASH))
+    path.write_bytes(b"x" + bytes(identity.ALWAYS_HASH))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert files.identify([str(path)], store) != first
+    assert identify([str(path)], store) != first
 
 
 def test_inputs_are_read_from_any_fsspec_store(bring, study, tmp_path):

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.inputs import FeatureInput, RasterInput
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import files, watch
+from lsm_cloud.inputs.contents import rasters_at
+from lsm_cloud.inputs.identity import identify
 from lsm_cloud.spread import Spread
 from lsm_cloud.store import Store, fingerprint
 
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from lsm_cloud.inputs.rasters import RasterFile
     from lsm_cloud.inputs.stac import Box
 
+# Raised when the same file gives other features.
+FEATURES_REVISION = 2
 # Takes all the shapes of a distance layer, batch by batch, in the grid's system.
 Keep = Callable[[Iterable[Any]], Any]
 
@@ -49,24 +54,32 @@ class RasterSource:
 
     def identify(self, store: Store) -> str:
         """A digest of the files' content and of the settings by which it is read."""
-        content, given = files.identify(list(self.stated), store), self.given
+        content, given = identify(list(self.stated), store), self.given
         return fingerprint(content, list(self.stated.values()), given.crs, given.band, given.nodata)
 
     @cached_property
     def headers(self) -> list[RasterFile]:
         with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(self._header, self.stated))
+            # Each thread needs the run's watch.
+            coming = [pool.submit(copy_context().run, self._headers, file) for file in self.stated]
+            return [header for headers in coming for header in headers.result()]
 
-    def _header(self, location: str) -> RasterFile:
+    def _headers(self, location: str) -> list[RasterFile]:
         from lsm_cloud.inputs.rasters import as_item, open_raster
 
-        given = self.given
-        file = open_raster(location, given.crs, given.band, given.nodata)
-        file = as_item(file, self.stated[location]) if given.stac else file
-        # stackstac would go by the file's own CRS.
-        return replace(file, stack_epsg=None) if given.crs else file
+        given, seen = self.given, watch.expected(location)
+        found = [
+            open_raster(own, given.crs, given.band, given.nodata) for own in rasters_at(location)
+        ]
+        if not given.stac:
+            return found
+        found = [as_item(file, self.stated[location]) for file in found]
+        # stackstac would go by the file's own CRS, and reads only from the server itself.
+        untagged = seen is not None and seen.stamps[location].tag is None
+        in_place = not (given.crs or untagged) and found[0].location == location
+        return found if in_place else [replace(file, stack_epsg=None) for file in found]
 
-    def describe(self) -> dict[str, str]:
+    def describe(self) -> dict[str, Any]:
         """The CRS and the cell size, for the table of inputs."""
         from lsm_cloud.inputs import crs
 
@@ -75,14 +88,15 @@ class RasterSource:
         unit = {"metre": " m", "degree": "°"}.get(unit.lower(), f" {unit}")
         a, b, _, d, e, _ = file.transform[:6]
         sizes = dict.fromkeys(f"{(p**2 + q**2) ** 0.5:.4g}" for p, q in ((a, d), (b, e)))
-        systems = map(crs.describe, dict.fromkeys(file.crs for file in self.headers))
-        return {"crs": ", ".join(systems), "resolution": " x ".join(sizes) + unit}
+        systems = list(dict.fromkeys(file.crs for file in self.headers))
+        named = ", ".join(map(crs.describe, systems))
+        return {"crs": named, "resolution": " x ".join(sizes) + unit, "systems": systems}
 
 
 def identify_features(given: FeatureInput, store: Store) -> str:
     """A digest of the files' content and of the settings by which it is read."""
     return fingerprint(
-        files.identify(files.expand(given.path), store), given.settings(FeatureInput)
+        FEATURES_REVISION, identify(files.expand(given.path), store), given.settings(FeatureInput)
     )
 
 
@@ -111,11 +125,11 @@ def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
     return features_of(given, spread=spread).polygons(f"`{key}` needs polygons or a raster mask.")
 
 
-def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, str]:
+def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, Any]:
     """The CRS and the features' number, or the `counts` of all batches, for the table of inputs."""
     from lsm_cloud.inputs import crs
 
     counts = features.counts if counts is None else counts
     nouns = zip(counts, ("point", "line", "polygon"), strict=True)
     content = ", ".join(f"{count:,} {noun}{'s' * int(count > 1)}" for count, noun in nouns if count)
-    return {"crs": crs.describe(features.crs), "resolution": content}
+    return {"crs": crs.describe(features.crs), "resolution": content, "systems": [features.crs]}
