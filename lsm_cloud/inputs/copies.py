@@ -118,7 +118,7 @@ def _download(seen: Seen, folder: Path) -> list[Path]:
 
 
 def _seen(location: str) -> Seen:
-    seen = watch.expected(location)
+    seen = watch.expected(location) or watch.expected_side_file(location)
     return seen if seen and location in seen.stamps else Finder(ask_gdal=False).find(location)
 
 
@@ -171,7 +171,8 @@ def _path(location: str) -> Iterator[Path]:
         ):
             yield _place(location, folder)
     else:
-        with watch.unchanged(location):
+        seen = watch.expected(location) or watch.expected_side_file(location)
+        with watch.holding(location, seen) if seen else nullcontext():
             yield Path(files.filesystem(location)[1])
 
 
@@ -183,28 +184,14 @@ def on_disk(location: str) -> Iterator[str]:
         yield str(path)
 
 
-@contextmanager
-def beside(location: str, ending: str) -> Iterator[Path | None]:
-    """The path of a dataset's side file with this ending, if it has one. It is fetched alone."""
-    name = files.name(location)
-    wanted = formats.stem(name) + ending, name.lower() + ending
+def beside(location: str, ending: str) -> str | None:
+    """The location of a dataset's side file with this ending, in any letter case."""
+    own = files.name(location)
     if files.split(location)[1] is not None:
         with _path(location) as path:
-            near = sorted(path.parent.iterdir())
-            yield next((side for side in near if side.name.lower() in wanted), None)
-        return
-    seen = _seen(location)
-    own = [file for file in seen.stamps if file == files.renamed(location, files.name(file))]
-    side = next((file for file in own if files.name(file).lower() in wanted), None)
-    if side is None:
-        yield None
-        return
-    # A dBase table has a side file of its own, with its encoding.
-    start = formats.stem(files.name(side))
-    part = seen.only([side, *(file for file in own if files.name(file).lower() == f"{start}.cpg")])
-    if files.remote(side):
-        with _cached(("fetched", _version(part)), lambda to: _download(part, to)) as folder:
-            yield _place(side, folder)
+            names = sorted(side.name for side in path.parent.iterdir())
     else:
-        with watch.holding(side, part):
-            yield Path(side)
+        near = _seen(location).stamps
+        names = [files.name(f) for f in near if f == files.renamed(location, files.name(f))]
+    wanted = formats.stem(own) + ending, own.lower() + ending
+    return next((files.renamed(location, name) for name in names if name.lower() in wanted), None)

@@ -66,7 +66,7 @@ def split(location: str) -> tuple[str, str | None]:
 
 def renamed(location: str, new_name: str) -> str:
     """The location of another file in the same folder."""
-    if not on_the_web(location):
+    if not on_the_web(location) or INSIDE in location:
         return f"{location.rpartition('/')[0]}/{new_name}"
     parts = urlsplit(location)
     return parts._replace(path=f"{parts.path.rpartition('/')[0]}/{new_name}").geturl()

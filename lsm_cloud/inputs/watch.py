@@ -67,6 +67,8 @@ class Seen:
 class _Watch:
     store: Store | None
     datasets: dict[str, Seen]
+    owners: dict[str, Seen] = field(default_factory=dict)
+    """The dataset that each file belongs to."""
 
 
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
@@ -93,6 +95,14 @@ def expected(location: str) -> Seen | None:
     return watch.datasets.get(location) if watch else None
 
 
+def expected_side_file(file: str) -> Seen | None:
+    """How the run first saw one of a dataset's files, with any that it has beside it in turn."""
+    if not (watch := _watch.get()) or not (seen := watch.owners.get(file)):
+        return None
+    encoding = f"{formats.stem(files.name(file))}.cpg"
+    return seen.only([file, *(own for own in seen.stamps if files.name(own).lower() == encoding)])
+
+
 def expect(location: str, seen: Seen) -> Seen:
     """Hold all later reads of a dataset to this look, or to an earlier one that agrees with it."""
     if not (watch := _watch.get()):
@@ -103,6 +113,7 @@ def expect(location: str, seen: Seen) -> Seen:
             raise changed(file)
     if seen.identified and not first.identified:
         watch.datasets[location] = seen
+    watch.owners.update(dict.fromkeys(seen.stamps, watch.datasets[location]))
     return watch.datasets[location]
 
 
