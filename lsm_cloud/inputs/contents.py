@@ -162,7 +162,7 @@ def _placed_rasters(root: Path, paths: list[Path]) -> list[Path]:
             )
         sources |= own - {path.resolve()}
     paths = [path for path in paths if path.resolve() not in sources]
-    pictures = [path for path in paths if path.suffix.lower() in (".png", ".jpg", ".jpeg")]
+    pictures = [path for path in paths if path.suffix.lower() in formats.PICTURES]
     if not pictures:
         return paths
     from lsm_cloud.inputs.gdal import bounds

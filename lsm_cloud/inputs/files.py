@@ -191,9 +191,9 @@ def expand(location: str) -> list[str]:
 
 
 def is_raster(location: str) -> bool:
-    from lsm_cloud.inputs.formats import RASTERS
+    from lsm_cloud.inputs.formats import PICTURES, RASTERS
 
-    return suffix(location) in RASTERS
+    return suffix(location) in RASTERS - PICTURES
 
 
 def is_features(location: str) -> bool:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-RASTERS = frozenset(
+PICTURES = frozenset({".png", ".jpg", ".jpeg"})
+RASTERS = PICTURES | frozenset(
     {".tif", ".tiff", ".vrt", ".asc", ".sdat", ".sgrd", ".sg-grd-z", ".nc", ".nc4", ".zarr"}
     | {".img", ".hgt", ".jp2", ".bil", ".bip", ".bsq", ".flt", ".adf", ".dem", ".dt0", ".dt1"}
-    | {".dt2", ".grd", ".rst", ".xyz", ".png", ".jpg", ".jpeg"}
+    | {".dt2", ".grd", ".rst", ".xyz"}
 )
 SHAPES = frozenset(
     {".shp", ".gpkg", ".geojson", ".json", ".kml", ".parquet", ".geoparquet", ".fgb", ".gml"}

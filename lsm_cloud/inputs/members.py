@@ -40,6 +40,11 @@ def _each(function: Callable[[str], T], locations: Sequence[str]) -> Iterable[T]
         return list(pool.map(function, locations))
 
 
+def require_files(path: str) -> None:
+    """Refuse a path, glob or URL if a file that it needs is missing, or a main one is empty."""
+    Finder().find_all([files.split(location)[0] for location in files.expand(path)])
+
+
 class Finder:
     """One look at some datasets, which asks about each file and folder once.
 
