@@ -16,7 +16,7 @@ FINISHED = ("velocity", "points")
 _READ_BY = {
     "positive": ("geotiff", *FINISHED),
     "wavelength": ("hyp3", "licsar", "geotiff", "mintpy"),
-    "band": ("geotiff", "velocity"),
+    "band": ("hyp3", "licsar", "geotiff", "velocity"),
     "stac": ("hyp3", "licsar", "geotiff"),
     **dict.fromkeys(["units", "error", "crs"], FINISHED),
     **dict.fromkeys(["velocity", "x", "y", "resolution"], ("points",)),

@@ -7,6 +7,8 @@ from scipy import ndimage
 
 # A component is compared with the largest at so many of its pixels, those that lie nearest.
 BRIDGES = 50
+# Unwrappers label a few dozen. Any beyond so many are the smallest, and are not trusted.
+MOST_COMPONENTS = 255
 
 
 def agreeing_components(labels: np.ndarray, values: np.ndarray, half_cycle: float) -> list[int]:
@@ -19,7 +21,8 @@ def agreeing_components(labels: np.ndarray, values: np.ndarray, half_cycle: floa
     found, sizes = np.unique(labels[labels > 0], return_counts=True)
     if not found.size:
         return []
-    largest = labels == found[sizes.argmax()]
+    found = found[np.argsort(-sizes, kind="stable")][:MOST_COMPONENTS]
+    largest = labels == found[0]
     distance, nearest = ndimage.distance_transform_edt(~largest, return_indices=True)
     steps = values - values[tuple(nearest)]
     agreeing = []

@@ -91,6 +91,28 @@ def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
     return sorted({entry.location: entry for entry in found}.values(), key=attrgetter("location"))
 
 
+def side_files(location: str) -> dict[str, str]:
+    """Find MintPy's `mask` and `geometry` for a velocity, or a raster's ROI_PAC `header`."""
+    if files.on_the_web(location):
+        return {}
+    folder, name = location.rpartition("/")[0], files.name(location)
+    places = {"header": f"{location}.rsc"}
+    if files.suffix(location) == ".h5":
+        geocoded = name.startswith("geo_")
+        places = {
+            "mask": f"{folder}/{'geo_' * geocoded}maskTempCoh.h5",
+            "geometry": f"{folder}/{'geo_geometryRadar' if geocoded else 'inputs/geometryGeo'}.h5",
+        }
+        if not _exists(places["geometry"]):
+            places["geometry"] = f"{folder}/geometryGeo.h5"
+    return {role: place for role, place in places.items() if _exists(place)}
+
+
+def _exists(location: str) -> bool:
+    fs, path = files.filesystem(location)
+    return fs.exists(path)
+
+
 def in_catalogue(
     address: str,
     collection: str | None,

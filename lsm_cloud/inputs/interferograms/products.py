@@ -161,7 +161,7 @@ EXPECTED = {
     "hyp3": "*_unw_phase.tif, or a product's zip",
     "licsar": "*.geo.unw.tif",
     "geotiff": "*_unw.tif",
-    "mintpy": "ifgramStack.h5",
+    "mintpy": "ifgramStack.h5 (for a velocity.h5, name the file itself)",
 }
 
 

@@ -14,6 +14,7 @@ from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files, gdal
 from lsm_cloud.inputs.interferograms import mintpy
 from lsm_cloud.inputs.interferograms.bands import band_names, choose_band
+from lsm_cloud.inputs.interferograms.listing import side_files
 from lsm_cloud.inputs.interferograms.statements import Statement, lines_of, text_of
 from lsm_cloud.inputs.interferograms.units import mm_per_unit, stated_unit
 from lsm_cloud.inputs.rasters import FILLS, RasterFile, open_raster
@@ -67,28 +68,6 @@ class _WithoutZeros(RasterFile):
 def without_zeros(file: RasterFile, scattered: bool) -> RasterFile:
     """Give the raster with no data in its patches of zeros, and in `scattered` zeros too."""
     return _WithoutZeros(**_header(file), source=file, scattered=scattered)
-
-
-def side_files(location: str) -> dict[str, str]:
-    """Find MintPy's `mask` and `geometry` for a velocity, or a raster's ROI_PAC `header`."""
-    if files.on_the_web(location):
-        return {}
-    folder, name = location.rpartition("/")[0], files.name(location)
-    places = {"header": f"{location}.rsc"}
-    if files.suffix(location) == ".h5":
-        geocoded = name.startswith("geo_")
-        places = {
-            "mask": f"{folder}/{'geo_' * geocoded}maskTempCoh.h5",
-            "geometry": f"{folder}/{'geo_geometryRadar' if geocoded else 'inputs/geometryGeo'}.h5",
-        }
-        if not _exists(places["geometry"]):
-            places["geometry"] = f"{folder}/geometryGeo.h5"
-    return {role: place for role, place in places.items() if _exists(place)}
-
-
-def _exists(location: str) -> bool:
-    fs, path = files.filesystem(location)
-    return fs.exists(path)
 
 
 def _dataset(location: str, name: str, *fills: float) -> _Dataset | None:

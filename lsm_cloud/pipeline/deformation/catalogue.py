@@ -15,7 +15,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.interferograms import listing
-from lsm_cloud.inputs.interferograms.orbits import of_opposite_passes, of_other_paths
+from lsm_cloud.inputs.interferograms.orbits import frame_in, of_opposite_passes, of_other_paths
 from lsm_cloud.inputs.interferograms.products import (
     EXPECTED,
     NAMERS,
@@ -156,7 +156,12 @@ def find_products(name: str, track: Track, study: Grid) -> list[Product]:
             f"The track '{name}' has no pairs: nothing in {_shown(track)} is named like "
             f"{EXPECTED[track.format]}. Check its `path` and `format`."
         )
-    _require_one_direction(name, track, products, read=False)
+    # Where LiCSAR's folders do not name their frame, its look files do.
+    looks = [
+        Product(e.name, (), frame_in(e.name), {}) for e in entries if namer(e.name) == ("U", "")
+    ]
+    unnamed = any(not product.frame for product in products)
+    _require_one_direction(name, track, products + looks * unnamed, read=False)
     return products
 
 
@@ -252,7 +257,14 @@ def catalogue(
                 raise refusal(name, track, failed[:1])
     looks = [frame.look["artefact"] for frame in frames if "artefact" in frame.look]
     needs = sorted({*looks, *(pair.key for pair, _ in read)})
-    artefact = job.artefact("catalogue", needs).ensure(lambda _: {"needs": needs})
+
+    def facts(_: Artefact) -> dict[str, Any]:
+        from lsm_cloud.inputs.datums import datum_notes
+
+        return {"needs": needs, "notes": datum_notes(name, [lattice.crs], study)}
+
+    artefact = job.artefact("catalogue", needs, name, study.crs).ensure(facts)
+    job.notes += artefact.facts["notes"]
     memo.save(artefact)
     return Catalogue(artefact, lattice, frames, waiting, repeats)
 

@@ -12,6 +12,7 @@ from lsm_cloud.config.insar import Track
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
+from lsm_cloud.inputs.interferograms.listing import side_files
 from lsm_cloud.insar.lattice import Lattice, hull, tile_side
 from lsm_cloud.pipeline.deformation.stored import look_rasters, no_look
 from lsm_cloud.pipeline.deformation.sums import RATES, Rates
@@ -33,20 +34,18 @@ SAMPLED = 1024
 
 def finished_rates(job: Job, name: str, track: Track, study: Grid) -> tuple[Rates, dict[str, Any]]:
     """Give the rates and the look geometry, and add the notes on how they were read."""
-    from lsm_cloud.inputs.interferograms.velocities import side_files
-
     locations = files.expand(track.path)
     sides = [side for location in locations for side in side_files(location).values()]
     # A file's name may state its unit.
     content = files.identify([*locations, *sides], job.store), list(map(files.name, locations))
     settings = track.model_dump(exclude={"path"}), study.crs, study.bounds(study.extent)
-    artefact = job.artefact("velocity", REVISION, content, settings)
+    artefact = job.artefact("velocity", REVISION, name, content, settings)
     store = _store_raster if track.format == "velocity" else _store_points
     try:
-        facts = artefact.ensure(partial(store, job, track, study)).facts
+        facts = artefact.ensure(partial(store, job, name, track, study)).facts
     except InputError as error:
         raise InputError(f"The track '{name}': {str(error).rstrip('.')}.") from None
-    job.notes += [f"The track '{name}' {note}" for note in facts["notes"]]
+    job.notes += facts["notes"]
     rates = Rates(artefact, Window(*facts["extent"]), Lattice.from_dict(facts["lattice"]))
     return rates, facts["look"]
 
@@ -64,6 +63,14 @@ def _write(
     for name, raster in looks.items():
         raster.write(tile, planes[name])
     return int(np.isfinite(velocity).sum())
+
+
+def _notes(name: str, remarks: Sequence[str], systems: Iterable[str], study: Grid) -> list[str]:
+    from lsm_cloud.inputs.datums import datum_notes
+
+    return [f"The track '{name}' {remark}" for remark in remarks] + datum_notes(
+        name, systems, study
+    )
 
 
 def _facts(
@@ -118,7 +125,9 @@ def _survey(
     return scattered, notes
 
 
-def _store_raster(job: Job, track: Track, study: Grid, artefact: Artefact) -> dict[str, Any]:
+def _store_raster(
+    job: Job, name: str, track: Track, study: Grid, artefact: Artefact
+) -> dict[str, Any]:
     from lsm_cloud.inputs.interferograms.bands import footprint, lattice_for
     from lsm_cloud.inputs.interferograms.velocities import open_velocity, without_zeros
     from lsm_cloud.inputs.mosaic import Mosaic
@@ -135,7 +144,8 @@ def _store_raster(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     lattice = lattice_for(layers["velocity"][0], study)
     extents = [footprint(layer, lattice) for layer in layers["velocity"]]
     rates = Rates(artefact, hull([extent for extent in extents if extent.cells]), lattice)
-    scattered, notes = _survey(job, track, sheets, rates)
+    scattered, remarks = _survey(job, track, sheets, rates)
+    notes = _notes(name, remarks, (layer.crs for layer in layers["velocity"]), study)
     if track.nodata is None:
         layers["velocity"] = [without_zeros(layer, scattered) for layer in layers["velocity"]]
     mosaics = {
@@ -157,7 +167,9 @@ def _store_raster(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
     return _facts(track, rates, counts, stored if looks else look, notes)
 
 
-def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> dict[str, Any]:
+def _store_points(
+    job: Job, name: str, track: Track, study: Grid, artefact: Artefact
+) -> dict[str, Any]:
     from lsm_cloud.inputs.features import read_features
     from lsm_cloud.inputs.interferograms.points import OPTIONAL_COLUMNS, bin_points
 
@@ -170,7 +182,8 @@ def _store_points(job: Job, track: Track, study: Grid, artefact: Artefact) -> di
         track.path, columns, also=OPTIONAL_COLUMNS, crs=track.crs, x=track.x, y=track.y
     )
     keys = track.error, track.units, track.positive, track.nodata
-    pixels, notes = bin_points(features, columns[0], *keys, lattice)
+    pixels, remarks = bin_points(features, columns[0], *keys, lattice)
+    notes = _notes(name, remarks, [features.crs], study)
     pixels = pixels.assign(**track.model_dump(include=set(ANGLES), exclude_none=True))
     if missing := [angle for angle in ANGLES if angle not in pixels]:
         raise no_look(missing)
