@@ -84,11 +84,16 @@ def _damage_named(shown: str) -> Iterator[None]:
         raise files.unreadable(shown, error) from None
 
 
+def require_in_proportion(archive: zipfile.ZipFile, size: int, shown: str) -> None:
+    """Refuse a zip of this size whose members state far too many bytes."""
+    _Allowance(shown, size).spend_on(archive.infolist())
+
+
 def require_modest(path: Path, shown: str) -> None:
     """Refuse a spreadsheet that would expand too far in its reader's memory."""
     if path.suffix.lower() in ZIPPED_WITHIN and zipfile.is_zipfile(path):
         with _damage_named(shown), zipfile.ZipFile(path) as archive:
-            _Allowance(shown, path.stat().st_size).spend_on(archive.infolist())
+            require_in_proportion(archive, path.stat().st_size, shown)
             # Other readers go on past the size that a member states.
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(damaged)

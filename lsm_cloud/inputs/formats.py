@@ -10,7 +10,7 @@ PICTURES = frozenset({".png", ".jpg", ".jpeg"})
 RASTERS = PICTURES | frozenset(
     {".tif", ".tiff", ".vrt", ".asc", ".sdat", ".sgrd", ".sg-grd-z", ".nc", ".nc4", ".zarr"}
     | {".img", ".hgt", ".jp2", ".bil", ".bip", ".bsq", ".flt", ".adf", ".dem", ".dt0", ".dt1"}
-    | {".dt2", ".grd", ".rst", ".xyz"}
+    | {".dt2", ".grd", ".rst", ".xyz", ".h5"}
 )
 SHAPES = frozenset(
     {".shp", ".gpkg", ".geojson", ".json", ".kml", ".parquet", ".geoparquet", ".fgb", ".gml"}
