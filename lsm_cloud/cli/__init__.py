@@ -5,6 +5,7 @@ import gc
 import io
 import signal
 import sys
+import warnings
 
 from lsm_cloud.errors import LsmError, passing
 
@@ -20,6 +21,8 @@ def main() -> None:
     # Searching the libraries' objects for garbage, above all at exit, costs half a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # GDAL remarks on files that are read well, such as a GeoPackage of a later version.
+    warnings.filterwarnings("ignore", module="pyogrio")
     # A name that the output's encoding lacks must not fail a run that has succeeded.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

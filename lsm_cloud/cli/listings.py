@@ -63,6 +63,8 @@ def print_check(study: Path, workers: int | None) -> None:
     if len(found.dropped):
         print("Dropped:")
         _print_table(found.dropped.columns, found.dropped.fillna("").to_numpy())
+    for note in found.notes:
+        print(note)
     if found.problems:
         count = len(found.problems)
         listed = "".join(f"\n- {problem}" for problem in found.problems)

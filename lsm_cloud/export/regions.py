@@ -98,16 +98,16 @@ def find_region(study: Study, wanted: str) -> Region:
 
 def _from_file(grid: Grid, path: str) -> Region:
     import geopandas as gpd
-    from pyogrio.errors import DataSourceError
+
+    from lsm_cloud.inputs.features import read_features
 
     try:
-        shapes = gpd.GeoDataFrame(gpd.read_file(path)).geometry
-    except (DataSourceError, AttributeError):
-        raise InputError(f"The region {path} is no file of polygons that GDAL reads.") from None
-    shapes = shapes[shapes.geom_type.isin(["Polygon", "MultiPolygon"])]
-    if shapes.empty or shapes.crs is None:
-        raise InputError(f"The region {path} needs polygons and a coordinate system.")
-    shapes = shapes.to_crs(grid.crs)
+        outline = read_features(str(Path(path).resolve())).polygons("A region needs them.")
+    except InputError as error:
+        raise InputError(
+            f"The region {path} is no file of polygons that is read. {error}"
+        ) from None
+    shapes = gpd.GeoSeries(outline.on(grid).shapes)
     # Not on threads: rasterio silences a warning of its own in a way that they undo.
     return _trimmed(Path(path).stem, grid.tiles(), partial(_inside, grid, shapes), map)
 

@@ -9,7 +9,8 @@ from pyproj import CRS
 from rasterio.warp import transform_bounds
 
 from lsm_cloud.export.cog import file_type
-from lsm_cloud.grid import Window
+from lsm_cloud.grid import Grid, Window
+from lsm_cloud.inputs.crs import is_site_grid
 from lsm_cloud.report.style import Palette
 from lsm_cloud.report.verdict import verdict
 from lsm_cloud.store import Raster
@@ -57,20 +58,26 @@ def raster_fields(raster: Raster, palette: Palette, window: Window) -> dict[str,
     }
 
 
-def item(study: Study, name: str, window: Window, content: str) -> dict[str, Any]:
-    """An item with no assets yet. `content` identifies the results, whatever the study's name."""
-    box = transform_bounds(study.grid.crs, "EPSG:4326", *study.grid.bounds(window))
+def _place(grid: Grid, window: Window) -> dict[str, Any]:
+    """The item's `bbox` and `geometry`. A site grid lies on no world map, and has neither."""
+    if is_site_grid(grid.crs):
+        return {"geometry": None}
+    box = transform_bounds(grid.crs, "EPSG:4326", *grid.bounds(window))
     west, south, east, north = box
     # GeoJSON cuts a shape at the antimeridian.
     spans = [(west, east)] if west < east else [(west, 180), (-180, east)]
     rings = [[[[a, south], [b, south], [b, north], [a, north], [a, south]]] for a, b in spans]
+    return {"bbox": list(box), "geometry": {"type": "MultiPolygon", "coordinates": rings}}
+
+
+def item(study: Study, name: str, window: Window, content: str) -> dict[str, Any]:
+    """An item with no assets yet. `content` identifies the results, whatever the study's name."""
     return {
         "type": "Feature",
         "stac_version": "1.1.0",
         "stac_extensions": [],
         "id": name,
-        "bbox": list(box),
-        "geometry": {"type": "MultiPolygon", "coordinates": rings},
+        **_place(study.grid, window),
         "properties": {
             "title": f"Landslide susceptibility: {study.name}",
             "description": verdict(study.contents["score"]),

@@ -3,6 +3,7 @@ import json
 import geopandas as gpd
 import pyogrio
 import pytest
+import rasterio
 import shapely
 
 from lsm_cloud import InputError
@@ -44,3 +45,17 @@ def test_two_regions_of_one_name_are_exported_apart(full, tmp_path, monkeypatch)
         gpd.GeoSeries([plot], crs=32633).to_file("plot.gpkg")
         folders.add(full.export("zone", region="plot.gpkg"))
     assert len(folders) == 2
+
+
+def test_a_site_grid_is_mapped_and_exported(small, run, generated, tmp_path):
+    with rasterio.open(generated / "dem.tif") as dem:
+        profile, heights = dem.profile | {"crs": 'LOCAL_CS["mine",UNIT["metre",1]]'}, dem.read()
+    with rasterio.open(tmp_path / "dem.tif", "w", **profile) as file:
+        file.write(heights)
+    landslides = gpd.read_file(generated / "landslides.gpkg")
+    landslides.set_crs(profile["crs"], allow_override=True).to_file(tmp_path / "slides.gpkg")
+    inputs = {"dem": str(tmp_path / "dem.tif"), "inventory": str(tmp_path / "slides.gpkg")}
+    study = run(small | inputs, layers={}, screening=False)
+    folder = study.export("zone", "vectors", to=tmp_path / "out")
+    assert json.loads((folder / "item.json").read_text())["geometry"] is None
+    assert gpd.read_file(folder / "vectors.gpkg", layer="zones").area.sum() == 4000**2

@@ -15,13 +15,14 @@ from lsm_cloud.evaluation.zones import ZONE_NAMES
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.runs import groups
+from lsm_cloud.pipeline.areas.named import notes_on
 from lsm_cloud.pipeline.inputs.layers import find_raster
 from lsm_cloud.pipeline.inputs.sources import RasterSource, features_of, identify_features
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summary, add_up, clear_receipts, tile_pass
 
-REVISION = 2
+REVISION = 3
 
 
 @dataclass(frozen=True)
@@ -40,28 +41,37 @@ def plan_exposure(job: Job, grid: Grid, layers: Mapping[str, Exposed]) -> dict[s
     for name, given in layers.items():
         if is_raster(given):
             source = find_raster(given, grid)
-            planned[name] = Assets(source.identify(job.store), given.units or "", raster=source)
+            content = source.identify(job.store)
+            planned[name] = Assets(content, given.units or "", raster=source)
+            about = job.artefact("datums", REVISION, name, grid, content)
+            job.notes += about.ensure(partial(_datums, name, source, grid)).facts["notes"]
         else:
             content = identify_features(given, job.store)
-            pieces = job.artefact("pieces", REVISION, grid, content, given.field)
-            pieces.ensure(partial(_store_pieces, name, given, grid))
+            pieces = job.artefact("pieces", REVISION, name, grid, content, given.field)
+            job.notes += pieces.ensure(partial(_store_pieces, name, given, grid)).facts["notes"]
             planned[name] = Assets(pieces.key, given.units or pieces.facts["units"], pieces=pieces)
     return planned
+
+
+def _datums(name: str, source: RasterSource, grid: Grid, _: Artefact) -> dict[str, Any]:
+    from lsm_cloud.inputs.datums import datum_notes
+
+    return {"notes": datum_notes(name, source.describe()["systems"], grid)}
 
 
 def is_raster(given: Exposed) -> bool:
     return bool(given.stac) or files.is_raster(files.expand(given.path)[0])
 
 
-def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, str]:
-    """Cut the features into pieces on the grid. Also give each piece's tile, and the unit."""
+def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, dict]:
+    """Cut the features into pieces on the grid. Also give their tiles, `units` and `notes`."""
     import shapely
 
     from lsm_cloud.inputs.amounts import middles, pieces_of
     from lsm_cloud.inputs.fields import strict_numbers
     from lsm_cloud.inputs.inventory import project
 
-    found = project(features_of(given, [given.field]), grid)
+    found = project(read := features_of(given, [given.field]), grid)
     kinds = set(found.dimensions) - {-1}
     if given.field:
         amounts = np.nan_to_num(strict_numbers(found.table[given.field], found.shown))
@@ -86,14 +96,15 @@ def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.n
             f"exposure.{name}: nothing in {found.shown} lies in the study area. "
             "Check the file and its `crs`."
         )
-    return pieces, tile, given.field or ("km" if kinds == {1} else "count")
+    units = given.field or ("km" if kinds == {1} else "count")
+    return pieces, tile, {"units": units, "notes": notes_on(name, read, grid)}
 
 
 def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> dict[str, Any]:
-    pieces, tile, units = read_pieces(name, given, grid)
+    pieces, tile, facts = read_pieces(name, given, grid)
     for number, places in groups(tile):
         artefact.write_arrays(str(number), {"pieces": pieces[places]})
-    return {"tiles": np.unique(tile), "units": units}
+    return {"tiles": np.unique(tile), **facts}
 
 
 def sum_exposure(job: Job, layers: Mapping[str, Assets], zone: Raster) -> None:

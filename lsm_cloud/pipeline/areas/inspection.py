@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 from lsm_cloud.config.areas import Areas, Exposed
 from lsm_cloud.inputs.amounts import CellAmounts
+from lsm_cloud.inputs.datums import datum_notes
 from lsm_cloud.pipeline.areas.exposure import is_raster, read_pieces
-from lsm_cloud.pipeline.areas.named import read_areas
+from lsm_cloud.pipeline.areas.named import notes_on, read_areas
 from lsm_cloud.pipeline.inputs.inspection import Inspection, require_files
 from lsm_cloud.pipeline.inputs.layers import find_raster
 
@@ -22,10 +23,13 @@ def inspect_areas(
             outline = read_areas(name, polygons)[0]
             if found.sample:
                 found.sample.held_by(outline, name, polygons)
+                found.said += notes_on(name, outline, found.sample.grid)
     for name, exposed in exposure.items():
         with found.noting():
             require_files(exposed)
             if found.grid and is_raster(exposed):
-                CellAmounts.of(find_raster(exposed, found.grid).headers, found.grid)
+                source = find_raster(exposed, found.grid)
+                CellAmounts.of(source.headers, found.grid)
+                found.said += datum_notes(name, source.describe()["systems"], found.grid)
             elif found.grid:
-                read_pieces(name, exposed, found.grid)
+                found.said += read_pieces(name, exposed, found.grid)[2]["notes"]

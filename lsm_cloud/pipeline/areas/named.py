@@ -11,7 +11,7 @@ import numpy as np
 from lsm_cloud.config.areas import Areas, Regions
 from lsm_cloud.errors import InputError
 from lsm_cloud.export.regions import NamedAreas
-from lsm_cloud.grid import Window
+from lsm_cloud.grid import Grid, Window
 from lsm_cloud.pipeline.inputs.polygons import prepare_polygons
 from lsm_cloud.pipeline.inputs.sources import features_of, identify_features
 from lsm_cloud.pipeline.job import Job
@@ -45,6 +45,13 @@ def read_areas(key: str, given: Areas) -> tuple[Features, np.ndarray, Any]:
     return found, codes, names
 
 
+def notes_on(key: str, features: Features, grid: Grid) -> list[str]:
+    """Say which features are left out, and whether a datum shift is missing."""
+    from lsm_cloud.inputs.datums import datum_notes
+
+    return features.omissions() + datum_notes(key, [features.crs], grid)
+
+
 def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
     """`key` is the input's name in the config."""
 
@@ -54,15 +61,16 @@ def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
         found, codes, names = read_areas(key, given)
         artefact.write_arrays("codes", {"codes": codes})
         artefact.write_table("names", pd.DataFrame({"name": names}))
+        facts = {"count": len(names), "notes": notes_on(key, found, area.grid)}
         if not given.field and isinstance(given, Regions):
             # A number says only where a polygon stands in its file, so a model knows it by shape.
             outlines = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
-            return {"count": len(names), "outlines": outlines}
-        return {"count": len(names)}
+            return facts | {"outlines": outlines}
+        return facts
 
     content = identify_features(given, job.store)
-    names = job.artefact("names", REVISION, content, given.field, key)
-    names.ensure(read_names)
+    names = job.artefact("names", REVISION, content, given.field, key, area.grid)
+    job.notes += names.ensure(read_names).facts["notes"]
     return NamedAreas(prepare_polygons(job, area, key, given, "int32")[0], names)
 
 

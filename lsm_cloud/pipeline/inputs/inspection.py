@@ -31,11 +31,13 @@ from lsm_cloud.inputs.sites import state_of
 from lsm_cloud.pipeline.inputs.ground import (
     dem_mosaic,
     find_dem,
+    ground_notes,
     no_heights,
     plan_layout,
     wanted_shape,
 )
 from lsm_cloud.pipeline.inputs.layers import burn, holds_features, raster_source, read_content
+from lsm_cloud.pipeline.inputs.notes import input_notes
 from lsm_cloud.pipeline.inputs.polygons import lies_outside
 from lsm_cloud.pipeline.inputs.sites import Sites, find_sites, read_file, single_files
 from lsm_cloud.pipeline.inputs.sources import (
@@ -66,11 +68,19 @@ class Inspection:
     """Each layer's kind of factor."""
     dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["reason", "count"]))
     problems: list[str] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    """The notes on inputs that have no row."""
     rows: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def inputs(self) -> pd.DataFrame:
         return table_of(self.rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a run would say that it dropped or assumed."""
+        about_sites = self.sites.notes if self.sites else []
+        return [*input_notes(self.rows, self.grid), *about_sites, *self.said] if self.grid else []
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -158,11 +168,12 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
     with found.noting():
         require_files(dem)
         source = find_dem(dem, settings, lambda: boundary)
-        row = {"input": "dem", **source.describe()}
+        row: dict[str, Any] = {"input": "dem", **source.describe()}
         found.rows.append(row)
         if settings.boundary and boundary is None:
             return None
         grid = found.grid = plan_layout(source, dem, settings, boundary).grid
+        row["notes"] = ground_notes(source, boundary, grid)
         heights = dem_mosaic(source, dem, grid).read
         outline = wanted_shape(source, boundary, grid)
         wanted = _joined(polygon_runs(np.array([outline]), grid))
@@ -180,7 +191,7 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
         masks = {window: inside(window) & ~np.isnan(heights(window)) for window in windows}
         coverage = sum(map(np.sum, masks.values())) / sum(inside(part).sum() for part in masks)
         found.cells = round(coverage * ends[-1])
-        row |= {"coverage": coverage, "cells_lost": int(ends[-1]) - found.cells}  # type: ignore[dict-item]
+        row |= {"coverage": coverage, "cells_lost": int(ends[-1]) - found.cells}
         if not found.cells:
             raise no_heights(source.shown)
         return Sample(grid, found.exact, outline, inside, masks)
@@ -275,6 +286,6 @@ def suggest(dem: str, inventory: str) -> dict[str, Any]:
             features = features_of(InventoryFile(path=inventory, crs=own), also=LABEL_NAMES)
             grid = plan_layout(source, given, GridSettings(), None).grid
             if on_grid(features.on(grid).shapes, grid).mean() > 0.5:
-                keys["crs"] = crs.code(own) or own
+                keys["crs"] = crs.as_setting(own)
         keys |= likely_label(features)
     return keys
