@@ -11,8 +11,10 @@ from lsm_cloud.config.inputs import InventoryInput
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import LsmError
 from lsm_cloud.evaluation.splits import date_folds
+from lsm_cloud.inputs.watch import watching
 from lsm_cloud.pipeline import bedding
 from lsm_cloud.pipeline.areas.inspection import inspect_areas
+from lsm_cloud.pipeline.deformation.candidates import require_a_copy
 from lsm_cloud.pipeline.deformation.inspection import inspect_tracks
 from lsm_cloud.pipeline.factors import reach
 from lsm_cloud.pipeline.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
@@ -54,6 +56,9 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     found = inspect(config.dem, config.grid, config.layers, config.inventory)
     _inspect_the_rest(found, config)
     stale = STAGES if found.problems else _stale(config, found)
+    if config.insar and found.grid and "deformation" in stale:
+        tried = inspect_tracks(config.insar, found.grid)
+        found.problems += [problem for problem in tried if problem not in found.problems]
     if not found.problems and "models" in stale and found.cells <= MOST_REHEARSED_CELLS:
         with found.noting():
             rehearse(config, workers)
@@ -90,8 +95,9 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
             reach(config.factors, found.grid.resolution)
     if config.bedding and found.grid:
         found.problems += bedding.inspect(config.bedding, found.grid)
-    if config.insar and found.grid:
-        found.problems += inspect_tracks(config.insar, found.grid)
+    if config.insar:
+        with found.noting():
+            require_a_copy(config.insar.review, Store(config.store, read_only=True))
     kinds = {factor.name: factor.entry.kind for factor in expand(config.factors, config.bedding)}
     kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
     screened = config.screening and config.screening.model
@@ -108,7 +114,7 @@ def _stale(config: StudyConfig, found: Inspection) -> tuple[str, ...]:
     fresh: dict[str, Any] = {}
     try:
         newest = newest_manifest(store)
-        with suppress(ReadOnlyError), Runner() as runner:
+        with suppress(ReadOnlyError), watching(store), Runner() as runner:
             for name, contents in stages(Job(store, runner), config, wanted[-1]):
                 fresh[name] = contents
         if newest and config.inventory:

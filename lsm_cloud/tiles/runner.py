@@ -14,8 +14,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from functools import partial
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lsm_cloud.errors import InputError, PassingError
@@ -111,8 +110,9 @@ class Runner:
         The tasks of a `filler` run only where no others wait. If the run ends before it does, it is
         stopped at its next task.
         """
-        pool = futures.ThreadPoolExecutor(1, initializer=partial(_priority.set, -filler))
-        self._sidelines.append(sideline := pool.submit(function))
+        context, pool = copy_context(), futures.ThreadPoolExecutor(1)
+        context.run(_priority.set, -filler)
+        self._sidelines.append(sideline := pool.submit(context.run, function))
         pool.shutdown(wait=False)
         return sideline
 

@@ -13,7 +13,7 @@ from lsm_cloud.config.areas import Exposed
 from lsm_cloud.errors import InputError
 from lsm_cloud.evaluation.zones import ZONE_NAMES
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs.contents import holds_features
 from lsm_cloud.inputs.runs import groups
 from lsm_cloud.pipeline.areas.named import notes_on
 from lsm_cloud.pipeline.inputs.layers import find_raster
@@ -56,11 +56,11 @@ def plan_exposure(job: Job, grid: Grid, layers: Mapping[str, Exposed]) -> dict[s
 def _datums(name: str, source: RasterSource, grid: Grid, _: Artefact) -> dict[str, Any]:
     from lsm_cloud.inputs.datums import datum_notes
 
-    return {"notes": datum_notes(name, source.describe()["systems"], grid)}
+    return {"notes": datum_notes(name, [file.crs for file in source.headers], grid)}
 
 
 def is_raster(given: Exposed) -> bool:
-    return bool(given.stac) or files.is_raster(files.expand(given.path)[0])
+    return bool(given.stac) or not holds_features(given.path, bool(given.field))
 
 
 def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, dict]:

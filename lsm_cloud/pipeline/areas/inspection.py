@@ -30,6 +30,6 @@ def inspect_areas(
             if found.grid and is_raster(exposed):
                 source = find_raster(exposed, found.grid)
                 CellAmounts.of(source.headers, found.grid)
-                found.said += datum_notes(name, source.describe()["systems"], found.grid)
+                found.said += datum_notes(name, [file.crs for file in source.headers], found.grid)
             elif found.grid:
                 found.said += read_pieces(name, exposed, found.grid)[2]["notes"]

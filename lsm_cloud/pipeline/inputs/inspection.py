@@ -21,7 +21,7 @@ from lsm_cloud.config.inputs import (
 )
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import crs, files
+from lsm_cloud.inputs import crs, files, members
 from lsm_cloud.inputs.features import Features
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
 from lsm_cloud.inputs.painting import paint
@@ -127,7 +127,7 @@ def _held(runs: np.ndarray, window: Window) -> np.ndarray:
 def require_files(*inputs: Any) -> None:
     for given in inputs:
         if given.path:
-            files.stamps(files.expand(given.path))
+            members.require_files(given.path)
 
 
 def inspect(
