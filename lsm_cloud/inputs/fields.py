@@ -121,7 +121,7 @@ def _number(text: str, commas_group: bool) -> float:
 def coordinates(values: pd.Series) -> np.ndarray:
     """Like `numbers`, and also takes degrees, minutes and seconds with any marks or spaces."""
     # A million plain numbers must not each be tried as an angle.
-    typed = values.astype(str)
+    typed = values.astype(str).fillna("")
     marked = ~typed.str.fullmatch(r"\s*-?\d*[.,]?\d*\s*").to_numpy(bool)
     if not marked.any():
         return numbers(values)
@@ -139,7 +139,7 @@ def coordinates(values: pd.Series) -> np.ndarray:
 
 
 def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
-    """Floats, with NaN only for blanks."""
+    """Floats, with NaN only for blanks and infinities."""
     parsed = numbers(values)
     wrong = values[np.isnan(parsed)]
     wrong = wrong[~blank(wrong)]
@@ -154,7 +154,7 @@ def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
             f"The field '{values.name}' of {file} has numbers such as '{commas[0]}', whose comma "
             "could mark decimals or thousands. Write them with a decimal point and no comma."
         )
-    return parsed
+    return np.where(np.isinf(parsed), np.nan, parsed)
 
 
 def among(values: pd.Series, wanted: Sequence[Any]) -> np.ndarray:

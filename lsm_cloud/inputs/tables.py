@@ -33,6 +33,8 @@ _LATITUDE = re.compile(_AROUND.format("latitude|latitud|lat|enlem|纬度"))
 _EASTING = re.compile(_AROUND.format("x|easting|east|este|rechtswert") + "|utme|e")
 _NORTHING = re.compile(_AROUND.format("y|northing|north|norte|hochwert") + "|utmn|n")
 _WKT = re.compile("(the|e?wk[tb])?geom(etry)?(e?wk[tb])?|e?wk[tb]|shapewkt|geojson")
+_TOTAL = re.compile("(grand|sub)?totals?|totale|sum|summe|suma|gesamt|toplam|合计|总计")
+_UNIT = re.compile(r"\W*(m|m2|km2?|ha|ft|deg(rees)?|dd|[cm]m/(y|yr|year|a))?\W*|[(\[].*[)\]]")
 _LIMIT_IN_USE = threading.Lock()
 
 
@@ -135,7 +137,7 @@ def _sheet_rows(path: str, shown: str, layer: str | None, x: str | None, y: str 
 
 
 def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> pd.DataFrame:
-    """The rows under the header, less blank ones and repeats of the header, by line number."""
+    """The rows under the header by line number, less blanks, its repeats, units and totals."""
     heads = [index for index, row in enumerate(rows[:HEADER_ROWS]) if _is_header(row, x, y)]
     # A title such as "Landslides, x, y in metres" is followed at once by the true header.
     start = next(index for index in heads if index + 1 not in heads)
@@ -145,6 +147,11 @@ def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> p
         for line, row in enumerate(rows[start + 1 :], start + 2)
         if row != rows[start] and any(str(cell).strip() for cell in row)
     }
+    if all(_UNIT.fullmatch(fields.keyword(str(cell))) for cell in body.get(start + 2, ())):
+        body.pop(start + 2, None)
+    last = max(body, default=0)
+    if last and _TOTAL.fullmatch(fields.fold(next(c for c in body[last] if str(c).strip()))):
+        del body[last]
     for line, row in body.items():
         if len(row) > len(header) and any(str(cell).strip() for cell in row[len(header) :]):
             raise InputError(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import mmap
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -108,12 +110,32 @@ def _require_whole_shapefile(path: str, shown: str) -> None:
             raise files.unreadable(shown, f"{parts[ending].name} is cut short")
 
 
+def _require_every_feature(geojson: Path, found: int) -> None:
+    """Refuse GeoJSON with a feature of a misspelt `type`, which GDAL would pass over."""
+    with geojson.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        # Counting a key is far quicker than parsing, and nearly always settles it.
+        if sum(1 for _ in re.finditer(b'"geometry"', text)) <= found:
+            return
+    try:
+        listed = len(json.loads(geojson.read_bytes()).get("features", ()))
+    except ValueError:
+        # GDAL is the more lenient, as with a comma before a closing bracket.
+        return
+    if listed > found:
+        raise InputError(
+            f"Of the {listed:,} features of {geojson.name}, only {found:,} are valid GeoJSON. "
+            'Give each of them `"type": "Feature"`, spelt just so.'
+        )
+
+
 def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> Iterator[Read]:
     info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
     # pyogrio takes a shapefile that declares no encoding for Latin-1, which would garble it.
     if not encoding and info["encoding"] == "ISO-8859-1":
         encoding = "UTF-8"
         info = pyogrio.read_info(dataset, layer=name, encoding=encoding)
+    if info["driver"] == "GeoJSON" and Path(dataset).is_file():
+        _require_every_feature(Path(dataset), info["features"])
     columns = pick(list(info["fields"]))
     # GDAL would take a text such as 25/04/18 for a date, with the year first.
     options = {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +31,7 @@ def points(tmp_path, text, encoding="utf-8", **keys):
         "x;y\n500.105,5;4.999.795,25\n500.305,0;4.999.595,125\n",
         "x;y\n500 105,5;4\u00a0999\u00a0795,25\nx;y\n500 305;4 999 595,125\n",
         "x,y,X_1,Y_1\n500105.5,4999795.25,500105.5,4999795.25\n500305,4999595.125,500305,4999595.125",
+        "id,x,y\n,(m),m\na,500105.5,4999795.25\nb,500305,4999595.125\nTotal:,1000410.5,9999390.375",
         "x   y\n500105.5  4999795.25\n500305    4999595.125\n",
         "id,WKT\n1,POINT (500105.5 4999795.25)\n2,POINT (500305 4999595.125)\n",
     ],
@@ -168,6 +171,20 @@ def test_degrees_minutes_and_seconds_are_read_with_any_marks(hundredths, hemisph
 def test_an_impossible_angle_is_named_and_not_dropped(tmp_path, text):
     with pytest.raises(InputError, match=r"Line 3 .* not a coordinate"):
         points(tmp_path, f"lon;lat\n1;2\n1;{text}\n", crs=None)
+
+
+def test_a_feature_that_gdal_would_pass_over_is_named(tmp_path):
+    point = {"properties": {"geometry": 1}, "geometry": {"type": "Point", "coordinates": [1, 2]}}
+
+    def read(*types):
+        features = [{"type": name, **point} for name in types]
+        path = tmp_path / "a.geojson"
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        return read_features(str(path))
+
+    assert len(read("Feature", "Feature").shapes) == 2
+    with pytest.raises(InputError, match=r"Of the 2 features of a\.geojson, only 1"):
+        read("feature", "Feature")
 
 
 def test_metres_may_carry_the_name_of_their_axis(tmp_path):
