@@ -148,12 +148,17 @@ def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
             f"The field '{values.name}' of {file} should hold numbers, but has "
             f"'{wrong.iloc[0]}'. Mend that value, or name another field."
         )
-    commas = [value for value in values.unique() if isinstance(value, str) and "," in value]
-    if commas and all(map(_GROUPED.fullmatch, commas)):
-        raise InputError(
-            f"The field '{values.name}' of {file} has numbers such as '{commas[0]}', whose comma "
-            "could mark decimals or thousands. Write them with a decimal point and no comma."
-        )
+    texts = [value for value in values.unique() if isinstance(value, str)]
+    for mark, name in ((",", "comma"), (".", "point")):
+        marked = [text for text in texts if mark in text]
+        # Beside 87, 1.250 may well be a count. Beside 87.000 it is a decimal.
+        whole = (re.fullmatch(r"\s*[1-9]\d{0,2}\s*", text) for text in texts)
+        if marked and all(map(_GROUPED.fullmatch, marked)) and (mark == "," or any(whole)):
+            raise InputError(
+                f"The field '{values.name}' of {file} has numbers such as '{marked[0]}', whose "
+                f"{name} could mark decimals or thousands. Write thousands with no mark, and "
+                "decimals with a point and other than three digits."
+            )
     return np.where(np.isinf(parsed), np.nan, parsed)
 
 

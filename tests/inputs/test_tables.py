@@ -69,6 +69,9 @@ def test_grouped_digits_are_told_from_decimals_by_the_column_or_else_refused():
     assert fields.strict_numbers(pd.Series(["1.250,5", "12.000"]), "").tolist() == [1250.5, 12000]
     with pytest.raises(InputError, match="'1,250', whose comma could mark"):
         fields.strict_numbers(pd.Series(["1,250", "30"]), "")
+    with pytest.raises(InputError, match=r"'1\.250', whose point could mark"):
+        fields.strict_numbers(pd.Series(["1.250", "30"]), "")
+    assert fields.strict_numbers(pd.Series(["1.250", "30.000"]), "").tolist() == [1.25, 30]
 
 
 def test_columns_can_be_named_in_any_letter_case(tmp_path):
