@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import archives, files, formats, stamps, watch
@@ -182,6 +183,17 @@ def on_disk(location: str) -> Iterator[str]:
     with _path(location) as path:
         archives.require_modest(path, files.unsigned(location))
         yield str(path)
+
+
+@contextmanager
+def opened(location: str) -> Iterator[IO[bytes]]:
+    """One file's bytes as the run first saw them, without a copy unless it is in an archive."""
+    if files.split(location)[1] is None:
+        with watch.unchanged(location), files.opened(location) as file:
+            yield file
+    else:
+        with on_disk(location) as path, files.opened(path) as file:
+            yield file
 
 
 def beside(location: str, ending: str) -> str | None:

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from lsm_cloud.errors import InputError, PassingError
-from lsm_cloud.inputs.formats import without_side_files
+from lsm_cloud.inputs import formats
 from lsm_cloud.inputs.signing import signed
 from lsm_cloud.store.filesystems import USER_INFO, open_filesystem, url_of
 
@@ -62,6 +62,14 @@ def split(location: str) -> tuple[str, str | None]:
         if remote(archive) or not Path(f"{archive}!").is_dir():
             return archive, location[mark.end() :]
     return location, None
+
+
+def decompressed(location: str) -> str | None:
+    """The location of the one file inside a .gz or the like; None for any other file."""
+    own = name(location)
+    if suffix(own) not in formats.COMPRESSED or formats.plain_suffix(own) == ".tar":
+        return None
+    return location + INSIDE + own.rpartition(".")[0]
 
 
 def renamed(location: str, new_name: str) -> str:
@@ -183,7 +191,7 @@ def expand(location: str) -> list[str]:
     except OSError as error:
         raise unreadable(location, error) from None
     if len(paths) > 1:
-        paths = without_side_files(paths)
+        paths = formats.without_side_files(paths)
     if not paths:
         what = "No file matches" if glob.has_magic(path) else "There is no file"
         raise InputError(f"{what} {unsigned(location)}. Check the path.")

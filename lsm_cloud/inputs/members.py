@@ -133,9 +133,10 @@ class Finder:
         if ending in formats.ARCHIVES or ending in formats.SHAPES | formats.TABLES - {".txt"}:
             return with_endings(VECTOR_PARTS.get(ending, ()))
         # GDAL is told to seek nothing beside a GeoTIFF on the web, which spares many requests.
-        if ending in (".tif", ".tiff", "") and (near == [] or files.on_the_web(location)):
+        if ending in (".tif", ".tiff", "") and files.on_the_web(location):
             return []
-        if ending == ".txt" and near == []:
+        # Of the known formats, only ArcInfo's grid has files of other names.
+        if near == [] and ending in formats.KNOWN - {".adf"}:
             return []
         every = [files.renamed(location, side) for side in near or ()]
         if ending == ".vrt":

@@ -39,7 +39,7 @@ def _location(vrt: str, text: str, relative: bool) -> str:
     """Our name for a file that GDAL's virtual paths name."""
     if found := re.fullmatch(r"/vsigzip/(.*)", text):
         archive = _location(vrt, found[1], relative)
-        return archive + files.INSIDE + files.name(archive).rpartition(".")[0]
+        return files.decompressed(archive) or archive + files.INSIDE
     packed = r"/vsi(?:zip|tar)/(?:\{(.*)\}|(.*?\.(?:zip|kmz|tar|tgz|tar\.gz)))(?:/(.*))?"
     if found := re.fullmatch(packed, text, re.I):
         return _location(vrt, found[1] or found[2], relative) + files.INSIDE + (found[3] or "")

@@ -25,7 +25,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import archives, copies, files
 from lsm_cloud.inputs.interferograms.bands import Band, band_names, choose_band
 from lsm_cloud.inputs.interferograms.pair import (
     RADAR_COORDINATES,
@@ -51,8 +51,6 @@ from lsm_cloud.inputs.rasters import FILLS
 LOOK_ROLES = ("phase", "lv_theta", "lv_phi", "txt", "E", "N", "U", "metadata", "par")
 # How a file of several bands may describe the one that is wanted.
 BAND_WORDS = {"phase": re.compile(r"phase|unw"), "coherence": re.compile(r"coh|cor|\bcc\b")}
-# A whole scene at 20 m is under 1 GB a layer.
-LARGEST_MEMBER = 8 << 30
 
 
 def _save(source: IO[bytes], path: Path) -> Path:
@@ -65,12 +63,11 @@ def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Pat
     found = {}
     try:
         with zipfile.ZipFile(archive) as zipped:
+            archives.require_in_proportion(zipped, archive.stat().st_size, "the archive")
             for member in zipped.infolist():
                 name = member.filename.rpartition("/")[2]
                 role = (NAMERS["hyp3"](name) or ("", ""))[0]
                 if role in roles and role not in found and not name.startswith("."):
-                    if member.file_size > LARGEST_MEMBER:
-                        raise InputError(f"its member {name} is too large to be a pair")
                     with zipped.open(member) as source:
                         found[role] = _save(source, folder / f"{role}.member")
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -83,13 +80,14 @@ def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Pat
 def _on_disk(held: ExitStack, product: Product, roles: Collection[str]) -> dict[str, Path]:
     """Paths on this machine of a product's files, fetched and unzipped as need be."""
     wanted = {r: e for r, e in product.parts.items() if r.partition(".")[0] in (*roles, "zip")}
-    paths = {role: Path(entry.location) for role, entry in wanted.items()}
     far = {role: entry for role, entry in wanted.items() if files.remote(entry.location)}
+    near = {role: copies.on_disk(e.location) for role, e in wanted.items() if role not in far}
+    paths = {role: Path(held.enter_context(path)) for role, path in near.items()}
     if far or "zip" in paths:
         folder = Path(held.enter_context(TemporaryDirectory()))
         for role, entry in far.items():
             try:
-                with files.opened(entry.location) as source:
+                with copies.opened(entry.location) as source:
                     paths[role] = _save(source, folder / role)
             except InputError as error:
                 raise UnreachableError(str(error)) from None

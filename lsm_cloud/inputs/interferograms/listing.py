@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import files, formats, stamps, watch
+from lsm_cloud.inputs.copies import on_disk
+from lsm_cloud.inputs.identity import remembered
 from lsm_cloud.store.filesystems import url_of
 from lsm_cloud.tiles.parcels import Located
 
 Box = tuple[float, float, float, float]
+_COMPRESSED = tuple(formats.COMPRESSED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Entry(Located):
 
 
 def _local(location: str, name: str, stat: os.stat_result) -> Entry:
-    tag = f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    tag = stamps.of_stat(stat).tag or ""
     return Entry(location, name, stat.st_size, tag, f"{stat.st_mtime_ns:020d}")
 
 
@@ -61,11 +64,57 @@ def _remote(location: str, info: dict[str, Any]) -> Entry:
     info = {key.lower(): value for key, value in info.items()}
     times = (info.get(key) for key in ("lastmodified", "last_modified", "mtime", "created"))
     modified = str(next(filter(None, times), ""))
-    return Entry(location, files.name(location), info["size"], info.get("etag", modified), modified)
+    tag = stamps.of_info(info).tag or ""
+    return Entry(location, files.name(location), info["size"], tag, modified)
+
+
+def _watched(entry: Entry) -> Entry:
+    """Have every read of a file check that it is still as it was listed."""
+    stamp = stamps.Stamp(entry.size, entry.tag or None)
+    watch.expect(entry.location, watch.Seen({entry.location: stamp}))
+    return entry
+
+
+def _inside(archive: Entry) -> list[Entry]:
+    """The files in an archive, which all change with it."""
+
+    def sizes() -> dict[str, int]:
+        with on_disk(archive.location + files.INSIDE) as folder:
+            found = _walk(folder, folder, bool, set())
+            return {Path(own.location).relative_to(folder).as_posix(): own.size for own in found}
+
+    return [
+        replace(
+            archive,
+            location=archive.location + files.INSIDE + path,
+            name=files.name(path),
+            size=size,
+        )
+        for path, size in remembered(archive.location, "sizes", sizes).items()
+    ]
 
 
 def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
-    """The files with `wanted` names at any depth of a folder, or of what a glob matches."""
+    """The files with `wanted` names at any depth of a folder, or of what a glob matches.
+
+    They may be compressed. Where there are none, the archives that are there are looked into.
+    """
+
+    def when_decompressed(name: str) -> object:
+        return name.lower().endswith(_COMPRESSED) and wanted(name.rpartition(".")[0])
+
+    found = []
+    for entry in _listed(location, lambda name: wanted(name) or when_decompressed(name)):
+        if not wanted(entry.name) and (plain := files.decompressed(entry.location)):
+            entry = replace(entry, location=plain, name=files.name(plain))
+        found.append(entry)
+    if found:
+        return found
+    archives = _listed(location, lambda name: files.suffix(name) in formats.ARCHIVES)
+    return [entry for archive in archives for entry in _inside(archive) if wanted(entry.name)]
+
+
+def _listed(location: str, wanted: Callable[[str], object]) -> list[Entry]:
     if files.on_the_web(location):
         raise InputError(
             f"A web server cannot list {files.unsigned(location)}. Give a folder, a bucket's "
@@ -88,13 +137,17 @@ def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
         raise files.unreadable(location, error) from None
     if not roots:
         raise InputError(f"There is nothing at {files.unsigned(location)}. Check the path.")
-    return sorted({entry.location: entry for entry in found}.values(), key=attrgetter("location"))
+    distinct = {entry.location: _watched(entry) for entry in found}
+    return sorted(distinct.values(), key=attrgetter("location"))
 
 
 def side_files(location: str) -> dict[str, str]:
     """Find MintPy's `mask` and `geometry` for a velocity, or a raster's ROI_PAC `header`."""
-    if files.on_the_web(location):
+    if files.on_the_web(location) and files.split(location)[1] is None:
         return {}
+    # What lies beside a compressed file lies beside its content.
+    if files.decompressed(outer := files.split(location)[0]):
+        location = outer.rpartition(".")[0]
     folder, name = location.rpartition("/")[0], files.name(location)
     places = {"header": f"{location}.rsc"}
     if files.suffix(location) == ".h5":
@@ -103,14 +156,19 @@ def side_files(location: str) -> dict[str, str]:
             "mask": f"{folder}/{'geo_' * geocoded}maskTempCoh.h5",
             "geometry": f"{folder}/{'geo_geometryRadar' if geocoded else 'inputs/geometryGeo'}.h5",
         }
-        if not _exists(places["geometry"]):
+        if not _found(places["geometry"]):
             places["geometry"] = f"{folder}/geometryGeo.h5"
-    return {role: place for role, place in places.items() if _exists(place)}
+    return {role: found for role, place in places.items() if (found := _found(place))}
 
 
-def _exists(location: str) -> bool:
-    fs, path = files.filesystem(location)
-    return fs.exists(path)
+def _found(location: str) -> str | None:
+    """The location of a file that is there, as it is or gzipped."""
+    if files.split(location)[1] is not None:
+        with on_disk(location) as path:
+            return location if Path(path).exists() else None
+    if stamps.stamp_if_there(location):
+        return location
+    return files.decompressed(f"{location}.gz") if stamps.stamp_if_there(f"{location}.gz") else None
 
 
 def in_catalogue(
@@ -139,7 +197,7 @@ def in_catalogue(
             entry = Entry(href, name, given.get("file:size", -1), tag, modified)
             on_disk = not files.remote(href) and Path(href).is_file()
             found[files.unsigned(href)] = (
-                _local(href, name, Path(href).stat()) if on_disk else entry
+                _watched(_local(href, name, Path(href).stat())) if on_disk else entry
             )
     entries = [entry for _, entry in sorted(found.items())]
     reached = locations([entry.location for entry in entries], locate)

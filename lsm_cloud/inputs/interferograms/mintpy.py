@@ -14,7 +14,7 @@ from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import copies, files
 from lsm_cloud.inputs.interferograms.bands import Band
 from lsm_cloud.inputs.interferograms.pair import (
     RADAR_COORDINATES,
@@ -41,9 +41,10 @@ ANGLES = {"heading": ("azimuthAngle", -1, 90), "incidence": ("incidenceAngle", 1
 def opened(location: str) -> Iterator[tuple[Any, dict[str, str]]]:
     """Open an HDF5 file, and give its attributes too."""
     with ExitStack() as held:
-        source: Any = location
-        if files.remote(location):
-            source = held.enter_context(files.opened(location))
+        in_place = files.remote(location) and files.split(location)[1] is None
+        source = held.enter_context(
+            copies.opened(location) if in_place else copies.on_disk(location)
+        )
         try:
             # Chunks span many pairs, and with no cache HDF5 reads only the part that is wanted.
             file = held.enter_context(h5py.File(source, "r", locking=False, rdcc_nbytes=0))

@@ -12,7 +12,7 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import copies, files
 from lsm_cloud.inputs.interferograms.listing import Entry
 from lsm_cloud.inputs.interferograms.orbits import frame_in
 from lsm_cloud.inputs.interferograms.statements import Statement, text_of
@@ -221,7 +221,7 @@ def with_statements(products: Sequence[Product]) -> list[Product]:
     """Add the wavelength and the direction that each product's `metadata.txt` or `.par` states."""
 
     def read(entry: Entry) -> Statement:
-        with files.opened(entry.location) as file:
+        with copies.opened(entry.location) as file:
             return Statement.of(text_of(file))
 
     sides = [product.parts.get("metadata") or product.parts.get("par") for product in products]

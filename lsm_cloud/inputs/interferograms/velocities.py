@@ -11,7 +11,7 @@ import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs import files, gdal
+from lsm_cloud.inputs import copies, files, gdal
 from lsm_cloud.inputs.interferograms import mintpy
 from lsm_cloud.inputs.interferograms.bands import band_names, choose_band
 from lsm_cloud.inputs.interferograms.listing import side_files
@@ -128,7 +128,7 @@ def _velocity_band(
 def _units_in_header(location: str | None) -> list[str]:
     if not location:
         return []
-    with files.opened(location) as file:
+    with copies.opened(location) as file:
         return re.findall(r"^UNIT\s+(.*\S)", text_of(file), re.M)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,9 @@ import numpy as np
 from lsm_cloud.config.insar import Track
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import files, watch
+from lsm_cloud.inputs.contents import rasters_in
+from lsm_cloud.inputs.identity import identify
 from lsm_cloud.inputs.interferograms.listing import side_files
 from lsm_cloud.insar.lattice import Lattice, hull, tile_side
 from lsm_cloud.pipeline.deformation.stored import look_rasters, no_look
@@ -32,17 +33,30 @@ ANGLES = ("heading", "incidence")
 SAMPLED = 1024
 
 
+def _side_files(locations: Sequence[str]) -> list[str]:
+    """Those inside an archive are identified with it."""
+    outer = (files.split(location)[0] for location in locations)
+    return [side for location in outer for side in side_files(location).values()]
+
+
 def finished_rates(job: Job, name: str, track: Track, study: Grid) -> tuple[Rates, dict[str, Any]]:
     """Give the rates and the look geometry, and add the notes on how they were read."""
     locations = files.expand(track.path)
-    sides = [side for location in locations for side in side_files(location).values()]
+    sides = _side_files(locations)
     # A file's name may state its unit.
-    content = files.identify([*locations, *sides], job.store), list(map(files.name, locations))
+    content = identify([*locations, *sides], job.store), list(map(files.name, locations))
     settings = track.model_dump(exclude={"path"}), study.crs, study.bounds(study.extent)
     artefact = job.artefact("velocity", REVISION, name, content, settings)
     store = _store_raster if track.format == "velocity" else _store_points
+
+    def make(artefact: Artefact) -> dict[str, Any]:
+        facts = store(job, name, track, study, artefact)
+        if others := set(sides) ^ set(_side_files(locations)):
+            raise watch.changed(min(others))
+        return facts
+
     try:
-        facts = artefact.ensure(partial(store, job, name, track, study)).facts
+        facts = artefact.ensure(make).facts
     except InputError as error:
         raise InputError(f"The track '{name}': {str(error).rstrip('.')}.") from None
     job.notes += facts["notes"]
@@ -133,7 +147,7 @@ def _store_raster(
     from lsm_cloud.inputs.mosaic import Mosaic
 
     keys = track.crs, track.band, track.error, track.units, track.positive, track.nodata
-    sheets = [open_velocity(location, *keys) for location in files.expand(track.path)]
+    sheets = [open_velocity(location, *keys) for location in rasters_in(track.path)]
     layers = {
         name: [sheet.layers[name] for sheet in sheets if name in sheet.layers]
         for name in ("velocity", "error", *(a for a in ANGLES if getattr(track, a) is None))
