@@ -76,7 +76,9 @@ class Choice(Section):
 def _choices(given: Any) -> Iterator[Any]:
     for item in listed(given):
         if isinstance(item, Mapping):
-            for name, options in item.items():
+            # Only the order of a list may change a result, since tools reorder keys.
+            for name in sorted(item, key=str):
+                options = item[name]
                 keyed = options if isinstance(options, Mapping) else {"scales": options}
                 yield {**({} if options is None else keyed), "name": name}
         else:

@@ -112,6 +112,11 @@ class ModelChoice(Section):
             raise ValueError(f"the label '{self.label}' is taken, or is not words. Give another.")
         return self
 
+    @property
+    def trusts(self) -> tuple[str, ...]:
+        """The types and modules that a stored model may hold, beyond those that any may."""
+        return self.estimator.trusted if self.estimator else self.trusted
+
 
 class Zones(Section):
     """How the score is cut into five zones."""

@@ -6,11 +6,16 @@ training site than the training sites lay from those of the other folds.
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lsm_cloud.kernel import kernel
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PROTOTYPES = 100
 MOST_FACTORS = 12
@@ -72,6 +77,29 @@ class Applicability:
         for index, classes in self.seen.items():
             inside &= np.isin(values[index], classes)
         return inside
+
+
+def applicability_of_samples(
+    samples: pd.DataFrame,
+    importance: pd.DataFrame,
+    model: str,
+    kinds: Mapping[str, str],
+    biases: Sequence[str],
+    seed: int,
+) -> Applicability:
+    """A model's applicability, from a study's tables and the kind of each of its factors."""
+    names, kind, training = list(kinds), np.array([*kinds.values()]), samples.query("train")
+    loss = importance[importance["model"] == model].set_index("factor")["auc_loss"]
+    # A bias is held constant, and a region without a model of its own has the pooled one.
+    ignored = [*biases, "region"]
+    return fit_applicability(
+        training[names].to_numpy().T,
+        training["fold"].to_numpy(),
+        loss.drop(ignored, errors="ignore").reindex(names).to_numpy(),
+        (kind == "categorical") & ~np.isin(names, ignored),
+        kind == "circular",
+        seed,
+    )
 
 
 def fit_applicability(

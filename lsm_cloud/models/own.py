@@ -88,13 +88,9 @@ def landslide_score(model: Any, table: Any) -> np.ndarray:
 
 def load_trusting(data: bytes, trusted: Iterable[str]) -> Any:
     """A stored model that may also hold the `trusted` types, or any from modules of those names."""
-    from skops.io import get_untrusted_types
-
     from lsm_cloud.models.storage import loads
 
-    homes = tuple(f"{name}." for name in trusted)
-    found = get_untrusted_types(data=data) if homes else []
-    return loads(data, [name for name in found if f"{name}.".startswith(homes)])
+    return loads(data, trusted)
 
 
 def _keyword(model: Any, name: str) -> str | None:

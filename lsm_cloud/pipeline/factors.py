@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.config.factors import Bedding, Factors, chosen, expand
@@ -60,11 +60,12 @@ def derive(
     """The factors' rasters by name, in the order asked. `counted` prepares their screening."""
     asked, size = expand(factors, bedding), ground.grid.resolution
     windows, drained = _foundations(asked, size)
+    drainage = drainage or DrainageSettings()
     made = _window_rasters(job, ground, windows, [f.name for f in asked if counted])
     if drained:
         from lsm_cloud.pipeline.drainage import derive as derive_drainage
 
-        made |= derive_drainage(job, ground, drained, drainage or DrainageSettings())
+        made |= derive_drainage(job, ground, drained, drainage)
     for factor in asked:
         parents = [made[parent.name] for parent in _parents(factor, size)]
         if factor.name == "landform":
@@ -79,7 +80,25 @@ def derive(
         job.notes.append("`bedding` is not used. Add slope_structure to `factors` to use it.")
     if not bedding and any(choice.name == "zigui" for choice in chosen(factors)):
         job.notes.append("The zigui factors lack slope_structure, since there is no `bedding`.")
+    for factor in asked:
+        if settings := _settings(factor, size, bedding, drainage):
+            raster = made[factor.name]
+            made[factor.name] = replace(raster, attrs={**raster.attrs, "settings": settings})
     return {factor.name: made[factor.name] for factor in asked}
+
+
+def _settings(
+    factor: Factor, size: float, bedding: Bedding | None, drainage: DrainageSettings
+) -> dict[str, Any]:
+    """The settings that give a factor's values their meaning, and which a model must meet again."""
+    if bedding and "bedding" in factor.entry.needs:
+        return {"bedding.limits": list(bedding.limits), "bedding.level": bedding.level}
+    if not _foundations([factor], size)[1]:
+        return {"radius": factor.radius(size)} if factor.entry.radius else {}
+    settings = {"drainage.channel_km2": drainage.channel_km2}
+    if factor.name.startswith(("distance_to_main_streams", "distance_to_tributaries")):
+        settings["drainage.main_stream_km2"] = drainage.main_stream_km2
+    return settings
 
 
 def _window_rasters(

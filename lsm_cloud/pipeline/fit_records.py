@@ -23,14 +23,13 @@ PROBED_ROWS = 500
 
 def stored_form(recipe: Recipe, model: Any) -> bytes:
     """The model as bytes. A user's own is loaded again at once, in case it cannot be."""
-    from lsm_cloud.models.own import load_trusting
-    from lsm_cloud.models.storage import dumps
+    from lsm_cloud.models.storage import dumps, loads
 
     if not recipe.trusted:
         return dumps(model)
     try:
         data = dumps(model)
-        load_trusting(data, recipe.trusted)
+        loads(data, recipe.trusted)
     except StoreError as error:
         raise InputError(
             f"The model {recipe.name} holds types from other packages. List them under its "

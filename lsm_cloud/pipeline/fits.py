@@ -194,9 +194,13 @@ def scorer(model: Any) -> Callable[[pd.DataFrame], np.ndarray]:
 
 def block_scorer(fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
     """Scores complete cells (factor, cell) by a finished fit, and may overwrite them."""
+    return scorer_of_blocks(fitted_model(fit.artefact, fit.recipe.trusted), fit.recipe.columns)
+
+
+def scorer_of_blocks(model: Any, columns: Sequence[str]) -> Callable[[np.ndarray], np.ndarray]:
+    """Scores complete cells (factor, cell) by a fitted model, and may overwrite them."""
     import pandas as pd
 
-    model, columns = fitted_model(fit), fit.recipe.columns
     if hasattr(model, "score_block"):
         return lambda values: model.score_block(values).astype(np.float32)
     return lambda values: scorer(model)(pd.DataFrame(values.T, columns=columns, copy=False))
@@ -299,14 +303,12 @@ def held_out_scores(samples: Samples, fits: Sequence[Fit]) -> HeldOut:
 _loading = threading.Lock()
 
 
-def fitted_model(fit: Fit) -> Any:
+def fitted_model(artefact: Artefact, trusted: tuple[str, ...]) -> Any:
     """The model of a finished fit, loaded once for all of a worker's threads."""
     with _loading:
-        return _load(fit.artefact, fit.recipe.trusted)
+        return _load(artefact, trusted)
 
 
 @lru_cache(maxsize=2)
 def _load(artefact: Artefact, trusted: tuple[str, ...]) -> Any:
-    from lsm_cloud.models.own import load_trusting
-
-    return load_trusting(artefact.read("model.skops"), trusted)
+    return models.storage.loads(artefact.read("model.skops"), trusted)

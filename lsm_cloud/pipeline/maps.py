@@ -16,7 +16,7 @@ from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.models import Chosen
 from lsm_cloud.pipeline.samples import Samples
 from lsm_cloud.pipeline.stack import Stack
-from lsm_cloud.pipeline.trust import Judge, Trust, main_factor_layer
+from lsm_cloud.pipeline.trust import Judge, Trust, extrapolation_notes, main_factor_layer
 from lsm_cloud.pipeline.zoning import ZONE_TABLES, zone_layer
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, add_up, write_rasters
@@ -42,19 +42,18 @@ def make_maps(
         score, trust = _plan_score(job, ground, used, model.fit), None
         if settings.trust and not maps:
             trust = Trust.plan(job, score, samples, model)
-        score_layer(job, ground, used, model.fit, trust)
+        _score_layer(job, ground, used, model.fit, trust)
         zone = zone_layer(job, score, samples, model, zones, factors.get("region"))
         if not maps:
             maps |= {"susceptibility": score, "zone": zone}
             job.tables |= dict.fromkeys(ZONE_TABLES, zone.artefact)
             if "region" in factors:
                 job.tables["region_zones"] = zone.artefact
-            if unscored := ground.area.artefact.facts["cells"] - score.artefact.facts["cells"]:
-                job.notes.append(f"{unscored:,} cells lack a factor, and have no score.")
+            job.notes.extend(unscored_notes(ground.area, score))
             calibration = _calibration(job, samples, model)
             if trust:
                 maps |= {layer.name: layer for layer in trust.layers}
-                job.notes.extend(trust.notes())
+                job.notes.extend(extrapolation_notes(maps["applicability"]))
             if settings.probability:
                 maps["probability"] = _probability_layer(job, score, calibration)
             if settings.main_factor:
@@ -66,8 +65,14 @@ def make_maps(
     return maps
 
 
-def score_layer(
-    job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit, trust: Trust | None = None
+def unscored_notes(area: Raster, score: Raster) -> list[str]:
+    """A note of the cells of the study area that have no score, if there are any."""
+    unscored = area.artefact.facts["cells"] - score.artefact.facts["cells"]
+    return [f"{unscored:,} cells lack a factor, and have no score."] if unscored else []
+
+
+def _score_layer(
+    job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit, trust: Trust | None
 ) -> Raster:
     """The layers of `trust` are made in the same pass, which saves reading the factors again."""
     score = _plan_score(job, ground, factors, fit)

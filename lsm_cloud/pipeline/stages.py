@@ -20,7 +20,6 @@ from lsm_cloud.pipeline.areas import (
     summarise,
 )
 from lsm_cloud.pipeline.deformation.comparison import compare_inventories
-from lsm_cloud.pipeline.deformation.pinning import adopt_version, pinned_maps
 from lsm_cloud.pipeline.deformation.refining import refine
 from lsm_cloud.pipeline.deformation.stage import deform
 from lsm_cloud.pipeline.factors import derive, reach
@@ -29,8 +28,10 @@ from lsm_cloud.pipeline.inputs import Inventory, prepare
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.maps import make_maps
 from lsm_cloud.pipeline.models import compare
+from lsm_cloud.pipeline.pinning import adopt_version, pinned_maps
 from lsm_cloud.pipeline.report import write_report
 from lsm_cloud.pipeline.samples import sample
+from lsm_cloud.pipeline.scoring import descriptions
 from lsm_cloud.pipeline.screening import Features, screen
 from lsm_cloud.store import Raster
 
@@ -126,7 +127,7 @@ class _Run:
     def screening(self) -> None:
         job, config, ground, inventory = self.job, self.config, self.ground, self.motion.inventory
         if config.pin:
-            self.contents |= adopt_version(job, config.pin, ground.grid)
+            self.contents |= adopt_version(job, config.pin, ground.grid, self.rasters | self.region)
             return
         assert inventory is not None
         # Every model is held against one that knows only the slope.
@@ -172,7 +173,11 @@ class _Run:
                 config.seed,
             )
             best = self.chosen[0]
-            self.contents["model"] = {"artefact": best.fit.artefact.key, **asdict(best.fit.recipe)}
+            self.contents["model"] = {
+                "artefact": best.fit.artefact.key,
+                **vars(best.fit.recipe),
+                "factors": descriptions({n: self.sampled[n] for n in best.fit.recipe.columns}),
+            }
             self.contents["score"] = best.scores.facts["scores"][best.name]
         if self.contents["model"]["regional"]:
             self.contents["region"] = _listed(self.region)
@@ -181,7 +186,9 @@ class _Run:
         job, config, ground, motion = self.job, self.config, self.ground, self.motion
         columns = self.rasters | self.region
         if config.pin:
-            maps = pinned_maps(job, config.pin, ground, columns)
+            trusted = tuple(name for choice in config.models for name in choice.trusts)
+            regions = self.areas["regions"].names.key if config.regions else None
+            maps = pinned_maps(job, config.pin, ground, columns, regions, trusted)
         else:
             assert self.inventory is not None
             maps = make_maps(

@@ -54,17 +54,8 @@ class Trust:
         ]
         return cls(layers, samples, model)
 
-    def notes(self) -> list[str]:
-        facts = self.layers[1].artefact.facts
-        if not facts["outside"]:
-            return []
-        return [
-            f"{facts['outside'] / facts['cells']:.1%} of the mapped cells are unlike any training "
-            "site, so their scores are extrapolated. The layer `applicability` shows them."
-        ]
-
     def learn(self) -> Judge:
-        from lsm_cloud.evaluation.applicability import fit_applicability
+        from lsm_cloud.evaluation.applicability import applicability_of_samples
         from lsm_cloud.evaluation.uncertainty import fit_spread
 
         samples, model, names = self.samples, self.model, self.model.fit.recipe.columns
@@ -72,20 +63,26 @@ class Trust:
         spread, agreement = fit_spread(
             sample_table(samples.artefact, "ground")[names].to_numpy().T, refits
         )
-        training = sample_table(samples.artefact).query("train")
-        importance = model.scores.read_table("importance")
-        loss = importance[importance["model"] == model.name].set_index("factor")["auc_loss"]
-        # A bias is held constant, and a region without a model of its own has the pooled one.
-        ignored = [*model.fit.recipe.constant, "region"]
-        inside = fit_applicability(
-            training[names].to_numpy().T,
-            training["fold"].to_numpy(),
-            loss.drop(ignored, errors="ignore").reindex(names).to_numpy(),
-            np.isin(names, samples.categorical) & ~np.isin(names, ignored),
-            np.isin(names, samples.circular),
+        inside = applicability_of_samples(
+            sample_table(samples.artefact),
+            model.scores.read_table("importance"),
+            model.name,
+            {name: samples.factors[name].attrs["kind"] for name in names},
+            model.fit.recipe.constant,
             model.fit.recipe.seed,
         )
         return Judge(spread, agreement, inside)
+
+
+def extrapolation_notes(applicability: Raster) -> list[str]:
+    """A note of the share of cells that lie outside the model's applicability, if any do."""
+    facts = applicability.artefact.facts
+    if not facts["outside"]:
+        return []
+    return [
+        f"{facts['outside'] / facts['cells']:.1%} of the mapped cells are unlike any training "
+        "site, so their scores are extrapolated. The layer `applicability` shows them."
+    ]
 
 
 def main_factor_layer(

@@ -17,7 +17,7 @@ from lsm_cloud.pipeline.fits import held_out_scores, sample_table
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.models import Chosen
 from lsm_cloud.pipeline.samples import Samples
-from lsm_cloud.store import Raster
+from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.tiles import Summaries, Summary, add_up, write_rasters
 
 if TYPE_CHECKING:
@@ -28,6 +28,13 @@ if TYPE_CHECKING:
 REVISION = 2
 ZONE_TABLES = ("zones", "rates")
 RATE_POINTS = 201
+LANDSLIDE_COLUMNS = ("landslides", "landslide_share", "relative_density", "precision")
+
+
+def plan_zones(artefact: Artefact, like: Raster) -> Raster:
+    """Describe a raster of zones with the tiles of another."""
+    classes = {str(zone): name for zone, name in ZONE_NAMES.items()}
+    return like.like(artefact, "zone", "uint8", long_name="Susceptibility zone", classes=classes)
 
 
 def zone_layer(
@@ -39,8 +46,7 @@ def zone_layer(
     region: Raster | None,
 ) -> Raster:
     artefact = job.artefact("zone", REVISION, score, model.folds, samples.survey, settings, region)
-    classes = {str(zone): name for zone, name in ZONE_NAMES.items()}
-    zone = score.like(artefact, "zone", "uint8", long_name="Susceptibility zone", classes=classes)
+    zone = plan_zones(artefact, score)
     if artefact.done:
         return zone
     slid = _held_out_landslides(samples, model)
@@ -122,30 +128,37 @@ def _zone_tile(
     }
 
 
+def area_table(edges: np.ndarray, cell: float, cells: np.ndarray) -> pd.DataFrame:
+    """Each zone's scores and area, from the lowest up, with its landslides left unknown."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            "zone": list(ZONE_NAMES),
+            "name": list(ZONE_NAMES.values()),
+            "score_from": [0, *edges],
+            "score_to": [*edges, 1],
+            "cells": cells,
+            "area_km2": cells * cell**2 / 1e6,
+            "area_share": pd.Series(cells) / cells.sum(),
+            **dict.fromkeys(LANDSLIDE_COLUMNS, np.nan),
+        }
+    )
+
+
 def _zone_table(
     edges: np.ndarray, cell: float, counts: np.ndarray, held_out: pd.DataFrame
 ) -> pd.DataFrame:
     """Landslides are placed in zones by the scores of the models that did not see them."""
     import pandas as pd
 
-    table = pd.DataFrame(
-        {
-            "zone": list(ZONE_NAMES),
-            "name": list(ZONE_NAMES.values()),
-            "score_from": [0, *edges],
-            "score_to": [*edges, 1],
-            "cells": counts.sum(axis=0),
-        }
-    )
     surveyed = pd.Series(counts[1]).replace(0, np.nan)
     by_zone: Mapping[str, pd.Series] = {
         name: pd.Series(np.bincount(held_out["zone"], held_out[name], 6)[1:])
         for name in ("weight", "cells")
     }
     share = by_zone["weight"] / by_zone["weight"].sum()
-    return table.assign(
-        area_km2=table["cells"] * cell**2 / 1e6,
-        area_share=table["cells"] / table["cells"].sum(),
+    return area_table(edges, cell, counts.sum(axis=0)).assign(
         landslides=by_zone["weight"],
         landslide_share=share,
         relative_density=share / (surveyed / surveyed.sum()),
