@@ -13,6 +13,7 @@ from lsm_cloud.config.study import load
 from lsm_cloud.errors import LsmError
 from lsm_cloud.grid import Grid
 from lsm_cloud.store import Artefact, Raster, Store
+from lsm_cloud.store.trained_model import StoredModel
 from lsm_cloud.store.versions import read_manifest
 
 if TYPE_CHECKING:
@@ -132,14 +133,13 @@ class Study:
 
     @cached_property
     def model(self) -> Any:
-        """The fitted scikit-learn estimator behind the map. It takes a table of factors."""
+        """The fitted scikit-learn estimator behind the map. `factors_` describes its columns."""
         return self.load_model(self.trusted)
 
     def load_model(self, trusted: Iterable[str] = ()) -> Any:
         """The model, where it holds types of your own: `trusted` names them or their modules."""
-        from lsm_cloud.models.own import load_trusting
-
-        return load_trusting(self._artefact("model", "models").read("model.skops"), trusted)
+        self._artefact("model", "models")
+        return StoredModel.of(self.store, self.contents).estimator(trusted)
 
     @property
     def report(self) -> str:

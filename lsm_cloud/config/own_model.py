@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-import hashlib
-import inspect
+import pickle
 import sys
-from collections.abc import Iterable, Mapping
-from types import CodeType, FunctionType
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType
 from typing import Any
+from weakref import WeakValueDictionary
+
+import cloudpickle
+
+from lsm_cloud.config.code_digest import code_digest
+
+_alive: WeakValueDictionary[str, OwnModel] = WeakValueDictionary()
 
 
 class OwnModel:
     """An unfitted copy of the classifier. Its `key` changes with its parameters and its code.
 
+    Unless it is `fully_known`, its code may also depend on what the key cannot show.
     `trusted` names the packages of its parts, whose types the run may load from the store.
     """
 
@@ -30,61 +38,37 @@ class OwnModel:
                 "the ground. Give a classifier that has one."
             )
         self.estimator = clone(estimator)
-        packages: set[str] = set()
-        description = repr(_describe(self.estimator, packages))
-        self.key = f"{name}-{hashlib.sha256(description.encode()).hexdigest()[:20]}"
+        digest, self.fully_known = code_digest(self.estimator)
+        self.key = f"{name}-{digest}"
         # scikit-learn's transformers keep these two beside their own types.
-        self.trusted = (*sorted(packages), "numpy.dtype", "scipy.interpolate", *trusted)
+        further = {"numpy.dtype", "scipy.interpolate", *trusted}
+        self.trusted = tuple(sorted(further.union(_packages(self.estimator))))
+        self.token = uuid.uuid4().hex
+        _alive[self.token] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.token, cloudpickle.dumps(vars(self)))
 
 
-def _describe(value: Any, packages: set[str]) -> Any:
-    """Plain values that stand for this one. The packages that it comes from join `packages`."""
+def _restore(token: str, state: bytes) -> OwnModel:
+    """The model itself in the process that made it, and a copy in any other.
+
+    Unpickling a notebook's class beside the original would replace the original's methods with
+    ones that see a frozen copy of the notebook's globals.
+    """
+    if (own := _alive.get(token)) is None:
+        own = OwnModel.__new__(OwnModel)
+        vars(own).update(pickle.loads(state))
+    return own
+
+
+def _packages(value: Any) -> Iterator[str]:
+    """The packages that an estimator and its parameters come from, but for Python's own."""
     if isinstance(value, type | FunctionType):
-        return _definition(value, packages)
-    if hasattr(value, "get_params"):
-        return _definition(type(value), packages), _describe(value.get_params(deep=False), packages)
-    if isinstance(value, Mapping):
-        return _describe(sorted(value.items(), key=lambda item: repr(item[0])), packages)
-    if isinstance(value, list | tuple):
-        return [_describe(member, packages) for member in value]
-    if isinstance(value, frozenset):
-        return sorted(map(repr, value))
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _describe(value.co_consts, packages)
-    if isinstance(value, str | float | int | None):
-        return value
-    from dask.tokenize import tokenize
-
-    return tokenize(value)
-
-
-def _definition(defined: Any, packages: set[str]) -> Any:
-    """A class or function by its version if it is installed, and otherwise by its code."""
-    found = []
-    for each in getattr(defined, "__mro__", [defined]):
-        package = each.__module__.partition(".")[0]
-        if package in sys.stdlib_module_names:
-            continue
-        packages.add(package)
-        module = sys.modules.get(package)
-        installed = "-packages" in (getattr(module, "__file__", None) or "")
-        version = getattr(module, "__version__", None) if installed else None
-        found.append((each.__module__, version or _describe(_code(each), packages)))
-    return defined.__qualname__, found
-
-
-def _code(defined: Any) -> list[Any]:
-    """Its code and constants, with those of the functions and globals that it names."""
-    found: list[Any] = []
-    members = dict(vars(defined)) if isinstance(defined, type) else {"function": defined}
-    waiting = [(name, member) for name, member in members.items() if name != "__firstlineno__"]
-    for name, member in waiting:
-        if isinstance(member, str | float | int):
-            found.append((name, member))
-        elif isinstance(member, FunctionType):
-            function = inspect.unwrap(member)
-            if function.__module__ == defined.__module__ and function.__code__ not in found:
-                found += function.__code__, function.__defaults__
-                scope = function.__globals__
-                waiting += [(key, scope[key]) for key in function.__code__.co_names if key in scope]
-    return found
+        homes = (each.__module__.partition(".")[0] for each in getattr(value, "__mro__", [value]))
+        yield from (home for home in homes if home not in sys.stdlib_module_names)
+    elif hasattr(value, "get_params"):
+        yield from _packages([type(value), value.get_params(deep=False)])
+    elif isinstance(value, Mapping | list | tuple):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from _packages(member)

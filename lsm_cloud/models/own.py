@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -84,13 +84,6 @@ def landslide_score(model: Any, table: Any) -> np.ndarray:
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(table))[:, 1]
     return expit(model.decision_function(table))
-
-
-def load_trusting(data: bytes, trusted: Iterable[str]) -> Any:
-    """A stored model that may also hold the `trusted` types, or any from modules of those names."""
-    from lsm_cloud.models.storage import loads
-
-    return loads(data, trusted)
 
 
 def _keyword(model: Any, name: str) -> str | None:

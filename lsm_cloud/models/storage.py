@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
 from typing import Any
 
 import skops.io
@@ -15,6 +16,7 @@ from lsm_cloud.errors import StoreError
 from lsm_cloud.models import STORED_TYPES
 
 PACKAGE = "lsm_cloud.models"
+SCHEMA = "schema.json"
 # Beyond the arrays, containers and scikit-learn estimators that skops trusts by itself.
 TRUSTED = [
     *(f"{PACKAGE}.{name}" for name in STORED_TYPES),
@@ -26,16 +28,16 @@ TRUSTED = [
 
 
 def dumps(model: Any) -> bytes:
-    """A model in the skops format. Equal models need not give equal bytes."""
+    """A model in the skops format. Equal fits give equal bytes."""
     names = {path: name for name, path in STORED_TYPES.items()}
-    return _renamed(skops.io.dumps(model), names.get, zipfile.ZIP_DEFLATED)
+    return _rewritten(skops.io.dumps(model), names.get, zipfile.ZIP_DEFLATED)
 
 
 def loads(data: bytes, trusted: Iterable[str] = ()) -> Any:
     """The model that `dumps` wrote. `trusted` names further types it may hold, or their modules."""
     homes = tuple(f"{name}." for name in trusted)
     try:
-        data = _renamed(data, _name_in_format_1, zipfile.ZIP_STORED)
+        data = _rewritten(data, _name_in_format_1, zipfile.ZIP_STORED)
         found = skops.io.get_untrusted_types(data=data) if homes else []
         further = [name for name in found if f"{name}.".startswith(homes)]
         return skops.io.loads(data, trusted=[*TRUSTED, *further])
@@ -51,21 +53,31 @@ def _name_in_format_1(path: str) -> str | None:
     return name if module.startswith("lsm_cloud.") and name in STORED_TYPES else None
 
 
-def _renamed(data: bytes, lasting_name: Callable[[str], str | None], compression: int) -> bytes:
-    """The skops archive, with each type that has a lasting name listed under that."""
+def _rewritten(data: bytes, lasting_name: Callable[[str], str | None], compression: int) -> bytes:
+    """The skops archive with our types under their lasting names, and no trace of its process.
 
-    def rename(node: dict[str, Any]) -> dict[str, Any]:
-        name = "__loader__" in node and lasting_name(f"{node['__module__']}.{node['__class__']}")
-        return {**node, "__module__": PACKAGE, "__class__": name} if name else node
+    skops numbers objects and names files by their addresses in memory, and dates each file.
+    """
+    numbers: dict[int, int] = {}
+    files: dict[str, str] = {}
+
+    def rewrite(node: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(node.get("__loader__"), str):
+            return node
+        if name := lasting_name(f"{node['__module__']}.{node['__class__']}"):
+            node |= {"__module__": PACKAGE, "__class__": name}
+        # Whether two equal numbers, texts or tuples are one object is a matter of chance.
+        address = node.pop("__id__", None)
+        if address and node["__loader__"] not in ("JsonNode", "TupleNode"):
+            node["__id__"] = numbers.setdefault(address, len(numbers) + 1)
+        if file := node.get("file"):
+            node["file"] = files.setdefault(file, f"{len(files)}{PurePosixPath(file).suffix}")
+        return node
 
     buffer = io.BytesIO()
-    with (
-        zipfile.ZipFile(io.BytesIO(data)) as old,
-        zipfile.ZipFile(buffer, "w", compression, compresslevel=1) as new,
-    ):
-        for member in old.namelist():
-            content = old.read(member)
-            if member == "schema.json":
-                content = json.dumps(json.loads(content, object_hook=rename)).encode()
-            new.writestr(member, content)
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer, "w") as new:
+        schema = json.dumps(json.loads(old.read(SCHEMA), object_hook=rewrite))
+        new.writestr(zipfile.ZipInfo(SCHEMA), schema, compression, 1)
+        for file, name in files.items():
+            new.writestr(zipfile.ZipInfo(name), old.read(file), compression, 1)
     return buffer.getvalue()

@@ -237,18 +237,21 @@ def naming(recipe: Recipe) -> Iterator[None]:
         raise InputError(f"The model {recipe.name} could not be fitted: {cause}") from error
 
 
-def _fitted(samples: Samples, fit: Fit, rows: pd.DataFrame, streamed: Any) -> Any:
+def fit_model(
+    samples: Samples, recipe: Recipe, split: Split, rows: pd.DataFrame, streamed: Any = None
+) -> Any:
+    """The model fitted to these rows of the samples, unless it was `streamed` over all cells."""
     from lsm_cloud.models.adjusted import HeldConstant
     from lsm_cloud.pipeline.candidates import candidates_on_cluster
 
     # A random split shows what a study blind to space would report, so its tuning is blind too.
-    blind = fit.split == "random_fold" or (
-        isinstance(fit.split, Folding) and fit.split.artefact.facts["random"]
+    blind = split == "random_fold" or (
+        isinstance(split, Folding) and split.artefact.facts["random"]
     )
     groups = None if blind else rows["block"].to_numpy()
-    factors = rows[fit.recipe.columns]
-    with naming(fit.recipe), candidates_on_cluster():
-        model = fit.recipe.create(samples)
+    factors = rows[recipe.columns]
+    with naming(recipe), candidates_on_cluster():
+        model = recipe.create(samples)
         if streamed is not None and not isinstance(model, HeldConstant):
             return streamed
         model.fit(factors, rows["label"], sample_weight=rows["weight"], groups=groups)
@@ -266,7 +269,7 @@ def _fit(samples: Samples, streamed: Mapping[str, Any], fit: Fit) -> None:
 
     table, columns = sample_table(samples.artefact), fit.recipe.columns
     train, test = fold_rows(samples, fit.split, fit.fold)
-    model = _fitted(samples, fit, table[train], streamed.get(fit.artefact.key))
+    model = fit_model(samples, fit.recipe, fit.split, table[train], streamed.get(fit.artefact.key))
     predict = scorer(model)
     facts = record(samples, fit, model, table.loc[train, columns])
     if fit.explain:

@@ -28,6 +28,7 @@ from lsm_cloud.pipeline.inputs import Inventory, prepare
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.maps import make_maps
 from lsm_cloud.pipeline.models import compare
+from lsm_cloud.pipeline.own_models import identified
 from lsm_cloud.pipeline.pinning import adopt_version, pinned_maps
 from lsm_cloud.pipeline.report import write_report
 from lsm_cloud.pipeline.samples import sample
@@ -93,6 +94,7 @@ class _Run:
             "grid": asdict(area.grid),
             "dem": {"grid": asdict(dem.grid), "raster": dem.to_dict()},
             "sources": {"DEM": self.ground.key, "inventory": self.inventory and self.inventory.key},
+            "landslides": self.inventory and self.inventory.artefact.facts["landslides"],
             "factors": _listed(self.rasters),
             "areas": {
                 name: {"polygons": named.polygons.to_dict(), "names": named.names.key}
@@ -163,6 +165,10 @@ class _Run:
     def models(self) -> None:
         config = self.config
         if not config.pin:
+            self.recipes = {
+                name: identified(self.job, self.samples, recipe)
+                for name, recipe in self.recipes.items()
+            }
             self.chosen = compare(
                 self.job,
                 self.samples,

@@ -11,6 +11,7 @@ from lsm_cloud.config.screening import Screening
 from lsm_cloud.errors import InputError
 from lsm_cloud.pipeline.fits import Recipe
 from lsm_cloud.pipeline.job import Ground, Job
+from lsm_cloud.pipeline.own_models import identified
 from lsm_cloud.pipeline.samples import Samples
 from lsm_cloud.store import Artefact, Raster
 
@@ -43,6 +44,9 @@ def screen(
     if settings.model:
         recipe = Recipe.of(settings.model, (), seed, recipe.constant)
     fitted = settings.search is not None or "kappa" in settings.methods
+    if fitted:
+        tried = identified(job, samples, replace(recipe, features=tuple(factors)))
+        recipe = replace(tried, features=())
     asked = settings.model_dump(exclude={"use", "model"}), list(settings.groups)
     parents = list(factors.items()), samples.survey, samples, samples.buffer
     artefact = job.artefact("screening", REVISION, parents, asked, fitted and recipe, seed)
