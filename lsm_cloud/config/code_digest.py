@@ -5,6 +5,7 @@ It is the same in every process, which a pickle is not.
 
 from __future__ import annotations
 
+import copyreg
 import hashlib
 import sys
 from collections.abc import Iterator, Mapping
@@ -63,7 +64,8 @@ class _Walk:
         # A static or class method, and a function that is cached or compiled.
         if "__wrapped__" in dir(value):
             return self.describe(value.__wrapped__)
-        reduced = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(type(value))
+        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(reduced, str):
             return reduced
         return self.describe([list(p) if isinstance(p, Iterator) else p for p in reduced])
@@ -79,7 +81,8 @@ class _Walk:
             return home, name
         self.complete &= package in KNOWN_LIBRARIES
         root = getattr(sys.modules.get(package), "__dict__", {})
-        if package in KNOWN_LIBRARIES or "-packages" in (root.get("__file__") or ""):
+        installed = package != "__main__" and "-packages" in (root.get("__file__") or "")
+        if installed or package in KNOWN_LIBRARIES:
             # A library's decorator may stand around the user's function.
             wrapped = vars(defined).get("__wrapped__")
             return home, name, self.describe((root.get("__version__"), wrapped))

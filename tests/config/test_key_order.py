@@ -12,7 +12,7 @@ STUDY = {
     "dem": "dem.tif",
     "layers": {"soil": {"path": "s.tif", "names": {2: "b", 1: "a"}}, "rock": AREAS},
     "factors": ["slope", {"tpi": [5, 2], "relief": [3]}, "aspect"],
-    "insar": {"tracks": {"north": {"path": "n"}, 117: {"path": "a"}, "desc": {"path": "d"}}},
+    "insar": {"tracks": {name: {"path": "n", "format": "hyp3"} for name in ("north", 117, "desc")}},
     "summaries": {"wards": AREAS, "districts": AREAS},
     "exposure": {"roads": "r.gpkg", "people": "p.tif"},
     "models": [{"name": "chaid", "parameters": {"x": 1, "edges": {"b": [1], "a": [2]}}}, "gam"],
