@@ -84,7 +84,7 @@ class ModelChoice(Section):
     estimator: Any = None
     """From Python only: a scikit-learn classifier of your own, in place of `name`."""
     trusted: tuple[str, ...] = ()
-    """Types or modules that the stored `estimator` may hold, beyond its own packages'."""
+    """Types or modules that the stored `estimator`, or a pinned one, may hold beyond its own."""
 
     @model_validator(mode="before")
     @classmethod

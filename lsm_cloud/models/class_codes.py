@@ -63,6 +63,14 @@ def match_classes(factor: str, learnt: Legend, given: Legend) -> Recoding:
             f"The model learnt '{factor}' in the classes {known}, and it now has "
             f"{listing(recoding.new)}. Give it the same `buffers`."
         )
+    for code, name in given.items():
+        unmatched = code in learnt and int(code) not in {*codes, *codes.values()}
+        if unmatched and code in (learnt[code], name):
+            raise InputError(
+                f"The model calls class {code} of '{factor}' '{learnt[code]}', and it is now "
+                f"called '{name}'. Classes are matched by name, so name them as they were when "
+                "the model was fitted."
+            )
     if given and len(recoding.new) == len(given):
         raise InputError(
             f"The model knows none of the classes of '{factor}': it learnt {known}, and is given "
@@ -79,21 +87,24 @@ def match_regions(
         numbers = {outline: int(code) for code, outline in learnt_outlines.items()}
         codes = {int(code): numbers[own] for code, own in given_outlines.items() if own in numbers}
         return Recoding.of(codes | {0: 0}, learnt, given)
-    # Format 1 kept no outlines, so its numbers hold only for as long as none comes or goes.
-    if given_outlines and learnt.keys() - {"0"} != given.keys() - {"0"}:
-        numbered = not has_names({code: name for code, name in learnt.items() if code != "0"})
-        if numbered:
-            raise InputError(
-                "The model knows its regions only by their places in their file, and they are "
-                "now others. Restore the file, or fit the model again with `regions.field`."
-            )
-    return Recoding.of(_by_name("region", learnt, given) | {0: 0}, learnt, given)
+    codes = _by_name("region", learnt, given) | {0: 0}
+    before, now = ({c: name for c, name in own.items() if c != "0"} for own in (learnt, given))
+    # Format 1 kept no outlines, so its numbers hold only for as long as no region comes or goes.
+    numbered = learnt_outlines or given_outlines or not (has_names(before) or len(codes) > 1)
+    if numbered and before != now:
+        raise InputError(
+            f"The model learnt the regions {listing(tuple(before.values()))}, and is given "
+            f"{listing(tuple(now.values()))}. Numbers that are only places in a file cannot be "
+            "matched: restore the file and `regions.field`, or fit the model again."
+        )
+    return Recoding.of(codes, learnt, given)
 
 
 def _by_name(factor: str, learnt: Legend, given: Legend) -> dict[int, int]:
     """The model's code for each given code whose class it knows."""
     exact = {name: code for code, name in learnt.items()}
     plain_learnt, plain_given = _without_codes(learnt), _without_codes(given)
+    # A class that is only a number stays known where cells hold it and the legend does not.
     matched = {code: code for code, name in learnt.items() if code == name and code not in given}
     for code, name in given.items():
         namesakes = [own for own, plain in plain_learnt.items() if plain == plain_given[code]]
@@ -106,13 +117,6 @@ def _by_name(factor: str, learnt: Legend, given: Legend) -> dict[int, int]:
                 f"The model learnt {len(namesakes)} classes of '{factor}' that are called "
                 f"'{plain_given[code]}', and none has the code {code}. Say which it is with "
                 f"`names`, such as {{{code}: '{learnt[namesakes[0]]}'}}."
-            )
-    for code in (given.keys() - matched.keys()) & (learnt.keys() - set(matched.values())):
-        if code in (learnt[code], given[code]):
-            raise InputError(
-                f"The model calls class {code} of '{factor}' '{learnt[code]}', and it is now "
-                f"called '{given[code]}'. Classes are matched by name, so name them as they were "
-                "when the model was fitted."
             )
     return {int(code): int(own) for code, own in matched.items()}
 

@@ -41,9 +41,14 @@ def loads(data: bytes, trusted: Iterable[str] = ()) -> Any:
         found = skops.io.get_untrusted_types(data=data) if homes else []
         further = [name for name in found if f"{name}.".startswith(homes)]
         return skops.io.loads(data, trusted=[*TRUSTED, *further])
-    except (UntrustedTypesFoundException, zipfile.BadZipFile) as error:
+    except UntrustedTypesFoundException as error:
         raise StoreError(
-            f"the stored model cannot be loaded: {error} Fit it again from the study's samples."
+            f"the stored model cannot be loaded: {error} If you know these types, name them or "
+            "their package as `trusted`, in `load_model` or in an item of the study's `models`."
+        ) from error
+    except zipfile.BadZipFile as error:
+        raise StoreError(
+            f"the stored model cannot be loaded: {error}. Fit it again from the study's samples."
         ) from error
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from lsm_cloud.evaluation.scores import HeldOut
 
-REVISION = 5
+REVISION = 6
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lsm_cloud.errors import InputError, StoreError
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.models.trained import match_factors
+from lsm_cloud.models.trained import Description, match_factors
 from lsm_cloud.pipeline.job import Ground, Job
 from lsm_cloud.pipeline.scoring import descriptions, score_with
 from lsm_cloud.store import Artefact, Raster, Store
@@ -52,6 +52,14 @@ def pinned_model(store: Store, version: int, grid: Grid, factors: Collection[str
     return model
 
 
+def require_same_meaning(
+    model: StoredModel, version: int, given: Mapping[str, Description]
+) -> None:
+    """Raise InputError if any of these factors is not what the version's model learnt it as."""
+    with _naming(version):
+        match_factors({name: own for name, own in model.factors.items() if name in given}, given)
+
+
 @contextmanager
 def _naming(version: int) -> Iterator[None]:
     try:
@@ -65,8 +73,7 @@ def adopt_version(
 ) -> dict[str, Any]:
     """The contents that a pinned run takes over. The tables of the model join the job's."""
     model = pinned_model(job.store, version, grid, factors)
-    with _naming(version):
-        match_factors(model.factors, descriptions(factors))
+    require_same_meaning(model, version, descriptions(factors))
     old = model.contents
     for name in old["tables"]:
         present = name in PRESENT_TABLES or name.startswith(PRESENT_PREFIXES)
