@@ -87,17 +87,17 @@ def match_regions(
         numbers = {outline: int(code) for code, outline in learnt_outlines.items()}
         codes = {int(code): numbers[own] for code, own in given_outlines.items() if own in numbers}
         return Recoding.of(codes | {0: 0}, learnt, given)
-    codes = _by_name("region", learnt, given) | {0: 0}
+    recoding = Recoding.of(_by_name("region", learnt, given) | {0: 0}, learnt, given)
     before, now = ({c: name for c, name in own.items() if c != "0"} for own in (learnt, given))
     # Format 1 kept no outlines, so its numbers hold only for as long as no region comes or goes.
-    numbered = learnt_outlines or given_outlines or not (has_names(before) or len(codes) > 1)
-    if numbered and before != now:
+    renamed = not has_names(before) and len(recoding.new) == len(now)
+    if (learnt_outlines or given_outlines or renamed) and before != now:
         raise InputError(
             f"The model learnt the regions {listing(tuple(before.values()))}, and is given "
             f"{listing(tuple(now.values()))}. Numbers that are only places in a file cannot be "
             "matched: restore the file and `regions.field`, or fit the model again."
         )
-    return Recoding.of(codes, learnt, given)
+    return recoding
 
 
 def _by_name(factor: str, learnt: Legend, given: Legend) -> dict[int, int]:

@@ -1,5 +1,7 @@
 """A study's model on other factors, by `predict` and by `pin`."""
 
+import tarfile
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import shapely
 
 import lsm_cloud
 from lsm_cloud import InputError
+from tests.store.format_1 import ARCHIVE
 
 WEST, SOUTH, EAST, NORTH = 490_000, 5_146_000, 494_000, 5_150_000
 # The columns of cells that the last strip covers.
@@ -73,3 +76,26 @@ def test_a_region_keeps_its_model_when_another_is_added(quick, run, tmp_path, fi
     assert "region_zones" not in pinned.tables
     found = lsm_cloud.predict(first.model, pinned.factors)
     np.testing.assert_array_equal(found, first.maps.susceptibility)
+
+
+def test_a_model_of_format_1_knows_its_inputs_too(tmp_path, runner):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    old = lsm_cloud.open(tmp_path / "store")
+    renumbered = old.factors.copy()
+    for name, factor in old.model.factors_.items():
+        if "classes" in factor:
+            classes = {7 * int(code): title for code, title in factor["classes"].items()}
+            renumbered[name] = (7 * old.factors[name]).assign_attrs(classes=classes)
+    assert not renumbered.region.equals(old.factors.region)
+    np.testing.assert_allclose(
+        lsm_cloud.predict(old.model, renumbered), old.maps.susceptibility, 1e-5
+    )
+    with pytest.raises(InputError, match="cell size"):
+        lsm_cloud.predict(old.model, old.factors.assign_coords(x=old.factors.x / 2))
+
+    with (tmp_path / "study.yaml").open("a") as study:
+        study.write("pin: 2\n")
+    pinned = lsm_cloud.run(tmp_path / "study.yaml", runner.client, until="maps")
+    np.testing.assert_array_equal(pinned.maps.zone, old.maps.zone)
+    assert pinned.tables["zones"].equals(old.tables["zones"])
