@@ -15,7 +15,7 @@ RIM = 2
 class Zeros(NamedTuple):
     """How often some rates are 0, and how often the next value to it."""
 
-    count: int
+    at_zero: int
     least: float
     """The least speed above 0."""
     at_least: int

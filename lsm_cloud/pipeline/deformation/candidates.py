@@ -17,6 +17,7 @@ from lsm_cloud.config.insar import AcceptRule, Insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import files
+from lsm_cloud.inputs.identity import identify
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
 from lsm_cloud.pipeline.inputs.inventory import Inventory
 from lsm_cloud.pipeline.job import Job
@@ -46,7 +47,7 @@ def list_candidates(
     """Its table `candidates` is GeoParquet; its facts give the `count` and who is `accepted`."""
     review = settings.review
     require_a_copy(review, job.store)
-    verdicts = review and (files.identify(files.expand(review.path), job.store), review.crs)
+    verdicts = review and (identify(files.expand(review.path), job.store), review.crs)
     ingredients = motion.facts["patches"], grid.crs, inventory, verdicts, settings.accept
 
     def make(artefact: Artefact) -> dict[str, Any]:

@@ -128,7 +128,7 @@ def _survey(
     found = job.runner.map("velocity", task, rates.lattice.tiles(rates.extent))
     in_patches, zeros, samples = zip(*found, strict=True)
     scattered, notes = are_a_mask(zeros), []
-    count = sum(in_patches) + scattered * sum(part.count for part in zeros)
+    count = sum(in_patches) + scattered * sum(part.at_zero for part in zeros)
     if count and track.nodata is None:
         notes.append(
             f"has {count:,} pixels of exactly 0, which are taken as a mask and have no rate. "

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from lsm_cloud.config.insar import Track
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
+from lsm_cloud.inputs import files, watch
 from lsm_cloud.inputs.interferograms.bands import footprint, lattice_for
 from lsm_cloud.inputs.interferograms.pair import (
     Angle,
@@ -44,10 +45,23 @@ def _open(track: Track, product: Product) -> AbstractContextManager[Pair]:
     return _reader(track).open_pair(product, reading)
 
 
+@contextmanager
+def _unchanged(product: Product) -> Iterator[None]:
+    """Guard the files that are read in place. A remote one is digested and read from one copy."""
+    with ExitStack() as held:
+        for entry in product.parts.values():
+            if not files.remote(entry.location):
+                held.enter_context(watch.unchanged(entry.location))
+        yield
+
+
 def attempt(task: Callable[[Product], Any], product: Product) -> dict[str, Any]:
     """What the task `found` in a product, or its `problem` and whether that is `lasting`."""
     try:
-        return {"found": task(product), "lasting": True}
+        with _unchanged(product):
+            return {"found": task(product), "lasting": True}
+    except watch.InputChangedError:
+        return {"problem": "it changed while it was read", "lasting": False}
     except InputError as error:
         lasting = not isinstance(error, UnreachableError)
         return {"problem": str(error).rstrip("."), "lasting": lasting}
@@ -72,7 +86,7 @@ def store_pair(store: Store, track: Track, lattice: Lattice, product: Product) -
             stored = StoredPair(
                 artefact.key, pair.first, pair.second, pair.wavelength, extent, extent, 0
             )
-            with uploading():
+            with _unchanged(product), uploading():
                 stored = _write_pair(artefact, stored, pair, lattice)
             artefact.finish({"pair": stored})
         return {"artefact": artefact.key, "pair": stored, "ascending": pair.ascending}
@@ -128,6 +142,7 @@ def store_look(store: Store, track: Track, lattice: Lattice, product: Product) -
         extent = footprint(bands[0], lattice)
         ingredients = look.digest, track.heading, track.incidence, lattice
 
+        @_unchanged(product)
         def write(artefact: Artefact) -> None:
             known = 0
             for name, raster in look_rasters(artefact, lattice, extent).items():

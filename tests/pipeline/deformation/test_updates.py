@@ -96,6 +96,24 @@ def test_a_wavelength_is_not_assumed_and_is_taken_up_when_it_arrives_or_changes(
         np.testing.assert_allclose(site.velocity(track), times * site.truth, atol=0.04)
 
 
+def test_a_pair_that_changes_while_it_is_read_is_not_kept_under_its_old_content(site, monkeypatch):
+    track, writing = site.write(pairs := site.pairs(4, links=1)), storing._write_pair
+    path = sorted(site.folder.glob("pairs/*_unw.tif"))[1]
+    original = path.read_bytes()
+
+    def meddle(artefact, stored, *more):
+        if stored.first == pairs[1].first.toordinal():
+            with rasterio.open(path, "r+") as file:
+                file.write(3 * pairs[1].phase, 1)
+        return writing(artefact, stored, *more)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(storing, "_write_pair", meddle)
+        assert "it changed while it was read" in site.study(track).notes[0]
+    path.write_bytes(original)
+    np.testing.assert_allclose(site.velocity(track), site.truth, atol=0.01)
+
+
 def test_a_store_that_has_lost_its_memo_or_its_artefacts_recovers(site):
     first = site.velocity(track := site.write(site.pairs()))
     for folder in ("digests", "artefacts"):
