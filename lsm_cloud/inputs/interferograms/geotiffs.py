@@ -245,7 +245,7 @@ def open_look(product: Product) -> Iterator[Look]:
         said = _statement(paths, _open(held, paths["phase"], "phase").tags())
         heading: Angle = said.heading
         incidence: Angle = said.incidence
-        bands = {}
+        bands: dict[str, Band] = {}
         for role in ("lv_theta", "lv_phi", "E", "N", "U"):
             if role in paths:
                 dataset = _open(held, paths[role], what := f"look ({role})")

@@ -22,7 +22,7 @@ def text_of(file: IO[bytes]) -> str:
     """Read a side file, also as an editor on Windows has saved it."""
     data = file.read(MOST_BYTES)
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding, "replace")
+    return "\n".join(data.decode(encoding, "replace").splitlines())
 
 
 def lines_of(tags: Mapping[str, str]) -> str:

@@ -77,7 +77,7 @@ def _dataset(location: str, name: str, *fills: float) -> _Dataset | None:
         header = _header(mintpy.band_of(file[name], attributes, (), *fills))
         units = file[name].attrs.get("UNIT", attributes.get("UNIT", "m/year"))
     units = units.decode() if isinstance(units, bytes) else str(units)
-    return _Dataset(**header | {"location": location, "variable": name, "units": units})
+    return replace(_Dataset(**header), location=location, variable=name, units=units)
 
 
 def _mintpy_layers(
@@ -161,9 +161,8 @@ def open_velocity(
             layers["error"] = open_raster(
                 location, crs, int(error) if error.isdigit() else error, nodata
             )
-    if units:
-        to_mm = mm_per_unit(units)
-    else:
+    to_mm = mm_per_unit(units) if units else None
+    if not to_mm:
         beside = _units_in_header(side_files(location).get("header"))
         to_mm = stated_unit([layers["velocity"].units, *beside], names)
     factors = {"velocity": (to_mm or 1) * (-1 if positive == "away" else 1)}

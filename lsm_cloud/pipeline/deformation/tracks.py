@@ -186,9 +186,10 @@ def _note_pairs(job: Job, name: str, pairs: Sequence[PairRow]) -> None:
 
 
 def _note_wavelength(job: Job, name: str, track: Track, found: Catalogue) -> None:
-    bare = ("metadata" not in frame.products[0].parts for frame in found.frames)
-    if track.format == "licsar" and not track.wavelength and any(bare):
+    sides = [frame.products[0].parts.get("metadata") for frame in found.frames]
+    if track.format == "licsar" and not track.wavelength and not all(s and s.size for s in sides):
         job.notes.append(
-            f"The track '{name}' has no metadata.txt under its `path`, so its wavelength is "
-            "Sentinel-1's. For another satellite, add that file or give `wavelength`."
+            f"The track '{name}' has no metadata.txt under its `path`, or an empty one, so its "
+            "wavelength is taken as Sentinel-1's. For another satellite, add that file or give "
+            "`wavelength`."
         )

@@ -159,7 +159,7 @@ def test_licsars_frequency_scales_its_rates(site):
     track = site.write(site.pairs(), "licsar")
     (metadata := site.folder / "pairs/metadata.txt").unlink()
     assert "no metadata.txt" in site.study(track).notes[0]
-    metadata.write_text("radar_freq=1.27e9\r\n", "utf-8-sig")
+    metadata.write_text("master=20190104\rradar_freq=1.27e9\r", "utf-8-sig")
     np.testing.assert_allclose(site.velocity(track), site.truth * 5.405 / 1.27, atol=0.05)
 
 
