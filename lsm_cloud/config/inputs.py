@@ -31,7 +31,7 @@ class Input(Section):
     path: Location
     """A file, a glob or a URL."""
     crs: Crs | None = None
-    """Supplies the file's coordinate system or overrides it, such as `EPSG:32717`."""
+    """Supplies the file's coordinate system or overrides it: `EPSG:32717`, or `local`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -90,7 +90,7 @@ class FeatureInput(Input):
 class DemInput(RasterInput):
     """The digital elevation model."""
 
-    units: Literal["metres", "feet", "decimetres", "centimetres"] | None = None
+    units: Literal["metres", "feet", "decimetres", "centimetres", "millimetres"] | None = None
     """The unit of the heights, where the file does not state it or states it wrongly."""
 
     @field_validator("units", mode="before")

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import fields, files
+from lsm_cloud.inputs import fields
 
 # A national geological map has some hundreds of units.
 MOST_CLASSES = 1000
 # Factors are float32, which holds whole numbers exactly up to here.
 LARGEST_CODE = 2**24
-_NAME_COLUMN = re.compile("class(name)?|(class)?names?|label|category|legend")
 
 
 def require_classes(codes: np.ndarray, shown: str) -> None:
@@ -56,57 +54,6 @@ def legend_of(codes: np.ndarray, names: pd.Series) -> dict[int, str]:
     pairs = pd.DataFrame({"code": codes, "name": fields.words(names).to_numpy()})
     counts = pairs[pairs["name"] != ""].groupby(["code", "name"]).size()
     return {int(code): name for code, name in counts.sort_values(kind="stable").index}
-
-
-def _attribute_table(location: str) -> pd.DataFrame | None:
-    """A raster's class names, as ArcGIS or GDAL leaves them in a file beside it."""
-    for side in files.members([location]):
-        if side.lower().endswith(".vat.dbf") and not files.remote(side):
-            import pyogrio
-
-            return pyogrio.read_dataframe(side, read_geometry=False)
-        if side.lower().endswith((".aux.xml", ".vrt")):
-            with files.opened(side) as file:
-                try:
-                    root = ElementTree.parse(file).getroot()
-                except ElementTree.ParseError as error:
-                    raise files.unreadable(side, error) from None
-            if (table := root.find(".//GDALRasterAttributeTable")) is not None:
-                names = [name.text for name in table.iterfind("FieldDefn/Name")]
-                rows = [[cell.text for cell in row] for row in table.iterfind("Row")]
-                return pd.DataFrame(rows, columns=names)
-            if names := [name.text for name in root.iterfind(".//CategoryNames/Category")]:
-                return pd.DataFrame({"value": range(len(names)), "name": names})
-    return None
-
-
-def raster_legend(location: str, column: str | None) -> Mapping[int, str]:
-    """The names in a raster's attribute table: from `column`, or its briefest column of text."""
-    shown, table = files.unsigned(location), _attribute_table(location)
-    values = [] if table is None else [name for name in table if fields.fold(name) == "value"]
-    if table is None or not values:
-        if column:
-            raise InputError(
-                f"{shown} has no attribute table with a column '{column}'. "
-                "Give `names` as a mapping, such as {1: forest, 2: grass}."
-            )
-        return {}
-    if column:
-        column = fields.find(table.columns, column, "attribute", shown)
-    else:
-        texts = [name for name in table if np.isnan(fields.numbers(table[name])).all()]
-        texts = [name for name in texts if not fields.blank(table[name]).all()]
-        if not texts:
-            return {}
-        column = min(
-            texts,
-            key=lambda name: (
-                not _NAME_COLUMN.fullmatch(fields.fold(name)),
-                -table[name].nunique(),
-                fields.words(table[name]).str.len().sum(),
-            ),
-        )
-    return legend_of(fields.numbers(table[values[0]]), table[column])
 
 
 def distinct_names(names: Mapping[int, str]) -> dict[str, str]:

@@ -6,20 +6,25 @@ import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import rasterio
 from affine import Affine
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import crs as systems
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import files, units
+from lsm_cloud.inputs.axes import Plane, placement, planes
 from lsm_cloud.inputs.gdal import kept_dataset, open_dataset, reading
+from lsm_cloud.inputs.side_files import entries, prj_system, side_text
 from lsm_cloud.tiles import Located
 
 # Such a file is refused below, with a message of our own.
@@ -30,8 +35,10 @@ FILLS = (-999, -999.9, -8888, -9998, -9999, -9999.9, -32767, -32768, -99999, -99
 HUGE = 1e20
 # No ground lies outside these heights, in metres.
 LOWEST, HIGHEST = -11_100.0, 8_900.0
-METRES_PER_UNIT = {"m": 1.0, "met": 1.0, "ft": 0.3048, "f": 0.3048, "us": 1200 / 3937}
-METRES_PER_UNIT |= {"cm": 0.01, "cent": 0.01, "dm": 0.1, "deci": 0.1, "mm": 0.001, "km": 1000.0}
+# Cells of a site grid that are smaller than this are degrees by another name.
+FINEST_ON_SITE = 0.01
+RGB = {"red", "green", "blue"}
+_NO_NAME = re.compile(r"((band|layer)[ _]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,11 +62,20 @@ class RasterFile(Located):
     scale: float
     offset: float
     units: str
+    """The unit of the values: the first of `stated_units`, or nothing."""
     in_strips: bool
     """Whether a part of a row costs as much to read as the whole."""
     bands: int = 1
     stack_epsg: int | None = None
     """The EPSG code of a STAC item that is read through stackstac."""
+    stated_units: tuple[str, ...] = ()
+    """Every unit that the file or its side files state for the values."""
+    height_units: tuple[str, ...] = ()
+    """Every unit that they state for heights alone, as a vertical CRS does."""
+    picture: bool = False
+    """Whether the band is one colour of a picture."""
+    plane: Plane | None = None
+    """Where the map lies within a variable that is not read through GDAL."""
 
     @property
     def extent(self) -> Window:
@@ -75,10 +91,14 @@ class RasterFile(Located):
 
     def read(self, window: Window) -> np.ndarray:
         """A window that lies inside the file, as float32 with NaN for no data."""
-        if files.suffix(self.location) == ".zarr":
-            from lsm_cloud.inputs.zarr_arrays import read_window
+        if self.plane and self.variable:
+            if files.suffix(self.location) == ".zarr":
+                from lsm_cloud.inputs.zarr_arrays import read_window
+            else:
+                from lsm_cloud.inputs.netcdf import read_window
 
-            return self.decode(read_window(self.location, self.variable, window))
+            stored = read_window(self.location, self.variable, self.plane, window)
+            return self.decode(stored.astype(self.dtype, copy=False))
         part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
         with kept_dataset(self.location, self.variable) as dataset:
             values = self.decode(dataset.read(self.band, window=part))
@@ -118,42 +138,96 @@ def choose(location: str, what: str, wanted: int | str | None, names: Sequence[s
     )
 
 
-def _require_whole_netcdf(location: str) -> None:
-    """The netCDF library reads zeros past the end of a cut file in the classic format."""
-    from scipy.io import netcdf_file
+def picture_error(location: str) -> InputError:
+    return InputError(
+        f"{files.unsigned(location)} is a picture in RGB: its bands hold colours, not heights, "
+        "amounts or classes. Give the data that it was drawn from, or turn it into one band of "
+        "classes in your GIS. For one colour's brightness, as an amount, ask for `band: red`."
+    )
 
-    with files.opened(location) as file:
-        classic = file.read(4) in (b"CDF\x01", b"CDF\x02")
-    if classic and not files.remote(location):
-        try:
-            netcdf_file(location, mmap=True).close()
-        except (ValueError, IndexError):
-            raise files.unreadable(location, "it is cut short") from None
+
+def several_steps(location: str, variable: str, count: int) -> InputError:
+    return InputError(
+        f"The variable '{variable}' of {files.unsigned(location)} has {count} "
+        "steps in time or height. Save the one that you want, or their mean, as a file."
+    )
+
+
+def _colours(dataset: Any) -> list[str | None]:
+    """The colour that each band shows, if the file is a picture."""
+    colours: list[str | None] = []
+    for text, shown, dtype in zip(
+        dataset.descriptions, dataset.colorinterp, dataset.dtypes, strict=True
+    ):
+        # GDAL calls any three bands of bytes RGB, so a band's own name counts for more.
+        name = shown.name if _NO_NAME.fullmatch(text or "") else text.lower()
+        colours.append(name if name in RGB and dtype in ("uint8", "uint16") else None)
+    return colours if set(colours) >= RGB else [None] * dataset.count
+
+
+def _band(location: str, dataset: Any, wanted: int | str | None) -> int:
+    """The place of the band that is asked for. One of a picture must be asked for by its colour."""
+    colours = _colours(dataset)
+    labels = [
+        colour or text or "" for colour, text in zip(colours, dataset.descriptions, strict=True)
+    ]
+    if dataset.count == 1:
+        labels = [dataset.tags(1).get("NETCDF_VARNAME", labels[0])]
+    elif dataset.colorinterp[-1].name == "alpha":
+        labels.pop()
+    if wanted is None and all(colours[: len(labels)]):
+        raise picture_error(location)
+    index = choose(location, "band", wanted, labels)
+    if colours[index] and isinstance(wanted, int):
+        raise picture_error(location)
+    return index
+
+
+def _netcdf_plane(
+    location: str, dataset: Any, variable: str | None, band: int | str | None
+) -> dict[str, Any]:
+    """What a NetCDF variable's axes add to GDAL's header, or put right in it."""
+    from lsm_cloud.inputs.netcdf import variable_axes
+
+    name = variable or dataset.tags(1).get("NETCDF_VARNAME")
+    # GMT's older grids are one long row, which GDAL alone knows how to fold.
+    if not name or len(axes := variable_axes(location, name)) < 2:
+        return {}
+    maps = planes(axes)
+    if variable and len(maps) > 1:
+        raise several_steps(location, variable, len(maps))
+    y, x = axes[maps[0].y], axes[maps[0].x]
+    found: dict[str, Any] = {"crs": systems.DEGREES} if x.is_longitude and not dataset.crs else {}
+    if (maps[0].y, maps[0].x) == (len(axes) - 2, len(axes) - 1) and (
+        x.values is None or not dataset.transform.is_identity
+    ):
+        return found
+    plane = maps[choose(location, "band", band, [name] if len(maps) == 1 else [""] * len(maps))]
+    placed = placement(y, x, files.unsigned(location))
+    return found | {
+        **{
+            "variable": name,
+            "plane": plane,
+            "transform": placed,
+            "axis_unit": x.attrs.get("units"),
+        },
+        **{"height": y.size, "width": x.size, "masked": False, "in_strips": False},
+    }
 
 
 def _gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
     variable = None
     with reading(location), open_dataset(location) as dataset:
-        if dataset.driver == "netCDF":
-            _require_whole_netcdf(location)
         if dataset.subdatasets and not dataset.count:
             variables = [name.rpartition(":")[2] for name in dataset.subdatasets]
             variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
             variable, band = variables[choose(location, "variable", band, variables)], None
     with reading(location), open_dataset(location, variable) as dataset:
-        labels = [text or "" for text in dataset.descriptions]
-        if dataset.count == 1:
-            labels = [dataset.tags(1).get("NETCDF_VARNAME", labels[0])]
-        elif dataset.colorinterp[-1].name == "alpha":
-            labels.pop()
-        if variable and dataset.count > 1:
-            raise InputError(
-                f"The variable '{variable}' of {files.unsigned(location)} has {dataset.count} "
-                "steps in time or height. Save the one that you want, or their mean, as a file."
-            )
-        index = choose(location, "band", band, labels)
+        by_axes = {}
+        if dataset.driver == "netCDF":
+            by_axes = _netcdf_plane(location, dataset, variable, band)
+        index = 0 if "plane" in by_axes else _band(location, dataset, band)
         flags = dataset.mask_flag_enums[index]
-        in_degrees = any(text == "degrees_east" for text in dataset.tags().values())
         rows, cols = dataset.block_shapes[index]
         raw = dataset.driver == "GTiff" and dataset.compression is None
         # A cut file opens well, and fails only at its end, which may be the top. A text grid is
@@ -161,22 +235,69 @@ def _gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
         top = 0 if dataset.driver in ("AAIGrid", "GRASSASCIIGrid") else dataset.height - 1
         for span in ((top, dataset.height), (0, 1)):
             dataset.read(index + 1, window=(span, (dataset.width - 1, dataset.width)))
+        listed = {files.suffix(name) for name in dataset.files}
+        sides = [
+            entries(side_text(location, ending)) for ending in (".hdr", ".sgrd") if ending in listed
+        ]
+        saga = sides[-1] if ".sgrd" in listed else {}
+        # A catalogue's thousands of files are not each asked for a .prj that they do not need.
+        wants_prj = ".prj" in listed or not (dataset.crs and files.remote(location))
         return {
             "variable": variable,
             "band": index + 1,
-            "crs": dataset.crs.to_wkt() if dataset.crs else in_degrees and systems.DEGREES,
+            "crs": dataset.crs.to_wkt() if dataset.crs else None,
+            "prj": side_text(location, ".prj") if wants_prj else "",
             "transform": dataset.transform,
             "height": dataset.height,
             "width": dataset.width,
             "dtype": dataset.dtypes[index],
             "nodata": dataset.nodatavals[index],
             "masked": MaskFlags.per_dataset in flags or MaskFlags.alpha in flags,
-            "scale": dataset.scales[index],
-            "offset": dataset.offsets[index],
-            "units": dataset.units[index] or dataset.tags(index + 1).get("units", ""),
+            "scale": dataset.scales[index] * _number(saga, "zfactor", 1),
+            "offset": dataset.offsets[index] + _number(saga, "zoffset", 0),
+            "metadata": [
+                _band_unit(dataset, index),
+                dataset.tags(index + 1),
+                dataset.tags(),
+                *sides,
+            ],
             "bands": dataset.count,
+            "picture": bool(_colours(dataset)[index]),
             "in_strips": cols == dataset.width and rows < cols and not raw,
-        }
+        } | by_axes
+
+
+def _number(header: Mapping[str, str], key: str, default: float) -> float:
+    found = re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", header.get(key, "").replace(",", "."))
+    return float(found[0]) if found else default
+
+
+def _band_unit(dataset: Any, index: int) -> dict[str, str]:
+    """GDAL gives a band the unit of the vertical CRS, which says nothing of other values."""
+    vertical = units.vertical_units(CRS(dataset.crs.to_wkt())) if dataset.crs else ()
+    return {} if dataset.units[index] in vertical else {"units": dataset.units[index]}
+
+
+def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> dict[str, Any]:
+    """The CRS and the units, from the `metadata` and `prj` that this takes out of a header."""
+    metadata, prj = header.pop("metadata"), header.pop("prj", "").strip()
+    system = systems.parse(crs or header["crs"] or (prj and prj_system(prj, shown)), shown)
+    # A `crs` that is given for the place alone leaves the file's own vertical system in force.
+    vertical = units.vertical_units(system) if crs else ()
+    if not vertical:
+        for text in filter(None, (header["crs"], prj)):
+            with suppress(CRSError):
+                vertical += units.vertical_units(CRS(text))
+    stated, transform = units.value_units(*metadata), header["transform"]
+    if units.metres_in(header.pop("axis_unit", None) or "") == 1000 and not system.is_geographic:
+        transform = Affine.scale(1000 / systems.unit_metres(system)) * transform
+    return {
+        "crs": sys.intern(system.to_2d().to_wkt()),
+        "transform": transform,
+        "units": stated[0] if stated else "",
+        "stated_units": stated,
+        "height_units": vertical + units.height_units(*metadata, entries(prj)),
+    }
 
 
 def open_raster(
@@ -198,12 +319,7 @@ def open_raster(
             f"{shown} does not say where it lies: it has no georeferencing and no CRS. "
             "Keep its world file beside it, or export it again from your GIS."
         )
-    system = systems.parse(crs or header["crs"], shown)
-    heights = [axis.unit_name for axis in system.axis_info if axis.direction == "up"]
-    header |= {
-        "crs": sys.intern(system.to_2d().to_wkt()),
-        "units": header["units"] or "".join(heights),
-    }
+    header |= _system_and_units(header, crs, shown)
     declared, dtype = header.pop("nodata"), np.dtype(header["dtype"])
     fills = list(FILLS if nodata is None else nodata)
     if nodata is None and dtype.kind in "iu" and dtype.itemsize > 1:
@@ -220,10 +336,16 @@ def open_raster(
         **header,
     )
     x, y = file.outline(2)
-    if system.is_geographic and (np.abs(y).max() > 101 or np.abs(x).max() > 401):
+    if CRS(file.crs).is_geographic and (np.abs(y).max() > 101 or np.abs(x).max() > 401):
         raise InputError(
-            f"{shown} is said to be in degrees ({systems.describe(system)}), but reaches "
+            f"{shown} is said to be in degrees ({systems.describe(file.crs)}), but reaches "
             f"x {x.max():.0f}, y {y.max():.0f}. Give its true system with the key `crs`."
+        )
+    fine = abs(file.transform.determinant) < FINEST_ON_SITE**2
+    if systems.is_site_grid(file.crs) and fine and np.abs(y).max() <= 90 and np.abs(x).max() <= 360:
+        raise InputError(
+            f"{shown} is said to be on a site grid, but its coordinates look like degrees. "
+            "Give its true system with the key `crs`, such as `crs: EPSG:4326`."
         )
     return file
 
@@ -240,26 +362,5 @@ def as_item(file: RasterFile, stated: Mapping[str, Any]) -> RasterFile:
     fits = file.bands == 1 and b == d == 0 and e < 0 and authority == "EPSG" and not file.variable
     fits &= files.on_the_web(file.location) and np.can_cast(file.dtype, np.float32)
     epsg = int(number) if fits else None
-    return replace(file, units=file.units or stated.get("unit", ""), stack_epsg=epsg)
-
-
-def in_metres(file: RasterFile, units: str | None) -> RasterFile:
-    """A DEM file whose values are read as metres."""
-    factor = _metres_per_unit(file, units)
-    return replace(file, scale=file.scale * factor, offset=file.offset * factor)
-
-
-def _metres_per_unit(file: RasterFile, units: str | None) -> float:
-    word = re.sub(r"[^a-z].*", "", (units or file.units).lower())
-    word = {"feet": "f", "foot": "f", "ftus": "us", "international": "f"}.get(word, word)
-    for start in (word, word[:3], word[:4]):
-        if start in METRES_PER_UNIT:
-            return METRES_PER_UNIT[start]
-    system = systems.parse(file.crs, file.location)
-    axis = system.axis_info[0]
-    if system.is_projected and axis.unit_conversion_factor != 1:
-        raise InputError(
-            f"The DEM {files.unsigned(file.location)} has its cells in {axis.unit_name} units and "
-            "does not state the unit of its heights. Add `units: feet` or `units: metres`."
-        )
-    return 1.0
+    said = file.stated_units or units.stated([stated.get("unit")])
+    return replace(file, units=said[0] if said else "", stated_units=said, stack_epsg=epsg)

@@ -13,11 +13,12 @@ from lsm_cloud.config.inputs import LayerInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import classes, fields
+from lsm_cloud.inputs.attribute_tables import raster_legend
 from lsm_cloud.inputs.features import Features, joined
 from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.mosaic import Mosaic
 from lsm_cloud.inputs.polygons import polygon_runs
-from lsm_cloud.inputs.rasters import FILLS
+from lsm_cloud.inputs.rasters import FILLS, picture_error
 from lsm_cloud.pipeline.inputs.sources import (
     Keep,
     RasterSource,
@@ -65,13 +66,15 @@ def raster_content(name: str, layer: LayerInput, source: RasterSource, grid: Gri
     legend: dict[int, str] = {}
     if layer.kind != "continuous":
         column = layer.names if isinstance(layer.names, str) else None
-        legend |= classes.raster_legend(first.location, column)
+        legend |= raster_legend(first, column)
         legend |= source.stated[first.location].get("legend", {})
         legend |= layer.names if isinstance(layer.names, dict) else {}
     kind = layer.kind or ("categorical" if legend else "continuous" if (sample % 1).any() else None)
     if kind is None:
         raise _kind_needed(name, source.shown)
     if kind == "categorical":
+        if first.picture:
+            raise picture_error(first.location)
         classes.require_classes(sample, source.shown)
     mosaic = Mosaic.of(source.headers, grid, "nearest" if kind == "categorical" else "linear")
     return Content(kind, source.describe(), first.units, legend, mosaic)

@@ -68,10 +68,10 @@ def plan_layout(
 
 def dem_mosaic(source: RasterSource, dem: DemInput, grid: Grid) -> Mosaic:
     from lsm_cloud.inputs.mosaic import Mosaic
-    from lsm_cloud.inputs.rasters import in_metres
+    from lsm_cloud.inputs.heights import in_metres
     from lsm_cloud.inputs.zeros import only_zeros
 
-    files = [in_metres(file, dem.units) for file in source.headers]
+    files = in_metres(source.headers, dem.units)
     if only_zeros(files):
         files = [replace(file, zeros_are_ground=True) for file in files]
     return Mosaic.of(files, grid, "cubic", True)
@@ -91,9 +91,9 @@ def ground_notes(source: RasterSource, boundary: Features | None, grid: Grid) ->
     """What the user should know about the DEM's cells and the boundary's datum."""
     from lsm_cloud.inputs.datums import datum_notes
     from lsm_cloud.inputs.enlargement import enlargement_notes
-    from lsm_cloud.inputs.rasters import in_metres
+    from lsm_cloud.inputs.heights import in_metres
 
-    files = [in_metres(file, getattr(source.given, "units", None)) for file in source.headers]
+    files = in_metres(source.headers, getattr(source.given, "units", None))
     notes = enlargement_notes(files, wanted_shape(source, boundary, grid), grid)
     return notes + datum_notes("grid.boundary", [boundary.crs] if boundary else [], grid)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lsm_cloud.inputs.mosaic import Mosaic
     from lsm_cloud.pipeline.inputs.content import Content
 
-REVISION = 2
+REVISION = 3
 # The code of a new class that `fill` names. It is a fill value, so no layer has it for a class.
 UNCOVERED = -9999
 

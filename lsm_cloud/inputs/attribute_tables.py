@@ -1,0 +1,115 @@
+"""The names of a raster's classes, from its attribute table or its category names."""
+
+from __future__ import annotations
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pyogrio
+import rasterio.shutil
+from pyogrio.errors import DataLayerError, DataSourceError
+from rasterio.io import MemoryFile
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.inputs import fields, files
+from lsm_cloud.inputs.classes import legend_of
+from lsm_cloud.inputs.gdal import open_dataset, reading
+from lsm_cloud.inputs.rasters import RasterFile
+from lsm_cloud.inputs.side_files import beside, on_disk
+
+# GDAL's numbers for what a column is used for: the class's name, its least code, and its only code.
+NAME, LEAST, CODE = "2", "3", "5"
+# ERDAS calls the column of names so, whatever it was called in the file that it was made from.
+ERDAS_NAMES = "Class_Names"
+_NAME_COLUMN = re.compile("class(names?)?|names?|label|category|legend")
+# A table's rows by their codes, and the column that it marks as the names.
+Table = tuple[pd.DataFrame, str | None]
+
+
+def raster_legend(file: RasterFile, column: str | None) -> dict[int, str]:
+    """The names in `column`; by default in the one marked as names, or the briefest of text."""
+    shown = files.unsigned(file.location)
+    table, marked = _esri_table(file.location) or _gdal_table(file) or (pd.DataFrame(), None)
+    if column and table.empty:
+        raise InputError(
+            f"{shown} has no attribute table with a column '{column}'. "
+            "Give `names` as a mapping, such as {1: forest, 2: grass}."
+        )
+    texts = [name for name in table if _is_text(table[name])]
+    if column and (texts != [ERDAS_NAMES] or fields.fold(column) in map(fields.fold, table)):
+        column = fields.find(table.columns, column, "attribute", shown)
+    elif texts:
+        column = min(
+            texts,
+            key=lambda name: (
+                name != marked,
+                not _NAME_COLUMN.fullmatch(fields.fold(name)),
+                -table[name].nunique(),
+                fields.words(table[name]).str.len().sum(),
+            ),
+        )
+    return legend_of(table.index.to_numpy(), table[column]) if column else {}
+
+
+def _is_text(values: pd.Series) -> bool:
+    return bool(np.isnan(fields.numbers(values)).all() and not fields.blank(values).all())
+
+
+def _value_column(table: pd.DataFrame) -> str | None:
+    return next((name for name in table if fields.fold(name) == "value"), None)
+
+
+def _esri_table(location: str) -> Table | None:
+    """The .vat.dbf that ArcGIS leaves beside a raster, which GDAL reads only from 3.11 on."""
+    if not (side := beside(location, ".vat.dbf")):
+        return None
+    try:
+        with on_disk(side) as path:
+            table = pyogrio.read_dataframe(path, read_geometry=False)
+    except (DataSourceError, DataLayerError) as error:
+        raise files.unreadable(side, error) from None
+    codes = _value_column(table)
+    return (table.set_axis(fields.numbers(table[codes])), None) if codes else None
+
+
+def _gdal_table(file: RasterFile) -> Table | None:
+    """Whatever GDAL finds for the band. rasterio shows it only in a VRT of the file."""
+    if files.suffix(file.location) == ".zarr":
+        return None
+    with reading(file.location), open_dataset(file.location, file.variable) as dataset:
+        flags = dataset.tags(min(file.band, dataset.count))
+        with MemoryFile(ext=".vrt") as copy:
+            rasterio.shutil.copy(dataset, copy.name, driver="VRT")
+            text = copy.read().decode(errors="replace")
+    band = ElementTree.fromstring(text).iterfind(f"VRTRasterBand[@band='{file.band}']")
+    for node in band:
+        if (table := node.find("GDALRasterAttributeTable")) is not None:
+            found = _by_code(table)
+            if any(_is_text(found[0][name]) for name in found[0]):
+                return found
+        if names := [name.text for name in node.iterfind("CategoryNames/Category")]:
+            return pd.DataFrame({"name": names}), "name"
+    # The CF conventions name classes so in NetCDF.
+    codes = re.findall(r"-?\d+(?:\.\d*)?", flags.get("flag_values", ""))
+    meanings = flags.get("flag_meanings", "").split()
+    if codes and len(codes) == len(meanings):
+        return pd.DataFrame({"name": meanings}, list(map(float, codes))), "name"
+    return None
+
+
+def _by_code(node: ElementTree.Element) -> Table:
+    """Where no column holds the codes, the rows' numbers are the codes."""
+    uses = {field.findtext("Name"): field.findtext("Usage") for field in node.iterfind("FieldDefn")}
+    names = [field.findtext("Name") for field in node.iterfind("FieldDefn")]
+    table = pd.DataFrame([[cell.text for cell in row] for row in node.iterfind("Row")], None, names)
+    table = table.loc[:, ~table.columns.duplicated()]
+    used_for = {use: name for name, use in reversed(uses.items())}
+    if column := used_for.get(CODE) or _value_column(table) or used_for.get(LEAST):
+        codes = fields.numbers(table[column])
+    else:
+        first, step = float(node.get("Row0Min", 0)), float(node.get("BinSize", 1))
+        # Bins may be centred on the codes, from -0.5.
+        codes = np.ceil(first + step * np.arange(len(table)))
+    return table.set_axis(codes), used_for.get(NAME)
