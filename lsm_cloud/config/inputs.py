@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from lsm_cloud.config.base import Location, Section, listed
+from lsm_cloud.config.buckets import InBucket
 
 Value = bool | int | float | str
 # A bare number is an EPSG code.
@@ -25,7 +26,7 @@ class Range(Section):
     """The greatest value kept."""
 
 
-class Input(Section):
+class Input(InBucket):
     """Any input. A bare path stands for `{path: ...}`."""
 
     path: Location
@@ -159,10 +160,14 @@ class InventoryFile(FeatureInput):
 
     @field_validator("since", "until", mode="before")
     @classmethod
-    def _take_a_year(cls, given: Any, info: Any) -> Any:
-        if isinstance(given, int):
+    def _take_a_year_or_a_typed_day(cls, given: Any, info: Any) -> Any:
+        if not isinstance(given, int | float | str):
+            return given
+        if isinstance(given, int) and 0 < given <= 9999:
             return dt.date(given, 1, 1) if info.field_name == "since" else dt.date(given, 12, 31)
-        return given
+        from lsm_cloud.inputs.dates import period
+
+        return period(str(given))[info.field_name == "until"]
 
     @model_validator(mode="after")
     def _has_what_its_keys_need(self) -> Self:

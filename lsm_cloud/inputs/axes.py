@@ -18,7 +18,7 @@ _LONGITUDE = re.compile(r"degrees?_?e(ast)?|n?lon(g|s|gitudes?)?(_?\d)?")
 _LATITUDE = re.compile(r"degrees?_?n(orth)?|n?lat(s|itudes?)?(_?\d)?")
 _X = re.compile(rf"{_LONGITUDE.pattern}|x(c|dim|_.*)?|projection_x.*|.*_longitude|rlon|east.*|e")
 _Y = re.compile(rf"{_LATITUDE.pattern}|y(c|dim|_.*)?|projection_y.*|.*_latitude|rlat|north.*|n")
-# Coordinates in single precision are off by up to this share of a cell.
+# Steps may differ by this share of a cell, as rounded or Gaussian latitudes do.
 UNEVEN = 0.05
 
 
@@ -101,7 +101,8 @@ def _spacing(axis: Axis, shown: str) -> tuple[float, float]:
     if axis.is_longitude:
         centres = np.unwrap(centres, period=360)
     step = (centres[-1] - centres[0]) / (axis.size - 1)
-    if not np.allclose(np.diff(centres), step, UNEVEN, 0):
+    rounding = 2 * np.spacing(np.abs(axis.values).max()) if axis.values.dtype.kind == "f" else 0
+    if not step or not np.allclose(np.diff(centres), step, UNEVEN, rounding):
         raise InputError(
             f"The cells of {shown} are unevenly spaced along '{axis.name}'. Regrid it first."
         )

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pyproj import CRS
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.inputs.band_choice import picture_error
 from lsm_cloud.inputs.files import unsigned
-from lsm_cloud.inputs.rasters import RasterFile, picture_error
+from lsm_cloud.inputs.rasters import RasterFile
 from lsm_cloud.inputs.units import metres_in
 
 _MEND = "Give the unit of its heights: `units: feet` or `units: metres`, for example."

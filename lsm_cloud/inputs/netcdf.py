@@ -26,13 +26,13 @@ LABELS = ("units", "standard_name", "axis")
 def variable_axes(location: str, name: str) -> list[Axis]:
     with _variables(location) as variables:
         if isinstance(variables, h5py.File):
-            return _hdf5_axes(variables[name])
+            return _hdf5_axes(_find(variables, name))
         return _classic_axes(variables, name)
 
 
 def read_window(location: str, name: str, plane: Plane, window: Window) -> np.ndarray:
     with _variables(location) as variables:
-        return plane.read(variables[name], window)
+        return plane.read(_find(variables, name), window)
 
 
 @contextmanager
@@ -70,6 +70,13 @@ class _Classic(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._file.variables)
+
+
+def _find(variables: Any, name: str) -> Any:
+    """GDAL names a file's only variable without the group that holds it."""
+    if name not in variables:
+        name = variables.visit(lambda path: path if path.endswith(f"/{name}") else None)
+    return variables[name]
 
 
 def _text(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,16 +14,16 @@ import rasterio
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import CRSError
-from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import crs as systems
 from lsm_cloud.inputs import files, units
-from lsm_cloud.inputs.axes import Plane, placement, planes
-from lsm_cloud.inputs.gdal import kept_dataset, open_dataset, reading
-from lsm_cloud.inputs.side_files import entries, prj_system, side_text
+from lsm_cloud.inputs.axes import Plane
+from lsm_cloud.inputs.gdal import kept_dataset
+from lsm_cloud.inputs.gdal_header import gdal_header
+from lsm_cloud.inputs.side_files import entries, prj_system
 from lsm_cloud.tiles import Located
 
 # Such a file is refused below, with a message of our own.
@@ -37,8 +36,6 @@ HUGE = 1e20
 LOWEST, HIGHEST = -11_100.0, 8_900.0
 # Cells of a site grid that are smaller than this are degrees by another name.
 FINEST_ON_SITE = 0.01
-RGB = {"red", "green", "blue"}
-_NO_NAME = re.compile(r"((band|layer)[ _]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -121,163 +118,6 @@ class RasterFile(Located):
         return values
 
 
-def choose(location: str, what: str, wanted: int | str | None, names: Sequence[str]) -> int:
-    """The place in `names` of the band or variable that the key `band` asks for."""
-    folded = [name.casefold() for name in names]
-    if wanted is None and len(names) == 1:
-        return 0
-    if isinstance(wanted, int) and 1 <= wanted <= len(names):
-        return wanted - 1
-    if isinstance(wanted, str) and wanted.casefold() in folded:
-        return folded.index(wanted.casefold())
-    listed = ", ".join(name or str(index + 1) for index, name in enumerate(names[:20]))
-    lacks = "" if wanted is None else f"no {what} '{wanted}' among its "
-    raise InputError(
-        f"{files.unsigned(location)} has {lacks}{len(names)} {what}s ({listed}). "
-        "Choose one with the key `band`."
-    )
-
-
-def picture_error(location: str) -> InputError:
-    return InputError(
-        f"{files.unsigned(location)} is a picture in RGB: its bands hold colours, not heights, "
-        "amounts or classes. Give the data that it was drawn from, or turn it into one band of "
-        "classes in your GIS. For one colour's brightness, as an amount, ask for `band: red`."
-    )
-
-
-def several_steps(location: str, variable: str, count: int) -> InputError:
-    return InputError(
-        f"The variable '{variable}' of {files.unsigned(location)} has {count} "
-        "steps in time or height. Save the one that you want, or their mean, as a file."
-    )
-
-
-def _colours(dataset: Any) -> list[str | None]:
-    """The colour that each band shows, if the file is a picture."""
-    colours: list[str | None] = []
-    for text, shown, dtype in zip(
-        dataset.descriptions, dataset.colorinterp, dataset.dtypes, strict=True
-    ):
-        # GDAL calls any three bands of bytes RGB, so a band's own name counts for more.
-        name = shown.name if _NO_NAME.fullmatch(text or "") else text.lower()
-        colours.append(name if name in RGB and dtype in ("uint8", "uint16") else None)
-    return colours if set(colours) >= RGB else [None] * dataset.count
-
-
-def _band(location: str, dataset: Any, wanted: int | str | None) -> int:
-    """The place of the band that is asked for. One of a picture must be asked for by its colour."""
-    colours = _colours(dataset)
-    labels = [
-        colour or text or "" for colour, text in zip(colours, dataset.descriptions, strict=True)
-    ]
-    if dataset.count == 1:
-        labels = [dataset.tags(1).get("NETCDF_VARNAME", labels[0])]
-    elif dataset.colorinterp[-1].name == "alpha":
-        labels.pop()
-    if wanted is None and all(colours[: len(labels)]):
-        raise picture_error(location)
-    index = choose(location, "band", wanted, labels)
-    if colours[index] and isinstance(wanted, int):
-        raise picture_error(location)
-    return index
-
-
-def _netcdf_plane(
-    location: str, dataset: Any, variable: str | None, band: int | str | None
-) -> dict[str, Any]:
-    """What a NetCDF variable's axes add to GDAL's header, or put right in it."""
-    from lsm_cloud.inputs.netcdf import variable_axes
-
-    name = variable or dataset.tags(1).get("NETCDF_VARNAME")
-    # GMT's older grids are one long row, which GDAL alone knows how to fold.
-    if not name or len(axes := variable_axes(location, name)) < 2:
-        return {}
-    maps = planes(axes)
-    if variable and len(maps) > 1:
-        raise several_steps(location, variable, len(maps))
-    y, x = axes[maps[0].y], axes[maps[0].x]
-    found: dict[str, Any] = {"crs": systems.DEGREES} if x.is_longitude and not dataset.crs else {}
-    if (maps[0].y, maps[0].x) == (len(axes) - 2, len(axes) - 1) and (
-        x.values is None or not dataset.transform.is_identity
-    ):
-        return found
-    plane = maps[choose(location, "band", band, [name] if len(maps) == 1 else [""] * len(maps))]
-    placed = placement(y, x, files.unsigned(location))
-    return found | {
-        **{
-            "variable": name,
-            "plane": plane,
-            "transform": placed,
-            "axis_unit": x.attrs.get("units"),
-        },
-        **{"height": y.size, "width": x.size, "masked": False, "in_strips": False},
-    }
-
-
-def _gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
-    variable = None
-    with reading(location), open_dataset(location) as dataset:
-        if dataset.subdatasets and not dataset.count:
-            variables = [name.rpartition(":")[2] for name in dataset.subdatasets]
-            variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
-            variable, band = variables[choose(location, "variable", band, variables)], None
-    with reading(location), open_dataset(location, variable) as dataset:
-        by_axes = {}
-        if dataset.driver == "netCDF":
-            by_axes = _netcdf_plane(location, dataset, variable, band)
-        index = 0 if "plane" in by_axes else _band(location, dataset, band)
-        flags = dataset.mask_flag_enums[index]
-        rows, cols = dataset.block_shapes[index]
-        raw = dataset.driver == "GTiff" and dataset.compression is None
-        # A cut file opens well, and fails only at its end, which may be the top. A text grid is
-        # read in order, since GDAL 3.10 takes for ever to skip to a row that is not there.
-        top = 0 if dataset.driver in ("AAIGrid", "GRASSASCIIGrid") else dataset.height - 1
-        for span in ((top, dataset.height), (0, 1)):
-            dataset.read(index + 1, window=(span, (dataset.width - 1, dataset.width)))
-        listed = {files.suffix(name) for name in dataset.files}
-        sides = [
-            entries(side_text(location, ending)) for ending in (".hdr", ".sgrd") if ending in listed
-        ]
-        saga = sides[-1] if ".sgrd" in listed else {}
-        # A catalogue's thousands of files are not each asked for a .prj that they do not need.
-        wants_prj = ".prj" in listed or not (dataset.crs and files.remote(location))
-        return {
-            "variable": variable,
-            "band": index + 1,
-            "crs": dataset.crs.to_wkt() if dataset.crs else None,
-            "prj": side_text(location, ".prj") if wants_prj else "",
-            "transform": dataset.transform,
-            "height": dataset.height,
-            "width": dataset.width,
-            "dtype": dataset.dtypes[index],
-            "nodata": dataset.nodatavals[index],
-            "masked": MaskFlags.per_dataset in flags or MaskFlags.alpha in flags,
-            "scale": dataset.scales[index] * _number(saga, "zfactor", 1),
-            "offset": dataset.offsets[index] + _number(saga, "zoffset", 0),
-            "metadata": [
-                _band_unit(dataset, index),
-                dataset.tags(index + 1),
-                dataset.tags(),
-                *sides,
-            ],
-            "bands": dataset.count,
-            "picture": bool(_colours(dataset)[index]),
-            "in_strips": cols == dataset.width and rows < cols and not raw,
-        } | by_axes
-
-
-def _number(header: Mapping[str, str], key: str, default: float) -> float:
-    found = re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", header.get(key, "").replace(",", "."))
-    return float(found[0]) if found else default
-
-
-def _band_unit(dataset: Any, index: int) -> dict[str, str]:
-    """GDAL gives a band the unit of the vertical CRS, which says nothing of other values."""
-    vertical = units.vertical_units(CRS(dataset.crs.to_wkt())) if dataset.crs else ()
-    return {} if dataset.units[index] in vertical else {"units": dataset.units[index]}
-
-
 def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> dict[str, Any]:
     """The CRS and the units, from the `metadata` and `prj` that this takes out of a header."""
     metadata, prj = header.pop("metadata"), header.pop("prj", "").strip()
@@ -313,7 +153,7 @@ def open_raster(
 
         header = zarr_header(location, band)
     else:
-        header = _gdal_header(location, band)
+        header = gdal_header(location, band)
     if header["transform"].is_identity or header["transform"].is_degenerate:
         raise InputError(
             f"{shown} does not say where it lies: it has no georeferencing and no CRS. "

@@ -14,11 +14,12 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import classes, fields
 from lsm_cloud.inputs.attribute_tables import raster_legend
-from lsm_cloud.inputs.features import Features, joined
+from lsm_cloud.inputs.band_choice import picture_error
+from lsm_cloud.inputs.features import Features, joined, omissions
 from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.mosaic import Mosaic
 from lsm_cloud.inputs.polygons import polygon_runs
-from lsm_cloud.inputs.rasters import FILLS, picture_error
+from lsm_cloud.inputs.rasters import FILLS
 from lsm_cloud.pipeline.inputs.sources import (
     Keep,
     RasterSource,
@@ -37,7 +38,7 @@ class Content:
     """A raster layer as a `mosaic`, or polygons with `values` as `shapes` in the grid's system."""
 
     kind: str
-    about: dict[str, str]
+    about: dict[str, Any]
     units: str = ""
     legend: dict[int, str] | None = None
     mosaic: Mosaic | None = None
@@ -93,12 +94,14 @@ def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, kee
     if layer.kind == "distance" or (layer.kind is None and layer.buffers):
         return _distance_content(name, batches, grid, keep)
     features = joined(batches)
-    if layer.kind is None and not (features.dimensions == 2).any():
+    areas = (features.dimensions == 2).any() or (layer.field and features.mostly_outlines)
+    if layer.kind is None and not areas:
         return _distance_content(name, [features], grid, keep)
     about = describe_features(features)
     features = features.polygons(
         f"Points and lines make a layer of `kind: distance`, not '{layer.kind}'."
     )
+    about["notes"] = features.omissions()
     if layer.field is None:
         names = features_of(layer, also=fields.ANY).table.columns
         raise InputError(
@@ -139,23 +142,24 @@ def _kind_of(name: str, features: Features, values: Any) -> str:
 
 def _distance_content(name: str, batches: Iterable[Features], grid: Grid, keep: Keep) -> Content:
     """Only a batch is in memory at a time, since a continent's roads would not fit."""
-    about: dict[str, str] = {}
+    about: dict[str, Any] = {}
 
     def near() -> Iterator[np.ndarray]:
         west, south, east, north = grid.bounds(grid.extent)
-        counts, nearest = np.zeros(3, int), np.inf
+        counts, nearest, unplaced = np.zeros(3, int), np.inf, 0
         for features, placed in projected((some for some in batches if len(some.shapes)), grid):
             shapes = placed.shapes[placed.dimensions >= 0]
             left, bottom, right, top = shapely.bounds(shapes).T
             gaps = np.max([left - east, west - right, bottom - north, south - top], axis=0)
             counts, nearest = counts + features.counts, gaps.min(initial=nearest)
+            unplaced += int(shapely.is_missing(features.shapes).sum())
             yield shapes
         if nearest > FURTHEST_METRES:
             raise InputError(
                 f"The layer '{name}' has no feature within {FURTHEST_METRES / 1000:.0f} km of the "
                 f"study area. {whereabouts(features, grid)} Check its `crs`."
             )
-        about.update(describe_features(features, counts))
+        about.update(describe_features(features, counts), notes=omissions(features.shown, unplaced))
 
     keep(near())
     return Content("distance", about, "m")

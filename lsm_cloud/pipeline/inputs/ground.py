@@ -67,8 +67,8 @@ def plan_layout(
 
 
 def dem_mosaic(source: RasterSource, dem: DemInput, grid: Grid) -> Mosaic:
-    from lsm_cloud.inputs.mosaic import Mosaic
     from lsm_cloud.inputs.heights import in_metres
+    from lsm_cloud.inputs.mosaic import Mosaic
     from lsm_cloud.inputs.zeros import only_zeros
 
     files = in_metres(source.headers, dem.units)
@@ -88,14 +88,16 @@ def wanted_shape(source: RasterSource, boundary: Features | None, grid: Grid) ->
 
 
 def ground_notes(source: RasterSource, boundary: Features | None, grid: Grid) -> list[str]:
-    """What the user should know about the DEM's cells and the boundary's datum."""
+    """What the user should know about the DEM's cells and the boundary."""
     from lsm_cloud.inputs.datums import datum_notes
     from lsm_cloud.inputs.enlargement import enlargement_notes
     from lsm_cloud.inputs.heights import in_metres
 
     files = in_metres(source.headers, getattr(source.given, "units", None))
     notes = enlargement_notes(files, wanted_shape(source, boundary, grid), grid)
-    return notes + datum_notes("grid.boundary", [boundary.crs] if boundary else [], grid)
+    if boundary:
+        notes += [*boundary.omissions(), *datum_notes("grid.boundary", [boundary.crs], grid)]
+    return notes
 
 
 @dataclass(frozen=True)
