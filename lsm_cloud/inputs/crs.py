@@ -100,7 +100,7 @@ def same(one: str, other: str) -> bool:
 @lru_cache(maxsize=64)
 def _one_site(one: str, other: str) -> bool:
     """Whether two site grids are one but for their unit. Only their names can tell them apart."""
-    names = {re.sub(r"[\W_]|, in metres$", "", CRS(crs).name.lower()) for crs in (one, other)}
+    names = {re.sub(r", in metres$|[\W_]", "", CRS(crs).name.lower()) for crs in (one, other)}
     return len([name for name in names if not _ANY_SITE.fullmatch(name)]) <= 1
 
 

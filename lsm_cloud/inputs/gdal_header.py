@@ -13,9 +13,13 @@ from rasterio.enums import MaskFlags
 from lsm_cloud.inputs import files, units
 from lsm_cloud.inputs.axes import placement, planes
 from lsm_cloud.inputs.band_choice import band_colours, choose, choose_band, several_steps
+from lsm_cloud.inputs.band_xml import first_source
 from lsm_cloud.inputs.crs import DEGREES
 from lsm_cloud.inputs.gdal import open_dataset, reading
 from lsm_cloud.inputs.side_files import entries, side_text
+
+# The side file in which a format may state a unit that GDAL does not pass on.
+HEADERS = {"ENVI": ".hdr", "EHdr": ".hdr", "GenBin": ".hdr", "SAGA": ".sgrd"}
 
 
 def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
@@ -39,14 +43,13 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
         top = 0 if dataset.driver in ("AAIGrid", "GRASSASCIIGrid") else dataset.height - 1
         for span in ((top, dataset.height), (0, 1)):
             dataset.read(index + 1, window=(span, (dataset.width - 1, dataset.width)))
-        listed = {files.suffix(name) for name in dataset.files}
-        sides = [
-            entries(side_text(location, ending)) for ending in (".hdr", ".sgrd") if ending in listed
-        ]
-        saga = sides[-1] if ".sgrd" in listed else {}
+        ending = HEADERS.get(dataset.driver)
+        side = entries(side_text(location, ending)) if ending else {}
+        saga = side if dataset.driver == "SAGA" else {}
         # A catalogue's thousands of files are not each asked for a .prj that they do not need.
-        wants_prj = ".prj" in listed or not (dataset.crs and files.remote(location))
-        return {
+        wants_prj = not (dataset.driver == "GTiff" and dataset.crs and files.remote(location))
+        source = first_source(location, dataset, index + 1)
+        header = {
             "variable": variable,
             "band": index + 1,
             "crs": dataset.crs.to_wkt() if dataset.crs else None,
@@ -63,12 +66,20 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
                 _band_unit(dataset, index),
                 dataset.tags(index + 1),
                 dataset.tags(),
-                *sides,
+                side,
             ],
             "bands": dataset.count,
             "picture": bool(band_colours(dataset)[index]),
             "in_strips": cols == dataset.width and rows < cols and not raw,
         } | by_axes
+    # A VRT is often built without its sources' unit.
+    if source and not any(
+        find(*header["metadata"]) for find in (units.value_units, units.height_units)
+    ):
+        inner = gdal_header(*source)
+        if (inner["scale"], inner["offset"]) == (header["scale"], header["offset"]):
+            header["metadata"] += [*inner["metadata"], entries(inner["prj"])]
+    return header
 
 
 def _number(header: Mapping[str, str], key: str, default: float) -> float:

@@ -18,7 +18,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Window
 from lsm_cloud.inputs import files
 from lsm_cloud.inputs.axes import Axis, Plane
-from lsm_cloud.inputs.side_files import on_disk
+from lsm_cloud.inputs.copies import on_disk
 
 LABELS = ("units", "standard_name", "axis")
 

@@ -97,7 +97,7 @@ class RasterFile(Located):
             stored = read_window(self.location, self.variable, self.plane, window)
             return self.decode(stored.astype(self.dtype, copy=False))
         part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
-        with kept_dataset(self.location, self.variable) as dataset:
+        with kept_dataset(self.location, self.variable, window) as dataset:
             values = self.decode(dataset.read(self.band, window=part))
             if self.masked:
                 values[dataset.read_masks(self.band, window=part) == 0] = np.nan

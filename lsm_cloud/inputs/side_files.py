@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,21 +12,11 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs.copies import beside, on_disk
 
 # `key = value` in ENVI and SAGA, and `KEY value` in ESRI's .hdr and ArcInfo's .prj.
 _ENTRY = re.compile(r"^[ \t]*(?:([\w ]+?)[ \t]*=|(\w+)[ \t])[ \t{]*([^\r\n}]*)", re.MULTILINE)
 _ONE_CELL = "ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n"
-
-
-def beside(location, ending):
-    return next((m for m in files.members([location]) if m.lower().endswith(ending)), None)
-
-
-def on_disk(location):
-    from lsm_cloud.inputs.bucket_files import local_copy
-
-    return nullcontext(local_copy(location) if files.remote(location) else location)
 
 
 def side_text(location: str, ending: str) -> str:

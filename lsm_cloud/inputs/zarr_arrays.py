@@ -17,15 +17,17 @@ from lsm_cloud.inputs import files
 from lsm_cloud.inputs.axes import Axis, Plane, placement, planes
 from lsm_cloud.inputs.band_choice import choose, several_steps
 from lsm_cloud.inputs.crs import DEGREES
+from lsm_cloud.inputs.zarr_files import zarr_store
 
 
 @contextmanager
 def _open(location: str) -> Iterator[xr.Dataset]:
     options: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "chunks": None}
-    fs, path = files.filesystem(location)
-    source = fs.get_mapper(path) if files.remote(location) else location
     try:
-        with xr.open_zarr(source, decode_coords="all", consolidated=False, **options) as dataset:
+        with (
+            zarr_store(location) as store,
+            xr.open_zarr(store, decode_coords="all", consolidated=False, **options) as dataset,
+        ):
             yield dataset
     except InputError:
         raise

@@ -27,6 +27,19 @@ def write_raster(path, values, transform=TEN_METRES, crs=UTM, driver="GTiff", ed
     return str(path)
 
 
+def write_vrt(path, source, change=""):
+    """A bare VRT of a source's first 4 x 5 cells."""
+    relative = int(not source.startswith("/"))
+    path.write_text(
+        f'<VRTDataset rasterXSize="5" rasterYSize="4"><SRS>{UTM}</SRS>'
+        f"<GeoTransform>{WEST},10,0,{NORTH},0,-10</GeoTransform>"
+        '<VRTRasterBand dataType="Float32" band="1"><ComplexSource>'
+        f'<SourceFilename relativeToVRT="{relative}">{source}</SourceFilename>'
+        f"{change}</ComplexSource></VRTRasterBand></VRTDataset>"
+    )
+    return str(path)
+
+
 def write_shapes(path, shapes, crs=UTM, to=None, layer=None, **fields):
     table = geopandas.GeoDataFrame(fields, geometry=list(shapes), crs=crs)
     table = table.to_crs(to) if to else table

@@ -12,7 +12,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.heights import in_metres
 from lsm_cloud.inputs.rasters import open_raster
 from lsm_cloud.inputs.units import metres_in
-from tests.inputs.files import NORTH, UTM, WEST, write_raster
+from tests.inputs.files import NORTH, UTM, WEST, write_raster, write_vrt
 
 THOUSAND = np.full((4, 5), 1000, "float32")
 ARCINFO = "Projection UTM\nZone 33\nDatum WGS84\nZunits {}\nUnits METERS\nParameters\n"
@@ -118,6 +118,12 @@ def test_an_unknown_or_disputed_unit_is_asked_for(tmp_path, unit, crs, words):
     with pytest.raises(InputError, match=f"{words}.*`units"):
         height(path)
     assert height(path, units="decimetres") == pytest.approx(100)
+
+
+def test_a_vrt_has_the_unit_of_its_source_unless_it_converts_it(tmp_path):
+    source = write_raster(tmp_path / "a.tif", THOUSAND, edit={"units": ("ft",)})
+    for name, change in (("a.tif", ""), (source, ""), ("a.tif", "<ScaleRatio>0.3048</ScaleRatio>")):
+        assert height(write_vrt(tmp_path / "a.vrt", name, change)) == pytest.approx(304.8)
 
 
 def test_a_silent_tile_among_tiles_in_feet_is_not_taken_for_metres(tmp_path):

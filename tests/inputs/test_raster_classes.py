@@ -7,9 +7,9 @@ import pytest
 import rasterio.shutil
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs.attribute_tables import raster_legend
+from lsm_cloud.inputs.attribute_tables import mosaic_legend, raster_legend
 from lsm_cloud.inputs.rasters import open_raster
-from tests.inputs.files import whole, write_raster
+from tests.inputs.files import whole, write_raster, write_vrt
 
 CODES = (1 + np.indices((100, 100))[1] // 34).astype("uint8")
 ROCKS = {1: "granite", 2: "schist", 3: "clay"}
@@ -19,7 +19,8 @@ PICTURE = np.moveaxis(np.array([[255, 0, 0], [255, 255, 0], [0, 120, 0]], "uint8
 def table(columns, rows, binning=""):
     """GDAL's XML of an attribute table. A column is a name, a type and a usage."""
     head = "".join(
-        f'<FieldDefn index="{i}"><Name>{name}</Name><Type>{kind}</Type><Usage>{use}</Usage></FieldDefn>'
+        f'<FieldDefn index="{i}"><Name>{name}</Name>'
+        f"<Type>{kind}</Type><Usage>{use}</Usage></FieldDefn>"
         for i, (name, kind, use) in enumerate(columns)
     )
     cells = ["".join(f"<F>{cell}</F>" for cell in row) for row in rows]
@@ -70,6 +71,23 @@ def test_a_table_of_arcgis_names_the_classes(tmp_path):
     rows = pd.DataFrame({"Value": [3, 1], "Count": [9, 9], "Rock": ["argile", "grès"]})
     pyogrio.write_dataframe(rows, tmp_path / "a.tif.vat.dbf", driver="ESRI Shapefile")
     assert raster_legend(file, None) == {1: "grès", 3: "argile"}
+
+
+def test_tiles_share_their_names_and_must_agree(tmp_path):
+    def tile(name, rows):
+        return open_raster(
+            with_tables(tmp_path / name, table([("Value", 0, 5), ("Lito", 2, 2)], rows))
+        )
+
+    west, east = tile("a.tif", [(1, "granite"), (2, "schist")]), tile("b.tif", [(3, "clay")])
+    assert mosaic_legend([west, east], None) == ROCKS
+    with pytest.raises(InputError, match=r"code 1 is 'clay' in .*c\.tif, but 'granite'"):
+        mosaic_legend([west, tile("c.tif", [(1, "clay")])], None)
+
+
+def test_a_vrt_has_the_names_of_its_source(tmp_path):
+    with_tables(tmp_path / "a.tif", BY_ROW)
+    assert raster_legend(open_raster(write_vrt(tmp_path / "a.vrt", "a.tif")), None) == ROCKS
 
 
 def test_cf_flags_name_the_classes(tmp_path):

@@ -85,5 +85,5 @@ def test_each_input_without_a_datum_shift_is_named_in_every_run(bring, tmp_path)
         bring(dem, {"rain": rain, "roads": shapes}, shapes, job=job, boundary=edge)
         job = bring.job
         named = [note.split("'")[1] for note in job.notes if "no datum shift" in note]
-        assert named == ["grid.boundary", "rain", "roads", "slips"]
+        assert named == ["grid.boundary", "rain", "roads", "slips.gpkg"]
         job.notes.clear()

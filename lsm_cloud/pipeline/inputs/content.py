@@ -13,7 +13,7 @@ from lsm_cloud.config.inputs import LayerInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import classes, fields
-from lsm_cloud.inputs.attribute_tables import raster_legend
+from lsm_cloud.inputs.attribute_tables import mosaic_legend
 from lsm_cloud.inputs.band_choice import picture_error
 from lsm_cloud.inputs.features import Features, joined, omissions
 from lsm_cloud.inputs.inventory import project, projected, whereabouts
@@ -67,7 +67,10 @@ def raster_content(name: str, layer: LayerInput, source: RasterSource, grid: Gri
     legend: dict[int, str] = {}
     if layer.kind != "continuous":
         column = layer.names if isinstance(layer.names, str) else None
-        legend |= raster_legend(first, column)
+        # Names that are given settle any dispute among the tiles' tables.
+        legend |= mosaic_legend(
+            [first] if isinstance(layer.names, dict) else source.headers, column
+        )
         legend |= source.stated[first.location].get("legend", {})
         legend |= layer.names if isinstance(layer.names, dict) else {}
     kind = layer.kind or ("categorical" if legend else "continuous" if (sample % 1).any() else None)

@@ -11,7 +11,7 @@ import numpy as np
 from lsm_cloud.config.inputs import LayerInput, RasterInput
 from lsm_cloud.errors import InputError
 from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import files
+from lsm_cloud.inputs import contents, files
 from lsm_cloud.inputs.runs import StoredRuns, store_runs
 from lsm_cloud.pipeline.distance import store_segments, to_segments
 from lsm_cloud.pipeline.inputs.sources import Keep, RasterSource, identify_features
@@ -49,8 +49,7 @@ def raster_source(layer: LayerInput, grid: Grid) -> RasterSource | None:
 
 
 def holds_features(layer: LayerInput) -> bool:
-    first = files.expand(layer.path)[0]
-    return files.is_features(first) or bool(layer.field and not files.is_raster(first))
+    return contents.holds_features(layer.path, bool(layer.field))
 
 
 def read_content(
