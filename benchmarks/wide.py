@@ -21,7 +21,6 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-import psutil
 import rasterio
 
 import lsm_cloud
@@ -94,16 +93,10 @@ def commands(folder: Path) -> dict[str, list[str]]:
     }
 
 
-def _cpu_seconds() -> float:
-    """Of this process, and of those that render its figures."""
-    renderers = [child for child in psutil.Process().children() if "loky" in str(child.cmdline())]
-    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in renderers)
-
-
 def _timed(step: Callable[[], object]) -> tuple[float, float]:
-    start = time.perf_counter(), _cpu_seconds()
+    start = time.perf_counter(), time.process_time()
     step()
-    return time.perf_counter() - start[0], _cpu_seconds() - start[1]
+    return time.perf_counter() - start[0], time.process_time() - start[1]
 
 
 def _shell(*arguments: object) -> None:

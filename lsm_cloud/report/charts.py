@@ -1,4 +1,4 @@
-"""The four kinds of chart: lines, bars, intervals and a matrix."""
+"""The four kinds of chart: lines, bars, intervals and a correlation matrix."""
 
 from __future__ import annotations
 
@@ -6,28 +6,60 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import matplotlib.axis
 import numpy as np
-from markupsafe import Markup
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 
-from lsm_cloud.report.style import FAINT, INK, RULE
-from lsm_cloud.report.svg import Figure, fitted, moved, tag, text, ticks, width_of
+from lsm_cloud.report.panels import (
+    BOLD,
+    BOLD_WIDTH,
+    LINE,
+    PIXEL,
+    TEXT,
+    Legend,
+    Panel,
+    frame,
+    graduate,
+    height_of,
+    pixels,
+    stroke,
+    swatch,
+    write,
+)
+from lsm_cloud.report.style import BLUE_TO_RED, FAINT, INK, blend
+from lsm_cloud.report.text import in_decimals, width_of, wrapped
 
-ROW = 16
-LONGEST_LABEL = 230
+# The pixels of a matrix's cell.
+CELL = 15
 
 
 @dataclass(frozen=True)
 class Axis:
-    title: str = ""
+    """An axis's title, its range, and the format of its numbers."""
+
+    title: str
     limits: tuple[float, float] | None = None
     """By default those of the data."""
-    form: str = ",.6g"
+    form: str = "z,.8g"
     whole: bool = False
     """Whether only whole numbers are marked."""
+
+    def label(self, value: float) -> str:
+        return in_decimals(format(round(value, 12), self.form))
+
+    def span(self, values: np.ndarray) -> tuple[float, float]:
+        low, high = np.nanmin(values), np.nanmax(values)
+        spare = 0.04 * (high - low) or 0.5
+        return self.limits or (low - spare, high + spare)
 
 
 @dataclass(frozen=True)
 class Series:
+    """A line through points. One with a `label` is listed in the legend."""
+
     x: Any
     y: Any
     colour: str
@@ -35,74 +67,48 @@ class Series:
     dashed: bool = False
     dots: bool = False
 
-
-class _Scale:
-    """Places values between two pixels."""
-
-    def __init__(self, axis: Axis, values: np.ndarray, start: float, end: float) -> None:
-        low, high = np.nanmin(values), np.nanmax(values)
-        spare = 0.04 * (high - low) or 0.5
-        self.limits, self.pixels = axis.limits or (low - spare, high + spare), (start, end)
-        marks = ticks(self.limits[0], self.limits[1], max(int(abs(end - start) / 48), 4))
-        self.marks = [
-            (float(self(mark)), format(mark, axis.form).replace("-", "−"))
-            for mark in marks
-            if not axis.whole or mark == round(mark)
-        ]
-
-    def __call__(self, values: Any) -> np.ndarray:
-        return np.interp(values, self.limits, self.pixels).round(1)
+    @property
+    def style(self) -> dict[str, Any]:
+        return stroke(self.colour, dashed=self.dashed, marker="o" if self.dots else "")
 
 
-def _rule(path: str, colour: str = RULE) -> Markup:
-    return tag("path", d=path, stroke=colour, fill="none")
-
-
-def _heading(title: str, width: float) -> Markup:
-    return text(2, 8, fitted(title, width / 1.15), font_weight=600)
-
-
-def _stroke(series: Series, x: Sequence[float], y: Sequence[float]) -> Markup:
-    known = [(a, b) for a, b in zip(x, y, strict=True) if not np.isnan(a + b)]
-    points = " ".join(f"{a:g},{b:g}" for a, b in known)
-    dashes = "5 3" if series.dashed else "none"
-    line = tag("polyline", points=points, fill="none", stroke_dasharray=dashes)
-    fill = "#fff" if series.dashed else series.colour
-    dots = [tag("circle", cx=a, cy=b, r=2.8, fill=fill) for a, b in known if series.dots]
-    return tag("g", line, *dots, stroke=series.colour, stroke_width=1.6)
+def _mark(own: matplotlib.axis.Axis, axis: Axis, length: float, at: tuple[float, float]) -> None:
+    """Give an axis of `length` pixels its numbers, and its title at a place in `pixels`."""
+    low, high = own.get_view_interval()
+    longest = max(width_of(axis.label(float(f"{end:.2g}"))) for end in (low, high))
+    spacing = max(48, longest + 16) if own is own.axes.xaxis else 26
+    graduate(own, max(2, min(int(length / spacing), 8)), axis.label, axis.whole)
+    own.set_label_text(wrapped(axis.title, length + 40), **TEXT)
+    own.set_label_coords(*at, pixels(own.axes))
 
 
 def lines(
-    title: str,
-    series: Sequence[Series],
-    x: Axis,
-    y: Axis,
-    size: tuple[float, float] = (330, 300),
-    headed: bool = False,
-) -> Figure:
-    """The labelled series are listed below the plot, so that they hide nothing."""
-    left, top = 58 if y.title else 32, 20 if headed else 8
-    right, bottom = left + size[0], top + size[1]
-    across = _Scale(x, np.concatenate([s.x for s in series]), left, right)
-    up = _Scale(y, np.concatenate([s.y for s in series]), bottom, top)
-    parts = [_heading(title, right)] if headed else []
-    for at, label in across.marks:
-        parts += [_rule(f"M{at} {top}V{bottom}"), text(at, bottom + 11, label, "middle")]
-    for at, label in up.marks:
-        parts += [_rule(f"M{left} {at}H{right}"), text(left - 5, at, label, "end")]
-    parts.append(_rule(f"M{left} {top}V{bottom}H{right}", FAINT))
-    parts += [_stroke(s, across(s.x).tolist(), up(s.y).tolist()) for s in series]
-    parts.append(text(-(top + bottom) / 2, 8, y.title, "middle", transform="rotate(-90)"))
-    parts.append(text((left + right) / 2, bottom + 27, fitted(x.title, right), "middle"))
-    place, line = left, bottom + 48
-    for one in (s for s in series if s.label):
-        label = fitted(one.label, size[0] - 26)
-        if place + 26 + width_of(label) > right + 16:
-            place, line = left, line + ROW
-        parts += [_stroke(one, [place, place + 20], [line, line]), text(place + 26, line, label)]
-        place += 42 + round(width_of(label))
-    height = line + 10 if place > left else bottom + 36
-    return Figure(title, right + 18, height, tag("g", *parts))
+    title: str, series: Sequence[Series], x: Axis, y: Axis, size: tuple[float, float] = (310, 290)
+) -> Panel:
+    """Chart lines, with the legend below so that it hides nothing."""
+    width, height = size
+    keys = [(Line2D([], [], **one.style), one.label) for one in series if one.label]
+    legend, below = Legend(keys, width + 10), 30 + height_of(wrapped(x.title, width + 40))
+
+    def draw(axes: Axes) -> None:
+        frame(axes, ("left", "bottom"), grid=True)
+        axes.set_xlim(x.span(np.concatenate([one.x for one in series])))
+        axes.set_ylim(y.span(np.concatenate([one.y for one in series])))
+        for one in series:
+            line = Line2D(np.array(one.x), np.array(one.y), label=one.label, **one.style)
+            axes.add_line(line).get_path().should_simplify = False
+        _mark(axes.xaxis, x, width, (width / 2, height + 23))
+        _mark(axes.yaxis, y, height, (-44, height / 2))
+        legend.draw(axes, 0, height + below)
+
+    return Panel(title, size, (60, 8, 20, below + legend.height + 4), draw)
+
+
+def _rows(labels: Sequence[object], width: float) -> tuple[list[str], np.ndarray, float]:
+    """Wrap labels to a width, and give the middle of each one's row and the height of all."""
+    names = [wrapped(label, width) for label in labels]
+    heights = np.array([max(height_of(name), LINE) + 3 for name in names])
+    return names, heights.cumsum() - heights / 2, heights.sum()
 
 
 def bars(
@@ -110,61 +116,82 @@ def bars(
     labels: Sequence[object],
     values: Sequence[float],
     colours: Sequence[str],
-    form: str,
+    x: Axis,
     width: float,
     mark: float = 0,
     headed: bool = False,
-) -> Figure:
-    """A bar a label, each with its value beside it, and a line at `mark`."""
-    left = min(max(map(width_of, labels)), LONGEST_LABEL, 0.5 * width) + 6
-    left, top = 0.55 * width + 6 if headed else left, 18 if headed else 2
-    reach = np.array([0, 2 * mark, *values], float)
-    limits = (np.nanmin(reach), np.nanmax(reach) or 1.0)
-    across = _Scale(Axis(limits=limits), reach, left, width - 46)
-    parts, (zero, line) = [_heading(title, width)] if headed else [], across([0, mark])
-    for row, (label, value, colour) in enumerate(zip(labels, values, colours, strict=True)):
-        end = float(across(np.nan_to_num(value)))
-        bar = tag("rect", x=min(zero, end), y=1, width=abs(end - zero), height=ROW - 4, fill=colour)
-        name = text(left - 5, 7, fitted(label, left - 6), "end")
-        shown = text(max(end, line) + 4, 7, format(value, form).replace("-", "−"))
-        parts.append(moved(0, top + ROW * row, tag("title", label), name, bar, shown))
-    bottom = top + ROW * len(labels)
-    return Figure(
-        title, width, bottom + 2, tag("g", *parts, _rule(f"M{line} {top}V{bottom}", FAINT))
-    )
+) -> Panel:
+    """Chart a bar for each label, with its value beside it and a line at `mark`."""
+    names, middles, height = _rows(labels, 0.56 * width)
+    left = max(0.4 * width * headed, *map(width_of, names)) + 8
+    length, ends = width - left - 52, np.nan_to_num(np.asarray(values, float))
+    low, high = min(0, ends.min()), max(2 * mark, ends.max()) or 1
+    heading = wrapped(title, (width - 12) / BOLD_WIDTH) * headed
+    top = height_of(heading) + 6
+
+    def draw(axes: Axes) -> None:
+        # Text in place of ticks and one collection in place of patches draw several times faster.
+        axes.set_axis_off()
+        axes.set(xlim=(low, high), ylim=(height, 0))
+        boxes = [
+            [(0, y - 6), (end, y - 6), (end, y + 6), (0, y + 6)]
+            for end, y in zip(ends, middles, strict=True)
+        ]
+        axes.add_collection(PolyCollection(boxes, fc=colours, ec="none", lw=0), autolim=False)
+        axes.add_line(Line2D([mark, mark], [0, height], clip_on=False, **stroke(FAINT, PIXEL)))
+        for name, value, end, y in zip(names, values, ends, middles, strict=True):
+            write(axes, -5, y, name, ha="right")
+            shown = "" if np.isnan(value) else x.label(value)
+            write(axes, length * (max(end, mark) - low) / (high - low) + 4, y, shown)
+        write(axes, 2 - left, -top / 2, heading, font=BOLD)
+        write(
+            axes,
+            min(length / 2, length + 48 - width_of(x.title) / 2),
+            height + 10,
+            x.title,
+            ha="center",
+        )
+
+    return Panel(title, (length, height), (left, top, 52, 26), draw)
 
 
-def intervals(title: str, labels: Sequence[str], spans: np.ndarray, x: Axis) -> Figure:
-    """`spans` has a row a label: the value, and its lower and upper limit."""
-    left = min(max(map(width_of, labels)), LONGEST_LABEL) + 12
-    right, bottom = left + 340, 20 * len(labels) + 4
-    across, parts = _Scale(x, spans, left, right), []
-    for at, label in across.marks:
-        parts += [_rule(f"M{at} 0V{bottom}"), text(at, bottom + 11, label, "middle")]
-    for row, (label, span) in enumerate(zip(labels, spans, strict=True)):
-        (value, low, high), level = across(span), 20 * row + 12
-        parts.append(text(left - 8, level, fitted(label, left - 12), "end"))
-        parts.append(_rule(f"M{low} {level}H{high}", INK) if low <= high else Markup())
-        parts.append(tag("circle", cx=value, cy=level, r=3.5))
-    parts.append(text((left + right) / 2, bottom + 27, x.title, "middle"))
-    return Figure(title, right + 18, bottom + 36, tag("g", *parts))
+def intervals(title: str, labels: Sequence[str], spans: np.ndarray, x: Axis) -> Panel:
+    """Chart a value and its interval for each label. `spans` has rows of value, low and high."""
+    (names, middles, height), width = _rows(labels, 150), 260
+
+    def draw(axes: Axes) -> None:
+        frame(axes, ("bottom",), grid=True)
+        axes.set(xlim=x.span(spans), ylim=(height, 0), yticks=[])
+        for name, (value, *ends), y in zip(names, spans, middles, strict=True):
+            axes.add_line(Line2D(ends, [y, y], **stroke(INK, PIXEL)))
+            axes.add_line(Line2D([value], [y], **stroke(INK, marker="o")))
+            write(axes, -8, y, name, ha="right")
+        _mark(axes.xaxis, x, width, (width / 2, height + 23))
+
+    return Panel(title, (width, height), (max(map(width_of, names)) + 12, 4, 18, 42), draw)
 
 
-def triangle(
-    title: str, names: Sequence[str], cells: Sequence[tuple[int, int, str, bool, str]]
-) -> Figure:
-    """A matrix below its diagonal. A cell has a row, column, colour, whether round, and a hint."""
-    margin = min(max(map(width_of, names)), LONGEST_LABEL)
-    side, parts = ROW * (len(names) - 1), []
-    for place, name in enumerate(fitted(name, margin) for name in names):
-        if place:
-            parts.append(text(-5, ROW * place - 8, name, "end"))
-        if place < len(names) - 1:
-            turned = f"translate({ROW * place + 8} {side + 5}) rotate(-55)"
-            parts.append(text(0, 0, name, "end", transform=turned))
-    for row, column, colour, disc, hint in cells:
-        corner = {"x": ROW * column, "y": ROW * (row - 1), "rx": 8 * disc}
-        parts.append(tag("rect", tag("title", hint), width=15, height=15, fill=colour, **corner))
-    return Figure(
-        title, margin + side + 14, side + 0.82 * margin + 18, moved(margin + 8, 2, *parts)
-    )
+def correlations(title: str, labels: Sequence[str], pairs: pd.DataFrame) -> Panel:
+    """Chart a matrix below its diagonal, which holds the labels.
+
+    `pairs` has a `row`, a `column`, a `value` from -1 to 1, and the `measure`.
+    """
+    side, names = CELL * len(labels), [wrapped(label, 900) for label in labels]
+    width = max(330, *(CELL * place + width_of(name) + 8 for place, name in enumerate(names)))
+    steps = np.linspace(0, 1, 5)
+    scale = zip(blend(BLUE_TO_RED, steps), 2 * steps - 1, strict=True)
+    legend = Legend([(swatch(hue), in_decimals(f"{value:g}")) for hue, value in scale], 330)
+
+    def draw(axes: Axes) -> None:
+        axes.set_axis_off()
+        axes.set(xlim=(-0.5, len(labels) - 0.5), ylim=(len(labels) - 0.5, -0.5))
+        for pearson, part in pairs.groupby(pairs["measure"] == "pearson"):
+            colours = blend(BLUE_TO_RED, (part["value"].to_numpy(float) + 1) / 2)
+            size, shape = ((CELL - 1) * PIXEL) ** 2, "s" if pearson else "o"
+            axes.scatter(part["column"], part["row"], size, colours, marker=shape, ec="none", lw=0)
+        for place, name in enumerate(names):
+            write(axes, CELL * place + 3, CELL * (place + 0.5), name)
+        write(axes, 0, side + 16, "Pearson's r (squares) and Cramér's V (discs)", font=BOLD)
+        legend.draw(axes, 0, side + 28)
+
+    return Panel(title, (side, side), (4, 4, width - side, 32 + legend.height), draw)

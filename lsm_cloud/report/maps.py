@@ -1,103 +1,45 @@
-"""A map for paper: a picture over shaded relief, with coordinates, a scale and a legend.
-
-Pictures and marks are placed in cells from the grid's corner, and the page's live map shares them.
-"""
+"""A map for paper: a picture over shaded relief, with coordinates, a scale bar and a legend."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D, Transform, blended_transform_factory
+from PIL import Image, ImageChops
 
 from lsm_cloud.grid import Grid, Window
+from lsm_cloud.report.figure import PIXELS_PER_INCH, PRINT_DPI
+from lsm_cloud.report.marks import Marks
+from lsm_cloud.report.panels import (
+    BOLD,
+    BOLD_WIDTH,
+    PIXEL,
+    Key,
+    Legend,
+    Panel,
+    frame,
+    graduate,
+    height_of,
+    pixels,
+    stroke,
+    swatch,
+    write,
+)
 from lsm_cloud.report.pictures import Picture
-from lsm_cloud.report.style import FAINT, INK
-from lsm_cloud.report.svg import Figure, fitted, moved, tag, text, ticks, width_of
-from lsm_cloud.store import fingerprint
+from lsm_cloud.report.style import INK
+from lsm_cloud.report.text import in_decimals, wrapped
 
-if TYPE_CHECKING:
-    import geopandas as gpd
-    import pandas as pd
-
-MOST_DOTS, MOST_OUTLINES, MOST_CORNERS = 25_000, 2000, 24
-OUTLINE = "#0033cc"
-LEGEND_WIDTH, LEGEND_ROW = 185, 17
+NO_RATE = "#b5b5b5"
+# The least width of the legend and notes, and the greatest of the scale bar, in pixels.
+TEXT_WIDTH, SCALE_WIDTH = 300, 120
 
 
-@dataclass(frozen=True)
-class Marks:
-    """Dots or outlines, whose strokes take the colour and width that each map gives them."""
-
-    id: str
-    title: str
-    shapes: Markup
-    dots: int = 0
-
-    @property
-    def strokes(self) -> list[tuple[str, float]]:
-        """Colours and relative widths: a pale rim keeps a mark in sight on the darkest zone."""
-        return [("#ffffffb0", 1.55), (INK, 1)] if self.dots else [("#fff", 2.2), (OUTLINE, 1)]
-
-    @property
-    def pixels(self) -> float:
-        """The width of a stroke on a map 600 pixels wide."""
-        return float(np.clip(110 / math.sqrt(self.dots), 1.1, 3.6)) if self.dots else 1.3
-
-
-def landslide_marks(grid: Grid, samples: pd.DataFrame) -> Marks:
-    sites = samples[samples["label"] == 1].drop_duplicates("site")
-    cells = sites[["col", "row"]].to_numpy()[:: -(-len(sites) // MOST_DOTS)]
-    path = "".join(f"M{col}.5 {row}.5h0" for col, row in cells.tolist())
-    name = f"landslides-{fingerprint(path)}"
-    dots = tag("path", id=name, d=path, stroke_linecap="round")
-    title = "Landslides" if len(cells) == len(sites) else f"Landslides ({len(cells):,} of them)"
-    return Marks(name, title, dots, len(cells))
-
-
-def candidate_marks(grid: Grid, candidates: gpd.GeoDataFrame) -> Marks:
-    """The fastest candidates that nobody has rejected, each with its name and speed as a hint."""
-    import shapely
-
-    kept = candidates[candidates["verdict"] != "rejected"]
-    paths = []
-    for row in kept.head(MOST_OUTLINES).itertuples():
-        ring = max(shapely.get_parts(row.geometry), key=shapely.area).exterior
-        corners = shapely.get_coordinates(ring.simplify(grid.resolution / 2))
-        corners = corners[
-            :: -(-len(corners) // (MOST_CORNERS * MOST_OUTLINES // min(len(kept), MOST_OUTLINES)))
-        ]
-        cells = (corners - (grid.west, grid.north)) / (grid.resolution, -grid.resolution)
-        speed = "" if np.isnan(row.speed) else f": {row.speed:,.0f} mm/year"
-        hint = tag("title", f"Candidate {row.id}{speed}")
-        paths.append(
-            tag("path", hint, d="M" + " ".join(f"{x:.1f} {y:.1f}" for x, y in cells) + "z")
-        )
-    name = f"candidates-{fingerprint(paths)}"
-    title = "Candidates" if len(paths) == len(kept) else f"Candidates (fastest {len(paths):,})"
-    return Marks(name, title, tag("g", *paths, id=name, fill="none", stroke_linejoin="round"))
-
-
-def image_of(grid: Grid, picture: Picture) -> Markup:
-    west, south, east, north = picture.bounds
-    left, bottom, right, top = grid.bounds(Window(0, 0, 1, 1))
-    wide, high = right - left, top - bottom
-    return tag(
-        "image",
-        id=picture.id,
-        href=Markup(picture.uri),
-        x=(west - left) / wide,
-        y=(top - north) / high,
-        width=(east - west) / wide,
-        height=(north - south) / high,
-        preserveAspectRatio="none",
-    )
-
-
-def map_figure(
+def map_panel(
     grid: Grid,
     window: Window,
     picture: Picture,
@@ -105,89 +47,98 @@ def map_figure(
     marks: Sequence[Marks],
     side: float,
     footnotes: Sequence[str] = (),
-) -> Figure:
-    """The frame fits `side` pixels across, and a quarter more down."""
+) -> Panel:
+    """Map a picture in a frame that fits `side` pixels across, and a quarter more down."""
     west, south, east, north = grid.bounds(window)
     degrees = grid.crs.startswith("GEOG")
     shape = (north - south) / (east - west) / (math.cos(math.radians(north)) if degrees else 1)
     width = min(side, 1.25 * side / shape)
-    height = width * shape
-    ground = [
-        tag(
-            "rect",
-            x=window.col,
-            y=window.row,
-            width=window.width,
-            height=window.height,
-            fill="#fff" if relief else "#b5b5b5",
-        )
-    ]
-    ground += [tag("use", href=f"#{relief.id}")] if relief else []
-    blended = {"style": "mix-blend-mode:multiply"} if relief else {}
-    ground.append(tag("use", href=f"#{picture.id}", **blended))
-    for mark in marks:
-        stroke = mark.pixels * math.sqrt(side / 600) * window.width / width
-        for colour, share in mark.strokes:
-            ground.append(
-                tag("use", href=f"#{mark.id}", stroke=colour, stroke_width=stroke * share)
-            )
-    view = f"{window.col} {window.row} {window.width} {window.height}"
-    parts = [
-        tag("svg", *ground, width=width, height=height, viewBox=view, preserveAspectRatio="none"),
-        tag("rect", width=width, height=height, fill="none", stroke=FAINT),
-    ]
-    unit, suffix = (1, "°") if degrees else (1000, " km")
-    for x in ticks(west, east, max(int(width / 65), 2)):
-        at = width * (x - west) / (east - west)
-        parts.append(tag("path", d=f"M{at:.1f} {height:.1f}v4", stroke=FAINT))
-        parts.append(text(at, height + 12, f"{x / unit:.8g}{suffix}", "middle", font_size=10))
-    for y in ticks(south, north, max(int(height / 65), 2)):
-        at = height * (north - y) / (north - south)
-        parts.append(tag("path", d=f"M0 {at:.1f}h-4", stroke=FAINT))
-        # In the bottom corner it would run into the first easting.
-        label = f"{y / unit:.8g}{suffix}" * bool(at < height - 18)
-        parts.append(
-            text(-max(at, 10), -12, label, "middle", font_size=10, transform="rotate(-90)")
-        )
-    legend, depth, breadth = _legend(picture, marks)
-    if not degrees:
-        legend.append(moved(0, depth + 14, *_scale_bar((east - west) / width)))
-        depth += 50
-    parts.append(moved(width + 14, 0, *legend))
-    bottom, across = max(height + 22, depth), width + 42 + breadth
-    for note in footnotes:
-        parts.append(text(0, (bottom := bottom + 15) - 7, note))
-        across = max(across, width_of(note) + 24)
-    shared = [image_of(grid, p) for p in (relief, picture) if p] + [m.shapes for m in marks]
-    return Figure(picture.title, across, bottom + 24, moved(24, 18, *parts), shared)
+    height, room = width * shape, max(width, TEXT_WIDTH)
+    heading = wrapped(picture.title, room / BOLD_WIDTH)
+    keys = [(swatch(colour), label) for colour, label in picture.legend]
+    legend = Legend([*keys, *map(_key, marks)], room)
+    notes = "\n".join(wrapped(note, room) for note in footnotes)
+    top, below = height_of(heading) + 16, 28 if degrees else 48
+
+    def coordinate(value: float) -> str:
+        return in_decimals(f"{value:z.8g}°" if degrees else f"{value / 1000:z.8g} km")
+
+    def draw(axes: Axes) -> None:
+        frame(axes, list(axes.spines), grid=False)
+        colours = _shaded(grid, window, picture, relief, width * PRINT_DPI / PIXELS_PER_INCH)
+        extent = west, east, south, north
+        axes.imshow(colours, extent=extent, origin="upper", aspect="auto", interpolation="nearest")
+        axes.set(xlim=(west, east), ylim=(south, north))
+        cells = Affine2D().scale(grid.resolution, -grid.resolution).translate(west, north)
+        for mark in marks:
+            _draw_marks(axes, mark, cells + axes.transData, math.sqrt(side / 600))
+        # As one image, 25,000 landslides take no more room than none.
+        axes.set_rasterization_zorder(1.5)
+        graduate(axes.xaxis, max(int(width / 70), 1), coordinate)
+        # A northing in the bottom corner would run into the first easting.
+        lowest = south + 22 * (north - south) / height
+        graduate(axes.yaxis, max(int(height / 70), 1), lambda y: coordinate(y) * bool(y > lowest))
+        axes.yaxis.get_major_ticks(1)[0].label1.set(rotation=90, va="center")
+        write(axes, 0, -top / 2, heading, font=BOLD)
+        if not degrees:
+            _draw_scale(axes, west, (east - west) / width, height + 34)
+        legend.draw(axes, 0, height + below)
+        write(axes, 0, height + below + legend.height + 6 + height_of(notes) / 2, notes)
+
+    bottom = below + legend.height + height_of(notes) + 12
+    return Panel(picture.title, (width, height), (26, top, room - width + 30, bottom), draw)
 
 
-def _legend(picture: Picture, marks: Sequence[Marks]) -> tuple[list[Markup], float, float]:
-    """Its parts, its height and its width."""
-    name, bracket, units = picture.title.partition(" (")
-    titles = [fitted(line, LEGEND_WIDTH / 1.1) for line in (name, bracket.strip() + units) if line]
-    parts = [text(0, 6 + 14 * n, line, font_weight=600) for n, line in enumerate(titles)]
-    box = {"width": 18, "height": 12, "stroke": FAINT, "stroke_width": 0.5}
-    rows = [(tag("rect", fill=colour, **box), label) for colour, label in picture.legend]
-    for mark in marks:
-        outline = tag("ellipse", cx=9, cy=6, rx=8, ry=5, fill="none", stroke=OUTLINE)
-        rows.append((tag("circle", cx=9, cy=6, r=2) if mark.dots else outline, mark.title))
-    top = 14 * len(titles) + 6
-    for row, (symbol, label) in enumerate(rows):
-        words = text(24, 6, fitted(label, LEGEND_WIDTH - 24))
-        parts.append(moved(0, top + LEGEND_ROW * row, symbol, words))
-    widths = [1.1 * width_of(line) for line in titles] + [24 + width_of(row[1]) for row in rows]
-    return parts, top + LEGEND_ROW * len(rows), min(max(125, *widths), LEGEND_WIDTH)
+def _shaded(
+    grid: Grid, window: Window, picture: Picture, relief: Picture | None, dots: float
+) -> np.ndarray:
+    """Multiply the picture's colours by the relief, in an image at most `dots` wide."""
+    west, south, east, north = grid.bounds(window)
+    step = max((relief or picture).step, window.width / dots)
+    size = math.ceil(window.width / step), math.ceil(window.height / step)
+
+    def framed(own: Picture) -> Image.Image:
+        # The tracks' joint motion has cells and bounds of its own.
+        image, (left, bottom, right, top) = own.image(), own.bounds
+        across, down = image.width / (right - left), image.height / (top - bottom)
+        box = np.array([west - left, top - north, east - left, top - south]) * ([across, down] * 2)
+        return image.transform(size, Image.Transform.EXTENT, box.tolist())
+
+    colours = framed(picture).convert("RGBA")
+    paper = Image.new("RGB", size, "white" if relief else NO_RATE)
+    paper.paste(colours, mask=colours)
+    if relief:
+        paper = ImageChops.multiply(paper, framed(relief).convert("RGB"))
+    return np.asarray(paper)
 
 
-def _scale_bar(metres_a_pixel: float) -> list[Markup]:
-    """With an arrow to the grid's north."""
-    metres = ticks(0, 90 * metres_a_pixel, 2)[-1]
-    length = metres / metres_a_pixel
-    label = f"{metres / 1000:,.6g} km" if metres >= 1000 else f"{metres:.6g} m"
-    return [
-        tag("path", d=f"M0 20v5h{length:.1f}v-5", fill="none", stroke=INK, stroke_width=1.3),
-        text(length / 2, 14, label, "middle"),
-        tag("path", d="M110 11l5 15l-5-4l-5 4z"),
-        text(110, 3, "N", "middle"),
-    ]
+def _key(marks: Marks) -> Key:
+    colour = marks.strokes[-1][0]
+    dot = {"markersize": 2.5} if marks.dots else {"markersize": 8, "markerfacecolor": "none"}
+    return Line2D([], [], **stroke(colour, PIXEL, marker="o", linestyle="", **dot)), marks.title
+
+
+def _draw_marks(axes: Axes, marks: Marks, cells: Transform, scale: float) -> None:
+    for colour, share in marks.strokes:
+        width = share * scale * marks.pixels * PIXEL
+        if marks.dots:
+            dot = stroke(colour, 0, marker="o", markersize=width, linestyle="")
+            x, y = marks.shapes[0].T
+            axes.add_line(Line2D(x, y, transform=cells, zorder=1, **dot))
+        else:
+            outlines = PolyCollection(marks.shapes, fc="none", ec=colour, lw=width, transform=cells)
+            axes.add_collection(outlines, autolim=False).set_zorder(1.1)
+
+
+def _draw_scale(axes: Axes, west: float, metres_per_pixel: float, y: float) -> None:
+    """Draw a bar of a round length, and an arrow to the grid's north, `y` pixels down."""
+    most = SCALE_WIDTH * metres_per_pixel
+    power = 10 ** math.floor(math.log10(most))
+    metres = max(step * power for step in (1, 2, 5) if step * power <= most)
+    label = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
+    place = blended_transform_factory(axes.transData, pixels(axes))
+    x = [west, west, west + metres, west + metres]
+    bar = Line2D(x, [y - 3, y + 3, y + 3, y - 3], transform=place, **stroke(INK, 1))
+    axes.add_artist(bar).set_clip_on(False)
+    write(axes, metres / metres_per_pixel + 6, y, label)
+    write(axes, SCALE_WIDTH + 70, y, "↑ N")

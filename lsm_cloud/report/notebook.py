@@ -1,30 +1,18 @@
-"""What a notebook shows: a study's summary, and a run's progress."""
+"""Shows a run's progress in a notebook."""
 
 from __future__ import annotations
 
 import sys
 import time
 from html import escape
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lsm_cloud.study import Study
+from typing import Any
 
 SECONDS_BETWEEN_UPDATES = 0.2
 BAR = '<progress value="{0}" max="{1}"></progress> {2}: {0:,} of {1:,} ({3:.0f} s in all)'
 
 
-def summary(study: Study) -> str:
-    """Reads no raster, so that it is at once there for a country too."""
-    from lsm_cloud.report.page import templates
-    from lsm_cloud.report.plots import CHARTS
-
-    plots = ["map", *(name for name, table in CHARTS.items() if table in study.tables)]
-    return templates().get_template("notebook.html").render(study=study, plots=plots)
-
-
 def progress() -> Bar | None:
-    """None outside a notebook, where a library should be quiet."""
+    """Make a progress bar, or None outside a notebook, where a library should be quiet."""
     shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
     return Bar() if hasattr(shell, "kernel") else None
 

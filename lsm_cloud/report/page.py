@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import yaml
@@ -13,19 +13,18 @@ from markupsafe import Markup
 from pyproj import CRS
 
 from lsm_cloud.report import methods
-from lsm_cloud.report.maps import image_of
-from lsm_cloud.report.pictures import RELIEF, TITLES, layers_of
+from lsm_cloud.report.marks import Marks
+from lsm_cloud.report.pictures import RELIEF, TITLES
 from lsm_cloud.report.plots import CHARTS, RANKINGS, Plots
+from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import WARM
 from lsm_cloud.report.tables import cell, table
 from lsm_cloud.report.verdict import shows_skill, verdict
 
-if TYPE_CHECKING:
-    from lsm_cloud.study import Study
-
 
 @cache
 def templates() -> jinja2.Environment:
+    """Load the templates of the page and of a notebook's summary."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lsm_cloud.report"),
         bytecode_cache=_compiled(),
@@ -40,7 +39,7 @@ def templates() -> jinja2.Environment:
 
 
 def _compiled() -> jinja2.BytecodeCache | None:
-    """Compiling the templates takes longer than filling them in, so the user's runs share it."""
+    """Share compiled templates between runs, since compiling takes longer than filling in."""
     try:
         return jinja2.FileSystemBytecodeCache()
     except (OSError, RuntimeError):
@@ -56,34 +55,26 @@ def _leaflet(name: str) -> Markup:
     return Markup(source.partition("//# sourceMappingURL")[0])
 
 
-def summary(study: Study) -> str:
+def _live_marks(marks: Marks) -> dict[str, Any]:
+    style = {key: getattr(marks, key) for key in ("title", "hints", "pixels", "dots", "strokes")}
+    return {**style, "shapes": [shape.ravel().tolist() for shape in marks.shapes]}
+
+
+def summary(study: Results) -> str:
     """Describe a study in HTML for a notebook, without reading any raster."""
     plots = ["map", *(name for name, table in CHARTS.items() if table in study.tables)]
     return templates().get_template("notebook.html").render(study=study, plots=plots)
 
 
-def render(study: Study) -> str:
-    """The page of a study whose `report` names its record and its pictures."""
+def render(study: Results) -> str:
+    """Render the page of a study whose `report` names its record and its pictures."""
     plot, grid, record = Plots(study), study.grid, study.provenance
-    layers, maps = layers_of(study), study.rasters("maps")
-    # A track's picture is placed in its own pixels, and every other in the study's cells.
-    images = [
-        image_of(grid if name in (RELIEF, *TITLES) else layers[name].raster.grid, picture)
-        for name, picture in plot.pictures.items()
-    ]
     live = {
         "bounds": grid.bounds(grid.extent),
         "cell": grid.resolution,
-        "relief": {"id": plot.pictures[RELIEF].id, "bounds": plot.pictures[RELIEF].bounds},
-        "pictures": [
-            {key: getattr(picture, key) for key in ("id", "title", "bounds", "legend")}
-            for name, picture in plot.pictures.items()
-            if name in TITLES
-        ],
-        "marks": [
-            {key: getattr(mark, key) for key in ("id", "title", "pixels", "dots", "strokes")}
-            for mark in plot.marks.values()
-        ],
+        "relief": vars(plot.pictures[RELIEF]),
+        "pictures": [vars(picture) for name, picture in plot.pictures.items() if name in TITLES],
+        "marks": [_live_marks(marks) for marks in plot.marks.values()],
     }
     return (
         templates()
@@ -93,13 +84,12 @@ def render(study: Study) -> str:
             has=study.tables,
             read=plot.table,
             plot=plot,
-            maps=maps,
+            maps=study.rasters("maps"),
             record=record,
             settings=record["settings"],
             model=study.contents["model"],
             score=study.contents["score"],
             crs=CRS(grid.crs).name,
-            shared=[*images, *(mark.shapes for mark in plot.marks.values())],
             live=live,
             leaflet=_leaflet,
             colours=WARM,

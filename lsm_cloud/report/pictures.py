@@ -9,20 +9,20 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.lattice import Lattice
+from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import DISTINCT, Palette, palette_of
+from lsm_cloud.report.text import factor_title
 from lsm_cloud.spread import Spread
-from lsm_cloud.store import Artefact, Raster, fingerprint
-
-if TYPE_CHECKING:
-    from lsm_cloud.study import Study
+from lsm_cloud.store import Artefact, Raster
 
 # No factor can have this name.
 RELIEF = ".relief"
@@ -46,6 +46,8 @@ TITLES = {
 
 @dataclass(frozen=True)
 class Layer:
+    """A raster to be drawn, with its title."""
+
     title: str
     raster: Raster
     window: Window
@@ -55,6 +57,7 @@ class Layer:
     """Every so many cells each way become a pixel."""
 
     def within(self, pixels: int) -> Layer:
+        """Thin the layer to at most so many pixels."""
         sides = math.sqrt(self.window.cells / pixels), max(self.window.shape) / LONGEST_SIDE
         return replace(self, step=math.ceil(max(sides)))
 
@@ -63,7 +66,6 @@ class Layer:
 class Picture:
     """Every `step`-th cell of a layer, as an image that covers `bounds` in the layer's CRS."""
 
-    id: str
     title: str
     uri: str
     bounds: tuple[float, float, float, float]
@@ -71,41 +73,53 @@ class Picture:
     legend: Sequence[tuple[str, str]]
     """Each class's colour and label, the highest first."""
 
+    def image(self) -> Image.Image:
+        """Decode the picture."""
+        return Image.open(io.BytesIO(base64.b64decode(self.uri.partition(",")[2])))
 
-def motion_layers(study: Study) -> dict[str, Layer]:
-    """The tracks' joint motion, and each track's velocity and its error on its own pixels."""
+
+def motion_layers(study: Results) -> dict[str, Layer]:
+    """List the tracks' joint motion, and each track's velocity and its error on its own pixels."""
     if not (radar := study.contents.get("deformation")):
         return {}
     grid, layers = Grid.from_dict(radar["grid"]), {}
-    for name, fields in radar["motion"].items():
+    for name, stored in radar["motion"].items():
         if name not in study.contents["maps"]:
-            raster = Raster.from_dict(study.store, grid, fields)
+            raster = Raster.from_dict(study.store, grid, stored)
             layers[name] = Layer(TITLES.get(name, f"{name} (mm/year)"), raster, grid.extent)
     for name, track in radar["tracks"].items():
         lattice, window = Lattice.from_dict(track["lattice"]), Window(*track["extent"])
-        for kind, title in {"velocity": name, "velocity_error": f"error of {name}"}.items():
+        for kind, title in {"velocity": "Velocity", "velocity_error": "Velocity error"}.items():
             raster = Raster.from_dict(study.store, lattice, track["rasters"][kind])
-            layers[f"{kind}_{name}"] = Layer(f"{title} (mm/year)", raster, window)
+            layers[f"{kind}_{name}"] = Layer(f"{title}, {name} (mm/year)", raster, window)
     return layers
 
 
-def layers_of(study: Study) -> dict[str, Layer]:
-    """All that can be drawn: relief, factors, motion, each track's velocity and the maps."""
+def layers_of(study: Results) -> dict[str, Layer]:
+    """List all that can be drawn: relief, factors, motion, each track's velocity and the maps."""
     extent, dem = study.grid.extent, study.contents["dem"]
     heights = Raster.from_dict(study.store, Grid.from_dict(dem["grid"]), dem["raster"])
-    layers = {
-        name: Layer(f"{name} ({units})" if units else name, raster, extent, factor=True)
-        for name, raster in study.rasters("factors").items()
-        for units in [raster.attrs.get("units")]
+    factors = study.rasters("factors")
+    layers = motion_layers(study) | {
+        name: Layer(factor_title(name, raster.attrs), raster, extent, factor=True)
+        for name, raster in factors.items()
     }
-    layers = motion_layers(study) | layers
     for name, raster in study.rasters("maps").items():
-        layers[name] = Layer(TITLES.get(name, name), raster, extent)
+        shown = _with_factor_titles(raster, factors) if name == "main_factor" else raster
+        layers[name] = Layer(TITLES.get(name, name), shown, extent)
     layers[RELIEF] = Layer(RELIEF, heights, extent)
     return {name: layer.within(PIXELS_IN_ONE) for name, layer in layers.items()}
 
 
-def page_layers(study: Study) -> dict[str, Layer]:
+def _with_factor_titles(raster: Raster, factors: Mapping[str, Raster]) -> Raster:
+    """Name in words the classes of a map whose classes are factors."""
+    titles = {name: factor_title(name, own.attrs, units=False) for name, own in factors.items()}
+    classes = {code: titles.get(name, name) for code, name in raster.attrs["classes"].items()}
+    return replace(raster, attrs={**raster.attrs, "classes": classes})
+
+
+def page_layers(study: Results) -> dict[str, Layer]:
+    """List the layers that the page shows, thinned so that together they stay small."""
     layers = layers_of(study)
     tracks = list(study.contents.get("deformation", {}).get("tracks", ()))[:MOST_TRACKS]
     names = [RELIEF, *TITLES, *(f"velocity_{name}" for name in tracks)]
@@ -115,6 +129,7 @@ def page_layers(study: Study) -> dict[str, Layer]:
 
 
 def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
+    """Map a function over items on a few threads."""
     with ThreadPoolExecutor(4) as pool:
         yield from pool.map(function, items)
 
@@ -124,12 +139,11 @@ def draw(
     mapper: Spread = on_threads,
     earlier: Mapping[str, tuple[Picture, Sequence[Window]]] | None = None,
 ) -> dict[str, Picture]:
-    """`mapper` runs the reading, a task for each tile that the layers on one grid share.
+    """Draw each layer as a picture.
 
+    `mapper` runs the reading, a task for each tile that the layers on one grid share.
     A layer may have an `earlier` picture in the same classes, which is right but for some tiles.
     """
-    from PIL import Image
-
     palettes = {
         name: None if name == RELIEF else palette_of(layer.raster, layer.factor)
         for name, layer in layers.items()
@@ -138,8 +152,7 @@ def draw(
     for name, layer in layers.items():
         if earlier and name in earlier:
             picture, tiles = earlier[name]
-            png = base64.b64decode(picture.uri.partition(",")[2])
-            images[name] = np.array(Image.open(io.BytesIO(png)))
+            images[name] = np.array(picture.image())
         else:
             tiles = layer.raster.grid.tiles(layer.window)
             shape = [-(-cells // layer.step) for cells in layer.window.shape]
@@ -161,7 +174,7 @@ def _thin(
     palettes: Mapping[str, Palette | None],
     task: tuple[Window, list[str]],
 ) -> dict[str, tuple[int, int, np.ndarray]]:
-    """Each layer's pixels in this tile, and where in its image they start."""
+    """Read each layer's pixels in this tile, and where in its image they start."""
     (tile, names), parts = task, {}
     for name in names:
         layer, palette, step = layers[name], palettes[name], layers[name].step
@@ -177,7 +190,7 @@ def _thin(
 
 
 def hillshade(heights: np.ndarray, cell: float) -> np.ndarray:
-    """Brightness from 0 to 1 under a sun 45° high in the north-west; 1 where there is no ground."""
+    """Shade heights from 0 to 1 under a sun 45° high in the north-west. No data gives 1."""
     around = np.pad(heights, 1, "edge") / np.float32(2 * cell)
     east = around[1:-1, 2:] - around[1:-1, :-2]
     south = around[2:, 1:-1] - around[:-2, 1:-1]
@@ -188,12 +201,10 @@ def hillshade(heights: np.ndarray, cell: float) -> np.ndarray:
 
 
 def _picture(layer: Layer, palette: Palette | None, values: np.ndarray) -> Picture:
-    from PIL import Image
-
     grid, step, buffer, legend = layer.raster.grid, layer.step, io.BytesIO(), []
     if palette is None:
         # Colours are multiplied by this, so even the shadows stay light.
-        grey = (160 + 108 * hillshade(values, grid.resolution * step)).clip(0, 255)
+        grey = 170 + 85 * hillshade(values, grid.resolution * step)
         Image.fromarray(grey.astype(np.uint8)).save(buffer, kind := "jpeg", quality=70)
     else:
         if not palette.ordered:
@@ -204,7 +215,6 @@ def _picture(layer: Layer, palette: Palette | None, values: np.ndarray) -> Pictu
         legend = list(zip(palette.colours, palette.labels, strict=True))
     covered = Window(*layer.window[:2], *(step * count for count in values.shape))
     return Picture(
-        f"picture-{fingerprint(layer.raster, layer.title, step)}",
         layer.title,
         f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}",
         grid.bounds(covered),
@@ -214,7 +224,7 @@ def _picture(layer: Layer, palette: Palette | None, values: np.ndarray) -> Pictu
 
 
 def _commonest(classes: np.ndarray, palette: Palette) -> tuple[np.ndarray, Palette]:
-    """A reader can tell only so many colours apart, so the rarer classes become one."""
+    """Merge the rarer classes into one, since a reader can tell only so many colours apart."""
     counts = np.bincount(classes.ravel())[1:]
     present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     kept = present if len(present) <= len(DISTINCT) else present[: len(DISTINCT) - 1]
@@ -225,9 +235,13 @@ def _commonest(classes: np.ndarray, palette: Palette) -> tuple[np.ndarray, Palet
 
 
 def store_picture(artefact: Artefact, picture: Picture) -> None:
+    """Write a picture as an artefact."""
     artefact.write("picture.json", json.dumps(vars(picture)).encode())
     artefact.finish()
 
 
 def stored_picture(artefact: Artefact) -> Picture:
-    return Picture(**json.loads(artefact.read("picture.json")))
+    """Read a picture from its artefact."""
+    stored = json.loads(artefact.read("picture.json"))
+    # Format 1 stored more than a picture needs.
+    return Picture(**{field.name: stored[field.name] for field in fields(Picture)})

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import Any
+
+import pandas as pd
+from pyproj import CRS
 
 from lsm_cloud.errors import InputError, LsmError, unknown
 from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.report import pictures
-from lsm_cloud.report.charts import Axis, Series, bars, intervals, lines, triangle
-from lsm_cloud.report.maps import Marks, candidate_marks, landslide_marks, map_figure
+from lsm_cloud.report.charts import Axis, Series, bars, correlations, intervals, lines
+from lsm_cloud.report.figure import Figure
+from lsm_cloud.report.maps import map_panel
+from lsm_cloud.report.marks import Marks, candidate_marks, landslide_marks
+from lsm_cloud.report.panels import Panel, sheet
 from lsm_cloud.report.pictures import RELIEF, Picture
-from lsm_cloud.report.style import BLUE, BLUE_TO_RED, DISTINCT, FAINT, INK, RED, SKY, blend
-from lsm_cloud.report.svg import Figure, sheet
+from lsm_cloud.report.results import Results
+from lsm_cloud.report.style import BLUE, DISTINCT, FAINT, INK, RED, SKY
+from lsm_cloud.report.text import factor_title, in_decimals
 from lsm_cloud.report.verdict import shows_skill
 from lsm_cloud.store import Artefact
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lsm_cloud.study import Study
 
 RANKINGS = {
     "frequency_ratio": "Frequency ratio",
@@ -46,7 +48,8 @@ CHARTS = {
     "core": "core_sizes",
 }
 MOST_BARS, MOST_FACTORS, MOST_RESPONSES = 14, 60, 9
-PANEL = 304
+# The widths in pixels of a small chart and of a large one, which a phone can still show.
+PANEL, CHART = 312, 420
 BASELINE = "slope only"
 CHANCE = Series([0, 1], [0, 1], FAINT, dashed=True)
 
@@ -56,14 +59,14 @@ def _share(title: str) -> Axis:
 
 
 class Plots:
-    """`study.plot`: each method gives a `Figure`, which shows itself and has `save`."""
+    """`study.plot`: each method gives a matplotlib figure, which shows itself and has `save`."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Results) -> None:
         self._study = study
         self._read: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
-        """A table of the study, read once."""
+        """Read a table of the study, once."""
         if name not in self._study.tables:
             raise LsmError(
                 f"The study has no table '{name}' to draw: its run stopped at an earlier stage, "
@@ -81,9 +84,10 @@ class Plots:
 
     @cached_property
     def marks(self) -> dict[str, Marks]:
+        """The landslides and candidates that maps show."""
         study, found = self._study, {}
         if "samples" in study.tables:
-            found["landslides"] = landslide_marks(study.grid, self.table("samples"))
+            found["landslides"] = landslide_marks(self.table("samples"))
         if "candidates" in study.tables and len(study.candidates):
             found["candidates"] = candidate_marks(study.grid, study.candidates)
         return found
@@ -91,9 +95,7 @@ class Plots:
     def map(
         self, name: str = "zone", landslides: bool = True, candidates: bool = True, side: int = 600
     ) -> Figure:
-        """Any map or factor, `downslope` or `velocity_<track>`, in a frame `side` pixels wide."""
-        from pyproj import CRS
-
+        """Map any map or factor, `downslope` or `velocity_<track>`, `side` pixels wide."""
         study, layers = self._study, pictures.layers_of(self._study)
         if name not in layers or name == RELIEF:
             raise InputError(unknown("map or factor", name, [n for n in layers if n != RELIEF]))
@@ -101,26 +103,30 @@ class Plots:
             self.pictures.update(pictures.draw(missing))
         layer, picture = layers[name], self.pictures[name]
         own = layer.raster.grid
+        notes = [CRS(own.crs).name]
         if isinstance(own, Lattice):
-            return map_figure(own, layer.window, picture, None, [], side, [CRS(own.crs).name])
+            return map_panel(own, layer.window, picture, None, [], side, notes).figure()
         wanted = {"landslides": landslides, "candidates": candidates}
         marks = [mark for kind, mark in self.marks.items() if wanted[kind]]
-        notes = [CRS(own.crs).name]
         score = study.contents.get("score")
         if name in study.contents["maps"] and score and not shows_skill(score):
             notes.append("This model shows no skill. Do not use this map.")
-        grid = study.grid
-        return map_figure(grid, grid.extent, picture, self.pictures[RELIEF], marks, side, notes)
+        grid, relief = study.grid, self.pictures[RELIEF]
+        return map_panel(grid, grid.extent, picture, relief, marks, side, notes).figure()
 
     def zones(self) -> Figure:
-        """Each zone's share of the land, and of the held-out landslides."""
+        """Chart each zone's share of the land, and of the held-out landslides."""
         zones = self.table("zones")
-        labels = [f"{name}: {part}" for name in zones["name"] for part in ("land", "landslides")]
-        shares = zones[["area_share", "landslide_share"]].to_numpy().ravel()
-        return bars("What each zone holds", labels, shares, [SKY, RED] * len(zones), ".1%", 480)
+        # A pinned model on changed factors has no held-out landslides to count.
+        parts = ["land", "landslides"] if zones["landslide_share"].notna().any() else ["land"]
+        labels = [f"{name}: {part}" for name in zones["name"] for part in parts]
+        shares = zones[["area_share", "landslide_share"]].to_numpy()[:, : len(parts)].ravel()
+        x = Axis(f"Share of the {' and of the '.join(parts)}", form=".1%")
+        colours = [SKY, RED][: len(parts)] * len(zones)
+        return bars("What each zone holds", labels, shares, colours, x, CHART).figure()
 
     def roc(self) -> Figure:
-        """The best models' ROC curves on held-out blocks, as the mean over folds."""
+        """Chart the best models' ROC curves on held-out blocks, as the mean over folds."""
         aucs = self.table("folds").groupby("model")["auc"].mean()
         hues = (hue for hue in DISTINCT if hue != "#f0e442")
         colours = {**dict(zip(self.table("scores")["model"], hues, strict=False)), BASELINE: FAINT}
@@ -135,110 +141,115 @@ class Plots:
             if n in colours
         ]
         axes = _share("Other ground flagged"), _share("Held-out landslides flagged")
-        return lines("ROC curves", [CHANCE, *series], *axes)
+        return lines("ROC curves", [CHANCE, *series], *axes).figure()
 
     def rates(self) -> Figure:
-        """The share of landslide ground that the highest-scoring land holds."""
+        """Chart the share of landslide ground that the highest-scoring land holds."""
         rates = self.table("rates")
         series = [
             Series(rates["area_share"], rates["prediction_rate"], BLUE, "held out (prediction)"),
             Series(rates["area_share"], rates["success_rate"], RED, "learnt (success)"),
         ]
         axes = _share("Surveyed land, highest score first"), _share("Landslide ground")
-        return lines("Rate curves", [CHANCE, *series], *axes)
+        return lines("Rate curves", [CHANCE, *series], *axes).figure()
 
     def reliability(self) -> Figure:
-        """The calibrated probability against the share of held-out ground that slid."""
+        """Chart the calibrated probability against the share of held-out ground that slid."""
         bins = self.table("reliability")
         top = 105 * bins[["predicted", "observed"]].max(axis=None)
         found = Series(100 * bins["predicted"], 100 * bins["observed"], BLUE, dots=True)
         x, y = (
             Axis(f"{side} landslide ground (%)", (0, top)) for side in ("Predicted", "Observed")
         )
-        return lines("Reliability", [Series([0, top], [0, top], FAINT, dashed=True), found], x, y)
+        exact = Series([0, top], [0, top], FAINT, dashed=True)
+        return lines("Reliability", [exact, found], x, y).figure()
 
     def scores(self, split: str | None = "blocks") -> Figure:
-        """Each model's AUC and its 95% interval under one split, or with None under all."""
+        """Chart each model's AUC and its 95% interval under one split, or with None under all."""
         rows = self.table("splits")
         if split and split not in (known := list(rows["split"].unique())):
             raise InputError(unknown("split", split, known))
         rows = rows[rows["split"] == split].sort_values("auc", ascending=False) if split else rows
         labels = rows["model"] if split else rows["model"] + ", " + rows["split"]
         spans = rows[["auc", "auc_low", "auc_high"]].to_numpy(float)
-        return intervals("AUC by model", list(labels), spans, Axis("AUC, with its 95% interval"))
+        x = Axis("AUC, with its 95% interval")
+        return intervals("AUC by model", list(labels), spans, x).figure()
+
+    def _attrs(self, factor: str) -> Mapping[str, Any]:
+        return self._study.contents["factors"].get(factor, {}).get("attrs", {})
+
+    def _title(self, factor: str, units: bool = False) -> str:
+        return factor_title(factor, self._attrs(factor), units)
 
     def _losses(self) -> pd.DataFrame:
         losses = self.table("importance")
         return losses[losses["model"] == self._study.contents["model"]["name"]]
 
     def importance(self) -> Figure:
-        """The AUC that the mapped model loses on held-out blocks when a factor is shuffled."""
+        """Chart the AUC that the mapped model loses on held-out blocks if a factor is shuffled."""
         losses = self._losses().head(MOST_FACTORS)
-        colours = [BLUE] * len(losses)
-        return bars("Importance", losses["factor"], losses["auc_loss"], colours, "z.3f", 480)
+        labels, colours = [*map(self._title, losses["factor"])], [BLUE] * len(losses)
+        x = Axis("AUC lost when shuffled", form="z.3f")
+        return bars("Importance", labels, losses["auc_loss"], colours, x, CHART).figure()
 
-    def response_panels(self) -> list[Figure]:
-        curves, factors = self.table("response"), self._study.contents["factors"]
-        by_factor = dict(iter(curves.groupby("factor")))
-        scores, panels = Axis(limits=(0, min(1, 1.1 * curves["score"].max()))), []
+    def response_panels(self) -> list[Panel]:
+        """Lay out a response curve, or bars for a category, for each important factor."""
+        curves = self.table("response")
+        by_factor, panels = dict(iter(curves.groupby("factor"))), []
+        y = Axis("Mean score", (0, min(1, 1.1 * curves["score"].max())))
         for name in [name for name in self._losses()["factor"] if name in by_factor]:
-            curve, about = by_factor[name], factors.get(name, {}).get("attrs", {})
-            if classes := about.get("classes"):
+            curve, attrs, title = by_factor[name], self._attrs(name), self._title(name, units=True)
+            if classes := attrs.get("classes"):
                 curve = curve.nlargest(MOST_BARS, "score")
                 labels = [classes.get(f"{code:.0f}", code) for code in curve["value"]]
-                colours = [BLUE] * len(curve)
-                panels.append(
-                    bars(name, labels, curve["score"], colours, ".2f", PANEL, headed=True)
-                )
-            elif about:
+                colours, x = [BLUE] * len(curve), Axis(y.title, form=".2f")
+                panels.append(bars(title, labels, curve["score"], colours, x, PANEL, headed=True))
+            elif attrs:
                 series = [Series(curve["value"], curve["score"], BLUE)]
-                across = Axis(about.get("units") or "")
-                panels.append(lines(name, series, across, scores, (PANEL - 50, 110), headed=True))
+                panels.append(lines(title, series, Axis(title), y, (PANEL - 80, 110)))
         return panels[:MOST_RESPONSES]
 
     def response(self) -> Figure:
-        """The mean score as each of the most important factors varies."""
+        """Chart the mean score as each of the most important factors varies."""
         return sheet("Response curves", self.response_panels(), 3)
 
     def _by_rank(self) -> list[str]:
         names = [*self.table("rankings")["factor"], *self.table("summary")["factor"]]
         return list(dict.fromkeys(names))[:MOST_FACTORS]
 
-    def class_panels(self) -> list[Figure]:
+    def class_table(self) -> pd.DataFrame:
+        """Give the table of classes, with the ranges of numbers written out in decimals."""
         classes = self.table("classes")
+        names = classes["class"].where(classes["up_to"].isna(), classes["class"].map(in_decimals))
+        return classes.assign(**{"class": names}).drop(columns=["above", "up_to"])
+
+    def class_panels(self) -> list[Panel]:
+        """Lay out the frequency ratios of each factor's largest classes."""
+        classes, x = self.class_table(), Axis("Frequency ratio", form=".2f")
         largest = classes.groupby("factor")["cells"].rank(method="first", ascending=False)
         by_factor, panels = dict(iter(classes[largest <= MOST_BARS].groupby("factor"))), []
         for name in filter(by_factor.__contains__, self._by_rank()):
             labels, ratios = by_factor[name]["class"], by_factor[name]["frequency_ratio"]
             colours = [RED if ratio > 1 else SKY for ratio in ratios]
-            panels.append(bars(name, labels, ratios, colours, ".2f", PANEL, 1, headed=True))
+            title = self._title(name, units=True)
+            panels.append(bars(title, labels, ratios, colours, x, PANEL, 1, headed=True))
         return panels
 
     def classes(self) -> Figure:
-        """The frequency ratio of each factor's classes, the best-ranked factor first."""
+        """Chart the frequency ratio of each factor's classes, the best-ranked factor first."""
         return sheet("Frequency ratios", self.class_panels(), 3)
 
     def correlation(self) -> Figure:
-        """Pearson's r as squares, and Cramér's V as discs, from blue (-1) to red (1)."""
+        """Chart Pearson's r as squares, and Cramér's V as discs, from blue (-1) to red (1)."""
         best = self._by_rank()
         names = [name for name in self.table("summary")["factor"] if name in best]
         place, pairs = {name: index for index, name in enumerate(names)}, self.table("correlation")
         pairs = pairs[pairs["factor"].isin(names) & pairs["other"].isin(names)].dropna()
-        colours = blend(BLUE_TO_RED, (pairs["value"].to_numpy(float) + 1) / 2)
-        cells = [
-            (
-                place[p.other],
-                place[p.factor],
-                hue,
-                p.measure != "pearson",
-                f"{p.factor}, {p.other}: {p.value:.2f}",
-            )
-            for p, hue in zip(pairs.itertuples(), colours, strict=True)
-        ]
-        return triangle("Correlation", names, cells)
+        pairs = pairs.assign(row=pairs["other"].map(place), column=pairs["factor"].map(place))
+        return correlations("Correlation", [*map(self._title, names)], pairs).figure()
 
     def factor_sets(self) -> Figure:
-        """Each set's AUC by its size: on held-out blocks, and dashed on a random split of cells."""
+        """Chart each set's AUC by its size: on held-out blocks, and dashed on a random split."""
         series = []
         sets = self.table("factor_sets").groupby("set", sort=False)
         for (name, part), hue in zip(sets, cycle(DISTINCT)):
@@ -246,12 +257,11 @@ class Plots:
                 Series(part["size"], part["auc"], hue, RANKINGS.get(name, name), dots=True)
             )
             series.append(Series(part["size"], part["random_split_auc"], hue, "", True, True))
-        return lines(
-            "Sets of factors", series, Axis("Factors", whole=True), Axis("AUC"), (560, 260)
-        )
+        axes = Axis("Number of factors", whole=True), Axis("AUC")
+        return lines("Sets of factors", series, *axes, (CHART - 80, 260)).figure()
 
     def core(self) -> Figure:
-        """The AUC of the consensus's best factors by their number, with the core set marked."""
+        """Chart the AUC of the consensus's best factors by their number, and mark the core set."""
         sizes, folds = self.table("core_sizes"), self.table("core_folds")
         size, everything = self.table("rankings")["core"].sum(), folds["all_factors_auc"].mean()
         label = "core set, on ground that did not choose it"
@@ -260,11 +270,11 @@ class Plots:
             Series(sizes["size"], sizes["auc"], BLUE, "best by consensus", dots=True),
             Series([size], [folds["auc"].mean()], INK, label, dots=True),
         ]
-        axes = Axis("Factors", whole=True), Axis("AUC on held-out blocks")
-        return lines("The core set", series, *axes, (560, 220))
+        axes = Axis("Number of factors", whole=True), Axis("AUC on held-out blocks")
+        return lines("The core set", series, *axes, (CHART - 80, 220)).figure()
 
     def all(self) -> Iterator[tuple[str, Figure]]:
-        """Every map of the report and every chart that the study has, by name."""
+        """Draw every map of the report and every chart that the study has, by name."""
         for name in pictures.page_layers(self._study):
             if name != RELIEF:
                 yield f"map_{name}", self.map(name)

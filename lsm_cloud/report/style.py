@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from lsm_cloud.report.text import in_decimals
 from lsm_cloud.store import Raster
 
 INK, FAINT, RULE = "#1d2530", "#7b8591", "#e3e7eb"
@@ -38,7 +39,7 @@ CATEGORIES: dict[str, dict[int, tuple[str, str]]] = {
 
 
 def blend(colours: Sequence[str], shares: Sequence[float] | np.ndarray) -> list[str]:
-    """The colours at these shares of the way through a ramp."""
+    """Mix the colours at these shares of the way through a ramp."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).T
     stops = np.linspace(0, 1, len(colours))
     mixed = np.array([np.interp(shares, stops, channel) for channel in channels])
@@ -56,7 +57,7 @@ class Palette:
     ordered: bool = True
 
     def classify(self, values: np.ndarray) -> np.ndarray:
-        """Each cell's class from 1, or 0 for no data. A value on an edge is in the class above."""
+        """Give each cell its class from 1, or 0 for no data. A value on an edge goes above."""
         edges = self.codes or self.edges
         classes = np.zeros(values.shape, np.uint8 if len(edges) < 255 else np.uint16)
         if not self.codes:
@@ -67,7 +68,7 @@ class Palette:
 
 
 def palette_of(raster: Raster, factor: bool = False) -> Palette:
-    """A `factor` may have any name, so its name implies no scale."""
+    """Choose a raster's classes and colours. The name of a `factor` implies no scale."""
     name, classes = "" if factor else raster.name, raster.attrs.get("classes")
     if name in CATEGORIES:
         colours, labels = zip(*CATEGORIES[name].values(), strict=True)
@@ -90,7 +91,7 @@ def palette_of(raster: Raster, factor: bool = False) -> Palette:
 
 
 def _categories(names: Mapping[int, str]) -> Palette:
-    """Past the distinct colours, the same ones return ever paler."""
+    """Colour categories. Past the distinct colours, the same ones return ever paler."""
     codes, rounds = sorted(names), -(-len(names) // len(DISTINCT))
     paler = [blend((hue, "#ffffff"), np.arange(rounds) / rounds) for hue in DISTINCT]
     colours = [colour for turn in zip(*paler, strict=True) for colour in turn]
@@ -102,7 +103,7 @@ def _scale(edges: Sequence[float], ramp: Sequence[str]) -> Palette:
 
 
 def _ranges(edges: Sequence[float]) -> list[str]:
-    texts = [f"{edge:,.10g}".replace("-", "−") for edge in edges]
+    texts = [in_decimals(f"{edge:,.10g}") for edge in edges]
     return [
         f"under {texts[0]}",
         *(f"{a} to {b}" for a, b in pairwise(texts)),

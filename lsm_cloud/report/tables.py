@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from lsm_cloud.report.svg import escaped
+from lsm_cloud.report.text import NOT_IN_XML, in_decimals
 
 MOST_ROWS = 600
 # The heading and the format of a column of this name, in whatever table.
@@ -79,7 +80,12 @@ COLUMNS = {
 }
 
 
+def _escaped(words: str) -> str:
+    return NOT_IN_XML.sub("", html.escape(words))
+
+
 def cell(value: object, form: str = "") -> str:
+    """Format one value of a table. A missing one is blank."""
     if pd.isna(value):
         return ""
     if isinstance(value, bool | np.bool_):
@@ -89,19 +95,19 @@ def cell(value: object, form: str = "") -> str:
     if isinstance(value, float | np.floating):
         form = form or (",.0f" if abs(float(value)) >= 1000 else ".3g")
         shown = format(value, f"+z{form[1:]}" if form[0] == "+" else f"z{form}")
-        return shown.replace("-", "−").replace("inf", "∞")
+        return in_decimals(shown).replace("inf", "∞")
     return str(value)
 
 
 def table(frame: pd.DataFrame, most: int = MOST_ROWS, **own: tuple[str, str]) -> Markup:
-    """The first rows. `own` gives columns another heading and format."""
+    """Format the first rows as HTML. `own` gives columns another heading and format."""
     columns: Mapping[str, tuple[str, str]] = {**COLUMNS, **own}
     heads, cells = [], []
     for name, column in frame.head(most).items():
         title, form = columns.get(name, (name.replace("_", " ").capitalize(), ""))
         kind = ' class="number"' if column.dtype.kind in "iuf" else ""
-        heads.append(f"<th{kind}>{escaped(title)}</th>")
-        cells.append([f"<td{kind}>{escaped(cell(value, form))}</td>" for value in column.tolist()])
+        heads.append(f"<th{kind}>{_escaped(title)}</th>")
+        cells.append([f"<td{kind}>{_escaped(cell(value, form))}</td>" for value in column.tolist()])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))
     cut = f'<p class="aside">The first {most:,} of {len(frame):,} rows; an export has all.</p>'
     return Markup(

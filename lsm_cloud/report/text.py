@@ -1,5 +1,51 @@
 """Names and numbers as a reader should see them."""
 
+from __future__ import annotations
+
 import re
+import unicodedata
+from collections.abc import Mapping
+from decimal import Decimal
+from itertools import accumulate
+from typing import Any
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Below a millionth of a millionth, the zeros would be harder to read than the power.
+SMALL_NUMBER = re.compile(r"\d(\.\d+)?e-(0\d|1[0-2])\b")
+FONT_PIXELS = 11
+MOST_LINES = 4
+
+
+def in_decimals(numbers: str) -> str:
+    """Rewrite the numbers in a text for print, so that -5.3e-05 becomes −0.000053."""
+    written_out = SMALL_NUMBER.sub(lambda found: f"{Decimal(found[0]):f}", numbers)
+    return written_out.replace("-", "−")
+
+
+def factor_title(name: str, attrs: Mapping[str, Any], units: bool = True) -> str:
+    """Give a factor's name in words, followed by its unit if it has one."""
+    title = attrs.get("long_name") or name
+    return f"{title} ({attrs['units']})" if units and attrs.get("units") else title
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW%−":
+        return FONT_PIXELS
+    return FONT_PIXELS * (0.36 if letter in " .,:()/fijlrt" else 0.74 if letter.isupper() else 0.64)
+
+
+def width_of(words: str) -> float:
+    """Estimate the pixels that the longest line takes, since the reader's fonts are not known."""
+    return max(sum(map(_letter_width, line)) for line in words.split("\n"))
+
+
+def wrapped(words: object, width: float) -> str:
+    """Break a name into lines of `width` pixels, at spaces where it has them."""
+    rest, lines = " ".join(NOT_IN_XML.sub("", str(words)).split()), list[str]()
+    while width_of(rest) > width:
+        room = max(1, sum(reach <= width for reach in accumulate(map(_letter_width, rest))))
+        if len(lines) == MOST_LINES - 1:
+            return "\n".join([*lines, rest[: room - 1] + "…"])
+        lines.append(rest[: room + 1].rpartition(" ")[0] or rest[:room])
+        rest = rest[len(lines[-1]) :].lstrip()
+    return "\n".join([*lines, rest])

@@ -7,10 +7,12 @@ LEAST_USEFUL_AUC = 0.55
 
 
 def shows_skill(score: Mapping[str, float]) -> bool:
+    """Tell whether the model sorts held-out ground usefully better than chance."""
     return score["auc_low"] > 0.5 and score["auc"] >= LEAST_USEFUL_AUC
 
 
 def verdict(score: Mapping[str, float]) -> str:
+    """Say in a sentence or two how well the model does."""
     figure = (
         f"AUC {score['auc']:.3f} on held-out ground "
         f"(95% interval {score['auc_low']:.2f} to {score['auc_high']:.2f})"

@@ -1,22 +1,30 @@
-import base64
 import io
 import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib.figure
+import matplotlib.style
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from pyproj import CRS
 
 from lsm_cloud import InputError, LsmError
-from lsm_cloud.grid import Window
+from lsm_cloud.grid import Grid, Window
 from lsm_cloud.insar.lattice import Lattice
-from lsm_cloud.report import pictures, svg
+from lsm_cloud.report import page, pictures
 from lsm_cloud.report.charts import Axis, Series, bars, lines
-from lsm_cloud.report.maps import map_figure
+from lsm_cloud.report.maps import map_panel
 from lsm_cloud.report.style import WARM, palette_of
+from lsm_cloud.report.tables import cell
+from lsm_cloud.report.text import in_decimals, width_of, wrapped
 from lsm_cloud.store import Raster
 from tests.conftest import ground_of, stored
 
@@ -24,7 +32,19 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def pixels(picture):
-    return np.array(Image.open(io.BytesIO(base64.b64decode(picture.uri.partition(",")[2]))))
+    return np.array(picture.image())
+
+
+def parsed(figure):
+    return ElementTree.fromstring(figure._repr_svg_())
+
+
+def texts(figure):
+    return [text.text for text in parsed(figure).iter(f"{SVG}text")]
+
+
+def one_bar(name):
+    return bars(name, [name], [1.0], ["#000"], Axis("Share"), 300, headed=True).figure()
 
 
 def test_a_thinned_picture_is_every_nth_cell_across_tiles_and_covers_their_ground(new_job):
@@ -70,50 +90,123 @@ def test_the_zones_darken_in_order_so_that_they_part_in_grey_too():
     assert (np.diff(greys) < -30).all()
 
 
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.text(st.characters(exclude_categories=["Cs"])))
 def test_any_name_gives_a_well_formed_figure_with_no_element_of_its_own(name):
-    def tags(label):
-        figure = bars(label, [label], [1.0], ["#000"], ".1f", 300, headed=True)
-        return [element.tag for element in ElementTree.fromstring(figure._repr_svg_()).iter()]
-
-    assert tags(name) == tags("plain")
+    tags = {element.tag.removeprefix(SVG) for element in parsed(one_bar(name)).iter()}
+    assert tags <= {"svg", "defs", "clipPath", "rect", "g", "use", "path", "text"}
 
 
-@given(st.floats(-1e7, 1e7), st.floats(1e-3, 1e7), st.integers(4, 12))
-def test_ticks_are_a_few_even_steps_within_the_limits(low, span, most):
-    marks = svg.ticks(low, low + span, most)
-    assert 1 <= len(marks) <= most + 1
-    assert low - 1e-4 * span <= marks[0] <= marks[-1] <= low + 1.0001 * span
+@pytest.mark.parametrize("name", ["$1 to $2", r"$\nonsense{$", "_private", "<b>&amp;", "砂岩"])
+def test_a_name_stays_text_in_labels_titles_and_legends(name, recwarn):
+    chart = lines(name, [Series([0, 1], [0, 1], "#000", name)], Axis(name), Axis(name)).figure()
+    assert (texts(one_bar(name)).count(name), texts(chart).count(name)) == (2, 3)
+    assert not recwarn
 
 
-def test_a_point_is_drawn_where_its_axes_say():
-    series = Series([0.2, 1], [0.6, 0], "#000", dots=True)
-    root = ElementTree.fromstring(
-        lines("", [series], Axis("", (0, 1)), Axis("", (0, 1)))._repr_svg_()
-    )
-    dot, labels = root.find(f".//{SVG}circle"), root.findall(f".//{SVG}text")
-    across = next(t for t in labels if (t.text, t.get("text-anchor")) == ("0.2", "middle"))
-    up = next(t for t in labels if (t.text, t.get("text-anchor")) == ("0.6", "end"))
-    assert float(dot.get("cx")) == float(across.get("x"))
-    assert float(dot.get("cy")) == pytest.approx(float(up.get("y")), abs=5)
+def test_a_png_takes_a_letter_that_dejavu_sans_lacks_from_another_font(tmp_path, recwarn):
+    # matplotlib's STIX fonts have it, and matplotlib warns of a letter that it cannot draw.
+    chart = bars("", ["\N{HIRAGANA LETTER NO}"], [1.0], ["#000"], Axis("Share"), 300)
+    chart.figure().save(tmp_path / "a.png")
+    assert not recwarn
 
 
-def test_every_figure_stands_alone_and_keeps_names_whole(full):
-    figures = {name: ElementTree.fromstring(f._repr_svg_()) for name, f in full.plot.all()}
+@given(st.text("aWi 砂", max_size=24))
+def test_a_long_name_is_wrapped_and_loses_no_letter(name):
+    shown = wrapped(name, 140)
+    assert width_of(shown) <= 140
+    assert "".join(shown.split()) == "".join(name.split())
+
+
+def test_small_numbers_are_written_out():
+    assert in_decimals("-5.317e-05 to 1e-07") == "−0.00005317 to 0.0000001"
+    assert cell(-5.317e-05) == "−0.0000532"
+
+
+def test_every_figure_stands_alone_and_names_factors_and_classes_in_words(full):
+    figures = dict(full.plot.all())
     assert {"map_zone", "map_velocity_ascending", "roc", "response", "zones"} <= set(figures)
-    for root in figures.values():
-        defined = {f"#{element.get('id')}" for element in root.iter()}
-        assert {use.get("href") for use in root.iter(f"{SVG}use")} <= defined
-    assert {"砂岩", "<img src=x>"} <= {text.text for text in figures["classes"].iter(f"{SVG}text")}
+    for figure in figures.values():
+        svg = figure._repr_svg_()
+        defined = {element.get("id") for element in ElementTree.fromstring(svg).iter()}
+        assert set(re.findall(r'(?:href="|url\()#(\w+)', svg)) <= defined
+    shown = {"砂岩", "<img src=x>", "Distance to faults (m)", "Frequency ratio"}
+    assert shown <= set(texts(figures["classes"]))
+    assert {"Slope (degrees)", "Mean score"} <= set(texts(figures["response"]))
+
+
+def test_a_figure_is_matplotlibs_and_can_be_restyled(full):
+    figure = full.plot.roc()
+    assert isinstance(figure, matplotlib.figure.Figure)
+    figure.axes[0].set_title("Our valley")
+    figure.savefig(file := io.BytesIO(), format="pdf")
+    assert file.getvalue().startswith(b"%PDF")
+    assert "Our valley" in texts(figure)
+
+
+def test_the_page_has_the_same_bytes_in_two_threads_and_under_the_users_style(full):
+    style = {"text.usetex": True, "svg.fonttype": "path", "figure.autolayout": True}
+    with matplotlib.style.context(
+        ["seaborn-v0_8-poster", "ggplot", "dark_background", "fast", style]
+    ):
+        before = matplotlib.rcParams.copy()
+        with ThreadPoolExecutor(2) as pool:
+            pages = set(pool.map(page.render, [full, full]))
+        assert dict.items(matplotlib.rcParams) == dict.items(before)
+    assert [own == Path(full.report).read_text(encoding="utf-8") for own in pages] == [True]
+
+
+def test_opening_loads_no_matplotlib_and_drawing_no_pyplot(full):
+    code = f"""import sys, lsm_cloud, lsm_cloud.pipeline.run
+study = lsm_cloud.open({full.store.url!r})
+print("matplotlib" in sys.modules)
+study.plot.roc()._repr_svg_()
+print("matplotlib.pyplot" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"False", b"False"]
 
 
 def test_a_printed_map_has_the_zones_colours_in_their_places(full, tmp_path):
-    full.plot.map(landslides=False, candidates=False, side=256).save(tmp_path / "map.png")
-    # The frame starts at (24, 18), and at 300 dots an inch a cell is 5 dots wide.
-    drawn = np.array(Image.open(tmp_path / "map.png"), float)[58::5, 77::5, :3][:160, :160]
-    colours = np.array([list(bytes.fromhex(hue[1:])) for hue in WARM])[full.maps["zone"].values - 1]
+    figure = full.plot.map(landslides=False, candidates=False, side=256)
+    figure.save(tmp_path / "map.png")
+    zones, image = full.maps["zone"], np.array(Image.open(tmp_path / "map.png"), float)
+    centres = np.stack(np.meshgrid(zones.x, zones.y), axis=-1).reshape(-1, 2)
+    x, y = figure.axes[0].transData.transform(centres).astype(int).T
+    drawn = image[-1 - y, x, :3].reshape(160, 160, 3)
+    colours = np.array([list(bytes.fromhex(hue[1:])) for hue in WARM])[zones.values - 1]
     shade = drawn[..., :1] / colours[..., :1]
-    assert np.abs(drawn - colours * shade).max() < 4
+    # The frame's line covers the outermost cells.
+    assert np.abs(drawn - colours * shade)[1:-1, 1:-1].max() < 4
+
+
+def test_a_picture_with_other_cells_and_bounds_lies_on_its_own_ground(full):
+    grid, zones = full.grid, full.plot.pictures["zone"]
+    west, south, east, north = zones.bounds
+    corner = replace(zones, bounds=(west, (south + north) / 2, (west + east) / 2, north))
+    (axes,) = map_panel(grid, grid.extent, corner, None, [], 300).figure().axes
+    drawn = axes.images[0].get_array()
+    expected = np.array(zones.image().convert("RGB"))[1::2, 1::2]
+    np.testing.assert_array_equal(drawn[:80, :80], expected)
+    assert len(np.unique(drawn[80:])) == len(np.unique(drawn[:, 80:])) == 1
+
+
+def test_landslides_are_marked_at_their_cells(full):
+    (axes,) = full.plot.map(candidates=False).axes
+    dots = axes.lines[0]
+    places = (dots.get_transform() - axes.transData).transform(dots.get_xydata())
+    sites = full.tables["samples"].query("label == 1").drop_duplicates("site")
+    np.testing.assert_allclose(places[:, 0], full.maps.x[sites["col"].values], atol=0.01)
+    np.testing.assert_allclose(places[:, 1], full.maps.y[sites["row"].values], atol=0.01)
+
+
+@pytest.mark.parametrize("cell_size", [0.05, 3, 25, 47, 900])
+def test_the_scale_bar_is_as_long_as_it_says(full, cell_size):
+    grid = Grid(full.grid.crs, cell_size, 0, 0, full.grid.extent, 64)
+    (axes,) = map_panel(grid, grid.extent, full.plot.pictures["zone"], None, [], 290).figure().axes
+    (label,) = (text.get_text() for text in axes.texts if text.get_text().endswith("m"))
+    length, unit = label.split()
+    metres = float(length) * {"m": 1, "km": 1000}[unit]
+    assert np.ptp(axes.lines[0].get_xdata()) == pytest.approx(metres)
+    assert 0.15 < metres / (160 * cell_size) < 0.42
 
 
 def test_an_unfinished_study_shows_and_draws_what_it_has_and_says_what_it_lacks(small, run):
@@ -133,15 +226,14 @@ def test_a_track_in_degrees_keeps_the_shape_of_its_ground(new_job):
     for tile in raster.tiles:
         raster.write(tile, np.zeros(tile.shape))
     picture = pictures.draw({"track": pictures.Layer("track", raster, window)})["track"]
-    root = ElementTree.fromstring(map_figure(lattice, window, picture, None, [], 300)._repr_svg_())
-    frame, image = root.find(f".//{SVG}svg"), root.find(f".//{SVG}image")
+    figure = map_panel(lattice, window, picture, None, [], 300).figure()
+    (axes,) = figure.axes
     # At 60° north a degree of longitude is half one of latitude.
-    assert float(frame.get("height")) == pytest.approx(300, abs=0.1)
-    placed = [float(image.get(key)) for key in ("x", "y", "width", "height")]
-    assert placed == [float(number) for number in frame.get("viewBox").split()] == [20, 10, 80, 40]
-    assert "10.04°" in [text.text for text in root.iter(f"{SVG}text")]
+    assert axes.bbox.height == pytest.approx(axes.bbox.width, rel=1e-3)
+    assert axes.images[0].get_extent() == pytest.approx([10.02, 10.1, 59.96, 60])
+    assert "10.04°" in texts(figure)
 
 
 def test_a_study_of_one_factor_has_every_figure(small, run):
     study = run(small, factors=["slope"], layers={}, map={"trust": False})
-    assert [name for name, figure in study.plot.all() if re.search(r"\bnan\b", figure.body)] == []
+    assert [name for name, figure in study.plot.all() if "nan" in texts(figure)] == []

@@ -1,4 +1,4 @@
-// The live map. Its pictures and marks are the elements that the printed maps use too.
+// The live map.
 (() => {
   "use strict";
   const layers = JSON.parse(document.getElementById("layers").textContent);
@@ -6,7 +6,7 @@
     parent.appendChild(Object.assign(document.createElement(name), { textContent: words, className }));
   const corners = ([west, south, east, north]) => L.latLngBounds([south, west], [north, east]);
   const overlay = (picture, className) =>
-    L.imageOverlay(document.getElementById(picture.id).getAttribute("href"), corners(picture.bounds), { className });
+    L.imageOverlay(picture.uri, corners(picture.bounds), { className });
   // Leaflet reads a layer's name as HTML.
   const asText = (words) => element("span", document.createElement("div"), words).outerHTML;
 
@@ -52,10 +52,18 @@
     const [west, south, east, north] = layers.bounds;
     const svg = L.SVG.create("svg");
     svg.setAttribute("viewBox", `0 0 ${(east - west) / layers.cell} ${(north - south) / layers.cell}`);
+    const paths = mark.shapes.map((xy) => {
+      const points = xy.flatMap((x, index) => (index % 2 ? [] : `${x} ${xy[index + 1]}`));
+      return mark.dots ? points.map((point) => `M${point}h0`).join("") : `M${points.join(" ")}z`;
+    });
     for (const [colour] of mark.strokes) {
-      const shapes = svg.appendChild(document.getElementById(mark.id).cloneNode(true));
-      shapes.removeAttribute("id");
-      shapes.setAttribute("stroke", colour);
+      const group = svg.appendChild(L.SVG.create("g"));
+      Object.assign(group.style, { stroke: colour, fill: "none", strokeLinecap: "round", strokeLinejoin: "round" });
+      paths.forEach((d, index) => {
+        const path = group.appendChild(L.SVG.create("path"));
+        path.setAttribute("d", d);
+        path.appendChild(L.SVG.create("title")).textContent = mark.hints[index];
+      });
     }
     const resize = () => {
       const grown = Math.min(mark.pixels * 2 ** ((map.getZoom() - map.getMinZoom() - 1) / 2), mark.dots ? 7 : 2.5);
@@ -71,7 +79,7 @@
 
   const labelAt = async (picture, { lng, lat }) => {
     const [west, south, east, north] = picture.bounds;
-    const image = Object.assign(new Image(), { src: document.getElementById(picture.id).getAttribute("href") });
+    const image = Object.assign(new Image(), { src: picture.uri });
     await new Promise((loaded) => (image.onload = loaded));
     const pixel = new OffscreenCanvas(1, 1).getContext("2d");
     const column = Math.floor((image.width * (lng - west)) / (east - west));

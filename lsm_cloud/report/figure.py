@@ -1,0 +1,161 @@
+"""A matplotlib figure that shows itself in the page and in notebooks, and saves as SVG or PNG."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+from matplotlib.backends.backend_mixed import MixedModeRenderer
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.colors import to_hex
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
+from PIL import Image
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.report.text import FONT_PIXELS, NOT_IN_XML, width_of
+from lsm_cloud.store import fingerprint
+
+FONT, OTHER_FONTS = "DejaVu Sans", "Segoe UI, Helvetica, Arial, sans-serif"
+PIXELS_PER_INCH, SCREEN_DPI, PRINT_DPI = 96, 144, 300
+ANCHORS = {"left": ("start", 0), "center": ("middle", 0.5), "right": ("end", 1)}
+
+
+class Figure(matplotlib.figure.Figure):
+    """A matplotlib figure with `save`. Restyle it through its `axes`, as any other."""
+
+    def save(self, path: str | Path) -> None:
+        """Write SVG, or PNG of 300 dots an inch, by the name's ending."""
+        path = Path(path)
+        if path.suffix.lower() == ".svg":
+            path.write_text(self._svg(PRINT_DPI, "png"), encoding="utf-8")
+        elif path.suffix.lower() == ".png":
+            self.savefig(path, dpi=PRINT_DPI, pil_kwargs={"compress_level": 3})
+        else:
+            raise InputError(
+                f"Cannot save a figure as {path.name}. End the name in .svg or .png, "
+                "or call `savefig` for matplotlib's other formats."
+            )
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Save as matplotlib does, with this machine's fonts for letters that DejaVu lacks."""
+        texts = [text for text in self.findobj(Text) if not text.get_text().isascii()]
+        families = _families_with(letter for text in texts for letter in text.get_text())
+        for text in texts:
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+        super().savefig(*arguments, **options)
+
+    def _repr_svg_(self) -> str:
+        return self._svg(SCREEN_DPI, "jpeg")
+
+    __html__ = _repr_svg_
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.get_label()}>"
+
+    def _svg(self, dpi: int, image_format: str) -> str:
+        (width, height), title = self.get_size_inches(), str(self.get_label())
+        file, own_dpi = io.StringIO(), self.dpi
+        svg = _Renderer(72 * width, 72 * height, file, dpi, title, image_format)
+        # matplotlib's own opening has the date, and a style that would reach the whole page.
+        svg.writer.flush()
+        opening = file.tell()
+        self.dpi = 72
+        try:
+            mixed: Any = MixedModeRenderer(self, width, height, dpi, svg)
+            self.draw(mixed)
+        finally:
+            self.dpi = own_dpi
+        svg.finalize()
+        return (
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'width="{PIXELS_PER_INCH * width:g}" height="{PIXELS_PER_INCH * height:g}" '
+            f'viewBox="0 0 {72 * width:g} {72 * height:g}" stroke-linejoin="round" role="img" '
+            f'aria-label="{html.escape(NOT_IN_XML.sub("", title))}">{file.getvalue()[opening:]}'
+        )
+
+
+def _families_with(letters: Iterable[str]) -> list[str]:
+    """Find installed fonts that together have these letters, trying DejaVu Sans first."""
+    missing, families = {ord(letter) for letter in letters if not letter.isascii()}, []
+    for font in sorted(fontManager.ttflist, key=lambda font: (font.name != FONT, font.name)):
+        # Last Resort has a placeholder for every letter.
+        if missing and not font.name.startswith("Last Resort") and Path(font.fname).exists():
+            found = missing & FT2Font(font.fname).get_charmap().keys()
+            families += [font.name] if found else []
+            missing -= found
+    return families
+
+
+class _Renderer(RendererSVG):
+    """Writes SVG whose text stays text and whose bytes never vary.
+
+    matplotlib offers both only through `rcParams`, which belong to the user's whole process.
+    """
+
+    def __init__(
+        self, width: float, height: float, file: io.StringIO, dpi: int, salt: str, images: str
+    ) -> None:
+        super().__init__(width, height, file, image_dpi=dpi)
+        self._salt, self._image_format = salt, images
+
+    def _make_id(self, type: str, content: object) -> str:
+        return f"{type}{fingerprint(self._salt, str(content))}"
+
+    def open_group(self, s: str, gid: str | None = None) -> None:
+        """Open no group, since the names of groups would repeat in a page."""
+
+    def close_group(self, s: str) -> None:
+        """Close no group, since none was opened."""
+
+    def get_text_width_height_descent(self, s: str, prop: Any, ismath: Any) -> Any:
+        if ismath:
+            return super().get_text_width_height_descent(s, prop, ismath)
+        size = prop.get_size_in_points()
+        return size * width_of(s) / FONT_PIXELS, 0.97 * size, 0.21 * size
+
+    def draw_text(
+        self,
+        gc: Any,
+        x: float,
+        y: float,
+        s: str,
+        prop: Any,
+        angle: float,
+        ismath: Any = False,
+        mtext: Any = None,
+    ) -> None:
+        if ismath:
+            return super().draw_text(gc, x, y, s, prop, angle, ismath, mtext)
+        anchor, share = ANCHORS[mtext.get_horizontalalignment() if mtext else "left"]
+        font = f"{prop.get_style()} {prop.get_weight()} {prop.get_size_in_points():g}px"
+        attributes = {
+            "x": f"{share * self.get_text_width_height_descent(s, prop, False)[0]:.1f}",
+            "transform": f"translate({x:.1f} {y:.1f}) rotate({0 - angle:g})",
+            "text-anchor": anchor,
+            "fill": to_hex(gc.get_rgb()),
+            "style": f"font: {font} {prop.get_family()[0]}, {OTHER_FONTS}",
+        }
+        return self.writer.element("text", NOT_IN_XML.sub("", s), attrib=attributes)
+
+    def option_scale_image(self) -> bool:
+        return False
+
+    def draw_image(self, gc: Any, x: float, y: float, im: Any, transform: Any = None) -> None:
+        """Embed an image in the chosen format. Shaded relief is far smaller as JPEG."""
+        image, file, kind = Image.fromarray(im[::-1]), io.BytesIO(), self._image_format
+        if kind == "jpeg":
+            image.convert("RGB").save(file, kind, quality=80, subsampling=0)
+        else:
+            image.save(file, kind, compress_level=2)
+        width, height = (72 * dots / self.image_dpi for dots in image.size)
+        box = {"x": x, "y": self.height - y - height, "width": width, "height": height}
+        uri = f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+        attributes = {key: f"{value:.2f}" for key, value in box.items()}
+        self.writer.element("image", attrib={**attributes, "xlink:href": uri})
