@@ -15,7 +15,7 @@ from lsm_cloud.evaluation.explain import typical
 
 class _Adjusted(ClassifierMixin, BaseEstimator):
     def _learn_table(self, X: pd.DataFrame, fitted: Any) -> Self:
-        vars(self).pop("factors_", None)
+        self.__dict__.pop("factors_", None)
         self.feature_names_in_ = X.columns.to_numpy(object)
         self.n_features_in_ = X.shape[1]
         self.classes_ = fitted.classes_

@@ -81,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> Sites:
         """Check the table and note its columns and classes. Gives the rows to learn from."""
         # A study's model describes the factors that it learnt, which this table need not be.
-        vars(self).pop("factors_", None)
+        self.__dict__.pop("factors_", None)
         self.levels_ = _levels(X)
         values, y = validate_data(self, self._coded(X), y, **_NUMBERS)
         check_classification_targets(y)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lsm_cloud.errors import InputError, StoreError
+from lsm_cloud.export.regions import NamedAreas
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.models.trained import Description, match_factors
 from lsm_cloud.pipeline.job import Ground, Job
@@ -105,13 +106,10 @@ def pinned_maps(
     version: int,
     ground: Ground,
     factors: Mapping[str, Raster],
-    regions: str | None,
+    regions: NamedAreas | None,
     trusted: tuple[str, ...],
 ) -> dict[str, Raster]:
-    """The version's own maps or, if its model now scores any cell otherwise, today's.
-
-    `regions` is the key of the names of today's regions, which changes with their file.
-    """
+    """The version's own maps or, if its model now scores any cell otherwise, today's."""
     model = pinned_model(job.store, version, ground.grid, factors)
     old, grid = model.contents, Grid.from_dict(model.contents["grid"])
     maps = {
@@ -125,7 +123,7 @@ def pinned_maps(
         aside = replace(job, tables={}, notes=[])
         with _naming(version):
             scored = score_with(aside, ground, factors, model, trusted)
-        if not (fitted_here and _same_values(job, maps, scored)):
+        if not (fitted_here and _same_scores(job, maps, scored)):
             lost = ", ".join(sorted(maps.keys() - scored.keys()))
             job.tables |= aside.tables
             job.notes += [
@@ -136,7 +134,9 @@ def pinned_maps(
             ]
             return scored
     for name in filter(_describes_map, old["tables"]):
-        if name != "region_zones" or regions == old["areas"]["regions"]["names"]:
+        if name != "region_zones" or (
+            regions and _same_regions(job, old["areas"]["regions"], grid, regions)
+        ):
             _adopt_table(job, old, name)
     return maps
 
@@ -148,12 +148,24 @@ def _same_factors(model: StoredModel, ground: Ground, factors: Mapping[str, Rast
     )
 
 
-def _same_values(job: Job, old: Mapping[str, Raster], new: Mapping[str, Raster]) -> bool:
+def _same_scores(job: Job, old: Mapping[str, Raster], new: Mapping[str, Raster]) -> bool:
     """Whether every cell has the score that it had, as when a layer was only saved again."""
     before, after = old["susceptibility"], new["susceptibility"]
-    if before.artefact.facts["cells"] != after.artefact.facts["cells"]:
-        return False
+    cells = before.artefact.facts["cells"], after.artefact.facts["cells"]
+    return cells[0] == cells[1] and _same_values(job, before, after)
 
+
+def _same_regions(job: Job, old: Mapping[str, Any], grid: Grid, new: NamedAreas) -> bool:
+    polygons = Raster.from_dict(job.store, grid, old["polygons"])
+    before = NamedAreas(polygons, Artefact(job.store, old["names"]))
+    if (polygons.key, before.names.key) == (new.polygons.key, new.names.key):
+        return True
+    codes = (each.names.read_arrays("codes")["codes"] for each in (before, new))
+    named_alike = before.table().equals(new.table()) and np.array_equal(*codes)
+    return named_alike and _same_values(job, polygons, new.polygons)
+
+
+def _same_values(job: Job, before: Raster, after: Raster) -> bool:
     def count(artefact: Artefact) -> dict[str, Any]:
         task = partial(_differences, before, after)
         return dict(add_up(tile_pass(job.runner, "pin", job.store, artefact, after.tiles, task)))

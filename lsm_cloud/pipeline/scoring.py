@@ -41,7 +41,8 @@ def score_with(
     """The model's `susceptibility`, `zone` and `applicability`, and the job's table `zones`."""
     used = {name: factors[name] for name in model.factors}
     recodings = match_factors(model.factors, descriptions(used))
-    parents = model.fit, model.zone_edges, list(used.values()), recodings, ground.key
+    learnt = model.fit, model.zone_edges, model.contents["tables"]["importance"]
+    parents = learnt, list(used.values()), recodings, ground.key
     artefacts = {
         name: job.artefact(name, "scored", REVISION, parents)
         for name in ("susceptibility", "zone", "applicability")

@@ -89,6 +89,8 @@ class _Run:
         self.region = {}
         if config.regions:
             self.region["region"] = region_layer(job, area, self.areas["regions"])
+            if config.regions.models == "separate":
+                self.contents["region"] = _listed(self.region)
         self.assets = plan_exposure(job, area.grid, config.exposure)
         self.contents |= {
             "grid": asdict(area.grid),
@@ -193,7 +195,7 @@ class _Run:
         columns = self.rasters | self.region
         if config.pin:
             trusted = tuple(name for choice in config.models for name in choice.trusts)
-            regions = self.areas["regions"].names.key if config.regions else None
+            regions = self.areas["regions"] if config.regions else None
             maps = pinned_maps(job, config.pin, ground, columns, regions, trusted)
         else:
             assert self.inventory is not None

@@ -79,7 +79,7 @@ def test_numbered_regions_are_known_by_their_outlines():
     two, three = ({str(n): str(n) for n in range(1, count + 1)} for count in (2, 3))
     outlines = {"1": "a", "2": "b"}, {"1": "c", "2": "a", "3": "b"}
     assert translated(two, three, "region", outlines) == [NEW, "1", "2"]
-    with pytest.raises(InputError, match="regions.field"):
+    with pytest.raises(InputError, match="places in a file"):
         translated(two, three, "region", ({}, outlines[1]))
 
 

@@ -59,7 +59,7 @@ def test_classes_are_matched_by_name_when_one_comes_or_goes(quick, run, tmp_path
     coarser = run(quick, "factors", grid={"resolution": 50})
     with pytest.raises(InputError, match="cell size of 25 m"):
         lsm_cloud.predict(model, coarser.factors)
-    with pytest.raises(InputError, match="pin.*cell size of 25 m"):
+    with pytest.raises(InputError, match=r"pin.*cell size of 25 m"):
         run(quick, grid={"resolution": 50}, pin=1)
 
 
@@ -98,4 +98,5 @@ def test_a_model_of_format_1_knows_its_inputs_too(tmp_path, runner):
         study.write("pin: 2\n")
     pinned = lsm_cloud.run(tmp_path / "study.yaml", runner.client, until="maps")
     np.testing.assert_array_equal(pinned.maps.zone, old.maps.zone)
-    assert pinned.tables["zones"].equals(old.tables["zones"])
+    for name in ("zones", "region_zones"):
+        assert pinned.tables[name].equals(old.tables[name])
