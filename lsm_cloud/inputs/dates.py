@@ -28,16 +28,19 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e\+?\d+)?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. ] ?(\d\d?)(?:[-/. ] ?(\d\d?))?)?\.?")
 _COMPACT = re.compile(r"(1[5-9]\d\d|20\d\d)(0\d|1[0-2])([0-3]\d)?(?:\d\d){0,3}")
 _YEAR_LAST = re.compile(r"(?<![\d:])(?<!\d[/.])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d/:])")
+# A time of day, with any word before it and any zone after it.
 _TIME = re.compile(
     r"(?:(?<=\d)t\d{4,6}|(?:(?<=\d)t|[ ,]+((at|a|as|a las|alle|um|-) )?)"
     r"\d\d?(:\d\d|[h时時](\d\d?分?)?)(:\d\d)?([.,]\d+)?)"
     r"( ?[ap]\.? ?m\b\.?)?( ?(z|h|hrs?|utc|gmt|[a-z]{1,2}[sde]t)\b)?"
     r"( ?\+\d\d?(:?\d\d)?|-\d\d(:?\d\d)?(?![-/.\d]))?"
 )
+# Words that leave the date within what follows them, as "before" and "after" do not.
 _VAGUE = re.compile(
     r"^(~|(ca?|circa|approx|about|around|early|mid|late|spring|summer|autumn|fall|between|from)\b)"
     r"[-. ]*|\?$"
 )
+# What stands between the two ends of a range.
 _TO = re.compile(r" ?(?:[-/~,;&_]|\.\.|\b(?:to|and|or|al?|au|bis|hasta|ate)\b|至|到) ?")
 
 
@@ -61,11 +64,12 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
     # Near 1970 a count of milliseconds is small, and only the rest of the field gives it away.
     counts = [abs(float(t)) for t in texts if _NUMBER.fullmatch(t) and not _compact(t)]
     milliseconds = sum(count >= MILLISECONDS for count in counts) > len(counts) / 2
-    # The day may be a day ahead where the landslide was mapped.
+    # It may already be tomorrow where the landslide was mapped.
     latest = date.today() + timedelta(1)
     days = np.full((len(texts), 2), "NaT", "datetime64[s]")
     for index, (typed, text) in enumerate(zip(distinct, texts, strict=True)):
         found = (form and _formatted(typed, form)) or _period(text, day_first, milliseconds)
+        # Databases show an empty date as their day zero.
         if found and found[0] <= latest and found[0] != SPREADSHEET_EPOCH.date():
             days[index] = found
     return pd.DataFrame(days[codes], values.index, ["first", "last"])
@@ -129,11 +133,12 @@ def _formatted(text: str, form: str) -> Period | None:
 
 def _past(year: int) -> int:
     """The latest year, up to this one, that ends in two given digits."""
-    return year if year > 99 else date.today().year - (date.today().year - year) % 100
+    return date.today().year - (date.today().year - year) % 100
 
 
 def _period(text: str, day_first: bool | None, milliseconds: bool) -> Period | None:
-    if not 3 < len(text) < 80:
+    # A row of nines stands for an unknown value.
+    if not 3 < len(text) < 80 or not text.strip("-9"):
         return None
     if milliseconds and _NUMBER.fullmatch(text) and abs(float(text)) >= 1e6:
         return _counted(float(text), True)
@@ -172,8 +177,7 @@ def _single(text: str, day_first: bool | None) -> Period | None:
     if _NUMBER.fullmatch(text):
         if found := re.fullmatch(r"(\d\d?)\.(\d{4})", text):
             return _span(int(found[2]), int(found[1]))
-        # A row of nines stands for an unknown value.
-        return (_compact(text) or _counted(float(text), False)) if text.strip("-9") else None
+        return _compact(text) or _counted(float(text), False)
     if found := _YEAR_LAST.fullmatch(text):
         one, two = int(found[1]), int(found[3])
         day, month = (one, two) if day_first or (day_first is None and one > two) else (two, one)

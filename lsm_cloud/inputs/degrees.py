@@ -10,12 +10,12 @@ import unicodedata
 NEGATIVE = "s w o south west sur sul sud oeste ouest ovest ls bb 南 西 南纬 西经 南緯 西経 юш зд"
 POSITIVE = "n e l north east norte nord este leste est ost lu bt 北 东 東 北纬 东经 北緯 東経 сш вд"
 HEMISPHERES = dict.fromkeys(NEGATIVE.split(), -1) | dict.fromkeys(POSITIVE.split(), 1)
-# The words for the units. The seconds come last, so their letter s is told from south first.
 _UNITS = re.compile(
     r"(?<=\d)\s*(?:deg(?:rees?)?|grados?|min(?:ute?o?s?)?|se[cg](?:[ou]ndo?s?)?|[dgm度分秒도분초]"
     r"|o(?=\s*\d))",
     re.IGNORECASE,
 )
+# An s means seconds, and not south, only where an m has marked the minutes.
 _SECONDS = re.compile(r"(m\s*[\d.,]+\s*)s|(M\s*[\d.,]+\s*)S(?=\s*[NSEW])")
 # Brackets and a closing minus may be a sign, and a stop beside a space may be a decimal mark.
 _UNCLEAR = re.compile(r"[<>()/]|[-?]$|^\W*[.,]\d|^\D*\d+( [.,] ?|[.,] )\d+\D*$")

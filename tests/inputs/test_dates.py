@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lsm_cloud.config.inputs import InventoryFile
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs.dates import period, periods
+from lsm_cloud.inputs.dates import periods
 from lsm_cloud.inputs.features import read_features
 from tests.inputs.files import UTM, centre, dropped, places, write_shapes
 
@@ -131,10 +132,29 @@ def test_no_text_stops_the_reading(text):
     assert days == "NaT" or "1000" <= days[:10] <= str(np.datetime64("today") + 2)
 
 
-def test_a_setting_may_be_typed_day_first_unless_that_is_unclear():
-    assert period("14/03/2015") == (date(2015, 3, 14), date(2015, 3, 14))
-    with pytest.raises(InputError, match=r"day or the month.*2015-03-14"):
-        period("04/03/2015")
+def test_a_period_may_be_typed_day_first_unless_that_is_unclear():
+    file = InventoryFile(path="a.csv", date="when", since="14/03/2015", until="febrero 2016")
+    assert (file.since, file.until) == (date(2015, 3, 14), date(2016, 2, 29))
+    with pytest.raises(ValueError, match=r"day or the month.*2015-03-14"):
+        InventoryFile(path="a.csv", date="when", since="04/03/2015")
+
+
+@pytest.mark.parametrize(
+    "year",
+    [
+        "ene feb mar abr may jun jul ago sept oct nov dic",
+        "jan fev mar abr mai jun jul ago set out nov dez",
+        "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+        "gen feb mar apr mag giu lug ago set ott nov dic",
+        "Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
+        "Ocak Şubat Mart Nisan Mayıs Haziran Temmuz Ağustos Eylül Ekim Kasım Aralık",
+        "янв фев мар апр май июн июл авг сен окт ноя дек",
+        "leden únor březen duben květen červen červenec srpen září říjen listopad prosinec",
+    ],
+)
+def test_every_month_of_a_language_has_its_number(year):
+    days = read(*(f"5 {month} 2018" for month in year.split()))
+    assert days == [f"2018-{month:02}-05" for month in range(1, 13)]
 
 
 def read_from(path, field="when", **keys):

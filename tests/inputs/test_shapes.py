@@ -13,8 +13,11 @@ import pyproj
 import pytest
 import shapely
 
+from lsm_cloud.config.areas import Areas, Exposed
 from lsm_cloud.inputs.features import read_features
 from lsm_cloud.inputs.shapes import outlined
+from lsm_cloud.pipeline.areas.exposure import plan_exposure
+from lsm_cloud.pipeline.areas.named import named_areas
 from tests.inputs.files import UTM, cells, centre, places, whole, write_shapes
 
 ARC = "CIRCULARSTRING(0 0,20 0,0 0)"
@@ -118,6 +121,22 @@ def test_outlines_from_cad_are_areas_wherever_one_is_wanted(bring, dem, tmp_path
     notes = " ".join(bring.job.notes)
     assert "slides.dxf that are open lines: 1." in notes
     assert "surveyed.dxf left out for want of a polygon or a closed line: 1." in notes
+
+
+def test_closed_lines_with_a_field_are_classes_or_named_areas(bring, dem, tmp_path):
+    rings = [cells(0, 0, 100, 30).boundary, cells(0, 30, 100, 70).boundary]
+    given = {
+        "path": write_shapes(tmp_path / "a.gpkg", rings, unit=["clay", "till"]),
+        "field": "unit",
+    }
+    inputs = bring(dem, {"rock": given})
+    assert np.unique_counts(whole(inputs.layers["rock"])).counts.tolist() == [3000, 7000]
+    area = inputs.ground.area
+    regions = named_areas(bring.job, area, "regions", Areas(**given))
+    assert regions.table()["name"].tolist() == ["clay", "till"]
+    assert np.unique_counts(regions.read(area.grid.extent)).counts.tolist() == [3000, 7000]
+    roads = plan_exposure(bring.job, area.grid, {"roads": Exposed(path=given["path"])})
+    assert roads["roads"].units == "km"
 
 
 def test_a_table_with_outlines_and_their_middles_gives_the_outlines(tmp_path):
