@@ -13,7 +13,7 @@ import shapely
 
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.inputs import crs
-from lsm_cloud.inputs.files import unsigned
+from lsm_cloud.inputs.files import name
 from lsm_cloud.inputs.layout import cell_metres
 from lsm_cloud.inputs.rasters import RasterFile
 
@@ -41,7 +41,7 @@ def enlargement_notes(files: Sequence[RasterFile], area: shapely.Geometry, grid:
     if grid.resolution >= 0.95 * enough:
         return []
     return [
-        f"The DEM {unsigned(file.location)} is made of repeated cells: it seems to have been "
+        f"The DEM {name(file.location)} is made of repeated cells: it seems to have been "
         f"enlarged about {ratio:.3g} times by nearest neighbour. That gives stripes of false "
         "slope and curvature. Give the original DEM, with `grid.resolution` if you want finer "
         f"cells; or set `grid.resolution: {enough:g}` to average the steps."
