@@ -18,7 +18,9 @@ DEGREES = "EPSG:4326"
 # What the key `crs` calls a site grid in metres, which is tied to no datum.
 LOCAL = "local"
 SITE_GRID = 'LOCAL_CS["Site grid",UNIT["metre",1]]'
-_ANY_SITE = re.compile("sitegrid|local|unknown|unnamed|arbitrary|plane|nonearth|")
+_ANY_SITE = re.compile("sitegrid|local|unknown|unnamed|plane|nonearth|")
+# What GeoPackage and ENVI write for a system of which nothing is known, not even the unit.
+_STAND_INS = ("Undefined", "Arbitrary")
 NO_CRS_EITHER = " It also has no coordinate system (CRS): give that with the key `crs`."
 # UTM is what users expect, so it is chosen wherever its scale is true to within this.
 UTM_SCALE_ERROR = 0.003
@@ -38,9 +40,8 @@ def parse(crs: Any, what: str) -> CRS:
         system = CRS.from_user_input(SITE_GRID if str(crs).lower() == LOCAL else crs)
     except CRSError:
         raise InputError(f"{what}: '{crs}' is no known coordinate system (CRS). {mend}") from None
-    # GDAL and GeoPackage have such stand-ins for a system of which nothing is known.
     measured = system.axis_info and system.axis_info[0].unit_name.lower() != "unknown"
-    site = is_site_grid(system) and measured and not system.name.startswith("Undefined")
+    site = is_site_grid(system) and measured and not system.name.startswith(_STAND_INS)
     if not (system.is_projected or system.is_geographic or site):
         raise InputError(f"{what} has the CRS '{system.name}', which is not on a map. {mend}")
     return system
@@ -74,7 +75,7 @@ def describe(crs: Any) -> str:
     if found := code(crs):
         return found
     system = CRS.from_user_input(crs)
-    operation = system.coordinate_operation
+    operation = ((system.is_bound and system.source_crs) or system).coordinate_operation
     return operation.method_name if system.name == "unknown" and operation else system.name
 
 

@@ -29,7 +29,10 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
         if dataset.subdatasets and not dataset.count:
             variables = [name.rpartition(":")[2] for name in dataset.subdatasets]
             variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
-            variable, band = variables[choose(location, "variable", band, variables)], None
+            # A variable in a group goes by its own name, unless another group has one too.
+            names = [name.rpartition("/")[2] for name in variables]
+            names = variables if len(set(names)) < len(names) or band in variables else names
+            variable, band = variables[choose(location, "variable", band, names)], None
     with reading(location), open_dataset(location, variable) as dataset:
         by_axes = {}
         if dataset.driver == "netCDF":

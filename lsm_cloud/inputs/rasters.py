@@ -121,7 +121,11 @@ class RasterFile(Located):
 def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> dict[str, Any]:
     """The CRS and the units, from the `metadata` and `prj` that this takes out of a header."""
     metadata, prj = header.pop("metadata"), header.pop("prj", "").strip()
-    system = systems.parse(crs or header["crs"] or (prj and prj_system(prj, shown)), shown)
+    own = header["crs"]
+    # Some formats claim a site grid for want of any system.
+    if prj and not crs and (not own or systems.is_site_grid(own)):
+        own = prj_system(prj, shown)
+    system = systems.parse(crs or own, shown)
     # A `crs` that is given for the place alone leaves the file's own vertical system in force.
     vertical = units.vertical_units(system) if crs else ()
     if not vertical:

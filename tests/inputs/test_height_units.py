@@ -65,7 +65,9 @@ def test_a_header_states_the_unit(tmp_path, name, driver, side, old, new):
     assert height(path) == pytest.approx(304.8)
 
 
-@pytest.mark.parametrize(("name", "driver"), [("a.asc", "AAIGrid"), ("a.tif", "GTiff")])
+@pytest.mark.parametrize(
+    ("name", "driver"), [("a.asc", "AAIGrid"), ("a.tif", "GTiff"), ("a.dat", "ENVI")]
+)
 @pytest.mark.parametrize(
     ("prj", "expected"),
     [

@@ -89,7 +89,11 @@ def test_axes_are_known_by_their_attributes_or_else_by_their_names(tmp_path, nam
 
 
 def test_a_variable_may_lie_in_a_group_as_in_imerg(tmp_path):
-    require_true_values(open_raster(save(rain(), tmp_path / "imerg.nc4", "Grid")))
+    path = save(rain(), tmp_path / "imerg.nc4", "Grid")
+    require_true_values(open_raster(path))
+    with h5py.File(path, "a") as file:
+        file["Grid/error"] = np.zeros((3, 4))
+    require_true_values(open_raster(path, band="rain"))
 
 
 def test_one_of_several_steps_is_chosen_as_a_band(tmp_path):

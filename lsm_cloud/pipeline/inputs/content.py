@@ -71,7 +71,7 @@ def raster_content(name: str, layer: LayerInput, source: RasterSource, grid: Gri
         legend |= mosaic_legend(
             [first] if isinstance(layer.names, dict) else source.headers, column
         )
-        legend |= source.stated[first.location].get("legend", {})
+        legend |= source.stated.get(first.location, {}).get("legend", {})
         legend |= layer.names if isinstance(layer.names, dict) else {}
     kind = layer.kind or ("categorical" if legend else "continuous" if (sample % 1).any() else None)
     if kind is None:
