@@ -160,8 +160,8 @@ def _same_regions(job: Job, old: Mapping[str, Any], grid: Grid, new: NamedAreas)
     before = NamedAreas(polygons, Artefact(job.store, old["names"]))
     if (polygons.key, before.names.key) == (new.polygons.key, new.names.key):
         return True
-    codes = (each.names.read_arrays("codes")["codes"] for each in (before, new))
-    named_alike = before.table().equals(new.table()) and np.array_equal(*codes)
+    then, now = (each.names.read_arrays("codes")["codes"] for each in (before, new))
+    named_alike = before.table().equals(new.table()) and np.array_equal(then, now)
     return named_alike and _same_values(job, polygons, new.polygons)
 
 
