@@ -86,3 +86,19 @@ def cone(crs, transform, shape, lon, lat, slope=0.3):
     there = Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
     away = Geod(ellps="WGS84").inv(np.full(shape, lon), np.full(shape, lat), *there)[2]
     return (100 + slope * away).astype("float32")
+
+
+def write_vrt(path, sources):
+    """A mosaic of rasters the size of ROUGH, given with the column at which each starts."""
+    parts = "".join(
+        f'<SimpleSource><SourceFilename relativeToVRT="{int(source[0] != "/")}">{source}'
+        '</SourceFilename><SrcRect xOff="0" yOff="0" xSize="120" ySize="90"/>'
+        f'<DstRect xOff="{col}" yOff="0" xSize="120" ySize="90"/></SimpleSource>'
+        for source, col in sources.items()
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{max(sources.values()) + 120}" rasterYSize="90"><SRS>{UTM}</SRS>'
+        f"<GeoTransform>{WEST}, 10, 0, {NORTH}, 0, -10</GeoTransform>"
+        f'<VRTRasterBand dataType="Float32" band="1">{parts}</VRTRasterBand></VRTDataset>'
+    )
+    return str(path)
