@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -85,15 +85,21 @@ def _open_in_place(location: str, variable: str | None = None) -> tuple[Any, Buc
     return _open(path, variable, opener), opener
 
 
+def _misread(dataset: Any, opener: BucketFiles, whole: bool) -> bool:
+    """Through an opener GDAL misreads text. A world file matters only to the header."""
+    unplaced = whole and dataset.transform.is_identity and len(opener.found()) > 1
+    return unplaced or dataset.driver in TEXT_DRIVERS
+
+
 def _held_open(
-    held: ExitStack, location: str, variable: str | None
+    held: ExitStack, location: str, variable: str | None, whole: bool
 ) -> tuple[Any, BucketFiles | None]:
     """Open a dataset in place, or else a copy of it, for as long as `held` lasts."""
     in_bucket = files.remote(location) and not files.on_the_web(location)
     if not _from_a_copy(location) and (not in_bucket or read_by_range(location)):
         dataset, opener = _open_in_place(location, variable)
         held.callback(dataset.close)
-        if not (in_bucket and dataset.driver in TEXT_DRIVERS):
+        if not (opener and _misread(dataset, opener, whole)):
             return dataset, opener
     dataset = _open(held.enter_context(on_disk(location)), variable)
     held.callback(dataset.close)
@@ -125,7 +131,7 @@ def open_dataset(
         if file not in datasets and len(datasets) >= MOST_KEPT:
             stack, datasets = own, {}
         if file not in datasets:
-            datasets[file] = _held_open(stack, location, variable)
+            datasets[file] = _held_open(stack, location, variable, window is None)
         dataset, opener = datasets[file]
         yield dataset
         if opener:
@@ -143,17 +149,22 @@ def kept_dataset(
 def side_files(location: str) -> list[str] | None:
     """The other files that GDAL reads for a raster, or None if it cannot open it."""
     try:
-        with reading(location), closing(_open_in_place(location)[0]) as dataset:
-            listed = [
-                name.partition("?")[0] if files.on_the_web(location) else name
-                for name in dataset.files
-            ]
+        with reading(location):
+            dataset, opener = _open_in_place(location)
+            with dataset:
+                listed = dataset.files
     except InputError as error:
         if isinstance(error, PassingError):
             raise
         return None
-    folder = posixpath.dirname(listed[0]) if listed else ""
-    found = {files.renamed(location, posixpath.relpath(name, folder)) for name in listed}
+    if files.on_the_web(location):
+        listed = [name.partition("?")[0] for name in listed]
+    found = {
+        files.renamed(location, posixpath.relpath(name, posixpath.dirname(names[0])))
+        # GDAL does not list a file that it came upon in a bucket and misread.
+        for names in (listed, opener.found() if opener else [])
+        for name in names
+    }
     return sorted(found - {location})
 
 

@@ -128,7 +128,7 @@ class Finder:
                 found = [
                     n for n in near if (formats.plain_name(n) if packed else n.lower()) in wanted
                 ]
-            return [files.renamed(location, side) for side in found]
+            return [files.renamed(location, side) for side in sorted(found, key=str.lower)]
 
         if ending in formats.ARCHIVES or ending in formats.SHAPES | formats.TABLES - {".txt"}:
             return with_endings(VECTOR_PARTS.get(ending, ()))
@@ -141,7 +141,7 @@ class Finder:
         every = [files.renamed(location, side) for side in near or ()]
         if ending == ".vrt":
             read = [side for side in every if files.name(side).startswith(f"{name}.")]
-        elif packed or not self._ask_gdal:
+        elif packed or (near is not None and not self._ask_gdal):
             read = every
         else:
             read = self._read_by_gdal(location, None if near is None else every)

@@ -78,7 +78,9 @@ def test_a_download_from_the_web_needs_no_suffix_and_shows_no_signature(tmp_path
     shutil.move(packed(tmp_path / "outer.zip", inner), tmp_path / "content")
     with serving(tmp_path) as root:
         np.testing.assert_array_equal(heights(f"{root}/content?sig=secret"), ROUGH)
-        with pytest.raises(InputError, match=r"content holds no file named b\.tif.*a\.tif") as found:
+        with pytest.raises(
+            InputError, match=r"content holds no file named b\.tif.*a\.tif"
+        ) as found:
             heights(f"{root}/content?sig=secret!/b.tif")
     assert "secret" not in str(found.value)
 
@@ -131,7 +133,8 @@ def test_tables_of_one_archive_are_not_joined_unasked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "driver"), [("a.txt", "AAIGrid"), ("a.gpkg", "GPKG"), ("a.dat", "ENVI"), ("a", "GTiff")]
+    ("name", "driver"),
+    [("a.txt", "AAIGrid"), ("a.gpkg", "GPKG"), ("a.dat", "ENVI"), ("a", "GTiff")],
 )
 def test_a_raster_is_known_by_its_content(tmp_path, name, driver):
     path = write_raster(tmp_path / name, ROUGH, driver=driver)

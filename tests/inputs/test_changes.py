@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 import rasterio.shutil
@@ -13,7 +14,7 @@ import xarray as xr
 import lsm_cloud
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.grid import Window
-from lsm_cloud.inputs import identity
+from lsm_cloud.inputs import files, identity
 from lsm_cloud.inputs.copies import on_disk
 from lsm_cloud.inputs.features import read_features
 from lsm_cloud.inputs.identity import identify
@@ -59,10 +60,17 @@ def test_a_file_that_is_swapped_during_a_run_and_put_back_leaves_no_trace(
         write_raster(folder / "dem.tif", values)
         write_raster(folder / "rain.tif", values / 2)
         write_shapes(folder / "rock.gpkg", [cells(0, 0, 90, 120)], unit=[unit])
-    layers = {"rock": {"path": tmp_path / "rock.gpkg", "field": "unit"}, "rain": tmp_path / "rain.tif"}
+    layers = {
+        "rock": {"path": tmp_path / "rock.gpkg", "field": "unit"},
+        "rain": tmp_path / "rain.tif",
+    }
     study = {"store": tmp_path / "store", "dem": tmp_path / "dem.tif", "layers": layers}
     study |= {"factors": ["elevation"], "grid": {"tile": 64}}
-    swap, begun, name_artefact = swapped(tmp_path / name, tmp_path / "other" / name), [], Job.artefact
+    swap, begun, name_artefact = (
+        swapped(tmp_path / name, tmp_path / "other" / name),
+        [],
+        Job.artefact,
+    )
 
     def artefact(job, kind, *ingredients):
         if kind == moment and not begun:
@@ -97,18 +105,22 @@ def test_a_swap_and_its_undoing_within_one_read_is_noticed(tmp_path, what):
             assert Path(path).read_text() == "other"
 
 
-def test_other_files_may_come_and_go_but_not_a_side_file(tmp_path):
-    path = write_raster(tmp_path / "a.tif", ROUGH)
-    for place in (lambda: tmp_path, lambda: uploaded(tmp_path)):
-        (tmp_path / "a.tif.aux.xml").unlink(missing_ok=True)
-        with watching(None):
-            identify([path := f"{place()}/a.tif"], None)
-            (tmp_path / "b.tif").write_text("another")
-            assert open_raster(path).width == 120
-            (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset><SRS>EPSG:32634</SRS></PAMDataset>")
-            place()
-            with pytest.raises(InputChangedError, match=r"a\.tif\.aux\.xml"):
-                open_raster(path)
+@pytest.mark.parametrize("in_bucket", [False, True])
+def test_other_files_may_come_and_go_but_not_a_side_file(tmp_path, in_bucket):
+    write_raster(tmp_path / "a.tif", ROUGH)
+    path = f"{uploaded(tmp_path) if in_bucket else tmp_path}/a.tif"
+
+    def write(name, text):
+        with fsspec.open(files.renamed(path, name), "w") as file:
+            file.write(text)
+
+    with watching(None):
+        identify([path], None)
+        write("b.tif", "another")
+        assert open_raster(path).width == 120
+        write("a.tif.aux.xml", "<PAMDataset><SRS>EPSG:32634</SRS></PAMDataset>")
+        with pytest.raises(InputChangedError, match=r"a\.tif\.aux\.xml"):
+            open_raster(path)
 
 
 def test_a_window_of_a_vrt_is_held_to_the_sources_that_reach_it(tmp_path):

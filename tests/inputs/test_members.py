@@ -31,8 +31,10 @@ def test_a_world_file_counts_when_it_appears_and_when_it_is_edited(tmp_path, nam
     for west in (None, 500_005, 600_005):
         if west:
             (folder / side).write_text(WORLD.format(west))
-        digests.add(identify([f"{uploaded(folder) if in_bucket else folder}/{name}"], store))
+        path = f"{uploaded(folder) if in_bucket else folder}/{name}"
+        digests.add(identify([path], store))
     assert len(digests) == 3
+    assert open_raster(path, UTM).transform.c == 600_000
     assert files.expand(str(folder / "*")) == [str(folder / name)]
 
 
