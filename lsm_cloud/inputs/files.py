@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import gettempdir
@@ -75,7 +75,7 @@ def decompressed(location: str) -> str | None:
 def renamed(location: str, new_name: str) -> str:
     """The location of another file in the same folder."""
     if not on_the_web(location) or INSIDE in location:
-        return f"{location.rpartition('/')[0]}/{new_name}"
+        return "".join(location.rpartition("/")[:2]) + new_name
     parts = urlsplit(location)
     return parts._replace(path=f"{parts.path.rpartition('/')[0]}/{new_name}").geturl()
 
@@ -137,7 +137,7 @@ def get(url: str) -> Iterator[Any]:
             if response.status_code == 404:
                 raise FileNotFoundError("the server answers 404, not found")
             if not response.ok:
-                kind = PermissionError if response.status_code in (401, 403) else OSError
+                kind = PermissionError if response.status_code < 500 else OSError
                 raise kind(f"the server answers {response.status_code} {response.reason}")
             try:
                 yield response
@@ -202,28 +202,3 @@ def is_raster(location: str) -> bool:
     from lsm_cloud.inputs.formats import PICTURES, RASTERS
 
     return suffix(location) in RASTERS - PICTURES
-
-
-def is_features(location: str) -> bool:
-    from lsm_cloud.inputs.contents import holds_features
-
-    return holds_features(location, False)
-
-
-def members(locations: Sequence[str]) -> list[str]:
-    from lsm_cloud.inputs.members import Finder
-
-    return [file for location in locations for file in Finder().find(split(location)[0]).stamps]
-
-
-def stamps(locations: Sequence[str]) -> dict[str, Any]:
-    from lsm_cloud.inputs.members import Finder
-
-    found = Finder().find_all([split(location)[0] for location in locations])
-    return {file: stamp for seen in found.values() for file, stamp in seen.stamps.items()}
-
-
-def identify(locations: Sequence[str], store: Any) -> str:
-    from lsm_cloud.inputs.identity import identify
-
-    return identify(locations, store)

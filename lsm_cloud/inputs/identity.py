@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -59,9 +60,9 @@ def remembered(location: str, question: str, answer: Callable[[], Any]) -> Any:
         return answer()
     memo, key = _memo(question, files.unsigned(file), inside), _key(file, stamp)
     if key not in (known := _recall(store, memo)):
-        with watch.holding(file, Seen({file: stamp})):
-            known = {key: answer()}
-        _note(store, memo, known)
+        known = {key: answer()}
+        if stamps.stamp(file) == stamp:
+            _note(store, memo, known)
     return known[key]
 
 
@@ -82,14 +83,16 @@ def _hash(file: str, stamp: Stamp) -> tuple[str, Stamp]:
 def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
     """The datasets, with the digest of each file that is not too far and large to hash."""
     memo = _memo([files.unsigned(location) for location in locations])
-    known = _recall(store, memo)
-    finder = Finder(known.get("members"))
+    # Most inputs need no memo, and the store may be far away.
+    known = cache(partial(_recall, store, memo))
+    finder = Finder(lambda: known().get("members", {}))
     found = finder.find_all(locations)
     stamped = {
         f: s for seen in found.values() for f, s in seen.stamps.items() if s != stamps.FOLDER
     }
     small = sum(stamp.size for stamp in stamped.values()) <= ALWAYS_HASH
     far = sum(stamp.size for file, stamp in stamped.items() if files.remote(file)) > NEVER_FETCH
+    earlier_digests = {} if small else known().get("digests", {})
 
     def digest(file: str) -> tuple[str | None, Stamp]:
         stamp = stamped[file]
@@ -97,7 +100,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
             return _hash(file, stamp)
         if far and files.remote(file):
             return None, stamp
-        earlier = known.get("digests", {}).get(_key(file, stamp))
+        earlier = earlier_digests.get(_key(file, stamp))
         return (earlier, stamp) if earlier else _hash(file, stamp)
 
     with ThreadPoolExecutor(8) as pool:
@@ -115,7 +118,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
             watch.require(seen.only([file for file in seen.stamps if not files.remote(file)]))
     kept = {_key(file, stamp): digest for file, (digest, stamp) in read.items() if stamp.tag}
     latest = {"members": finder.answers, "digests": {} if small else kept}
-    if latest != known and any(latest.values()):
+    if any(latest.values()) and latest != known():
         _note(store, memo, latest)
     return found
 

@@ -48,13 +48,15 @@ def require_files(path: str) -> None:
 class Finder:
     """One look at some datasets, which asks about each file and folder once.
 
-    GDAL is asked only what `known` lacks, which may be the `answers` of an earlier look. Without
+    GDAL is asked only what `known` does not give, such as the `answers` of an earlier look. Without
     `ask_gdal`, every file that shares a raster's name counts as its side file.
     """
 
-    def __init__(self, known: Mapping[str, list[str]] | None = None, ask_gdal: bool = True) -> None:
+    def __init__(
+        self, known: Callable[[], Mapping[str, list[str]]] = dict, ask_gdal: bool = True
+    ) -> None:
         self.answers: dict[str, list[str]] = {}
-        self._known, self._ask_gdal = known or {}, ask_gdal
+        self._known, self._ask_gdal = known, ask_gdal
         self._stamp_if_there, self._listing = cache(stamps.stamp_if_there), cache(stamps.listing)
         self._listing_lock = threading.Lock()
         self._found: dict[str, Seen] = {}
@@ -153,9 +155,9 @@ class Finder:
             (files.name(file), self._stamp_if_there(file)) for file in (location, *(near or ()))
         ]
         key = fingerprint(files.unsigned(location), about)
-        if near is not None and key in self._known:
-            self.answers[key] = self._known[key]
-            return [files.renamed(location, name) for name in self._known[key]]
+        if near is not None and key in self._known():
+            self.answers[key] = self._known()[key]
+            return [files.renamed(location, name) for name in self._known()[key]]
         found: list[str] | None = []
         if not self._holds_features(location):
             from lsm_cloud.inputs.gdal import side_files

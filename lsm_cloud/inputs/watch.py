@@ -31,8 +31,8 @@ class InputChangedError(PassingError):
 
 def changed(file: str) -> InputChangedError:
     return InputChangedError(
-        f"{files.unsigned(file)} changed while the run was reading it, so nothing was kept from "
-        "the changed file. Run again once it is no longer being written."
+        f"{files.unsigned(file)} changed while the run was reading it, or a worker that joined "
+        "late lacks it. Nothing was kept from it. Run again once it is no longer being written."
     )
 
 
@@ -161,11 +161,6 @@ def require_known(location: str, opened: Collection[str]) -> None:
                 new = set(namesakes(main, listed)) - set(before)
                 if new and file == files.renamed(main, files.name(file)):
                     raise changed(file)
-
-
-def require_unchanged(location: str) -> None:
-    if seen := expected(location):
-        require(seen)
 
 
 def _route(path: str) -> dict[Path, tuple[int, int | None]]:

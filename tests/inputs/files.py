@@ -88,7 +88,7 @@ def cone(crs, transform, shape, lon, lat, slope=0.3):
     return (100 + slope * away).astype("float32")
 
 
-def write_vrt(path, sources):
+def write_mosaic(path, sources):
     """A mosaic of rasters the size of ROUGH, given with the column at which each starts."""
     parts = "".join(
         f'<SimpleSource><SourceFilename relativeToVRT="{int(source[0] != "/")}">{source}'

@@ -1,7 +1,7 @@
 """An input that changes during a run is never recorded under its earlier content."""
 
-import sqlite3
 import shutil
+import sqlite3
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -28,9 +28,9 @@ from tests.inputs.files import (
     WEST,
     cells,
     centre,
+    write_mosaic,
     write_raster,
     write_shapes,
-    write_vrt,
 )
 from tests.inputs.places import serving, uploaded
 
@@ -126,7 +126,7 @@ def test_other_files_may_come_and_go_but_not_a_side_file(tmp_path, in_bucket):
 def test_a_window_of_a_vrt_is_held_to_the_sources_that_reach_it(tmp_path):
     sources = {write_raster(tmp_path / f"{col}.tif", ROUGH): col for col in (0, 120)}
     with watching(None):
-        identify([path := write_vrt(tmp_path / "a.vrt", sources)], None)
+        identify([path := write_mosaic(tmp_path / "a.vrt", sources)], None)
         file = open_raster(path)
         write_raster(tmp_path / "120.tif", ROUGH + 1)
         np.testing.assert_array_equal(file.read(Window(0, 0, 90, 100)), ROUGH[:, :100])

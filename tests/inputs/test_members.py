@@ -12,7 +12,7 @@ from lsm_cloud.inputs.identity import identify
 from lsm_cloud.inputs.rasters import open_raster
 from lsm_cloud.inputs.watch import watching
 from lsm_cloud.store import Store
-from tests.inputs.files import ROUGH, UTM, centre, write_raster, write_shapes, write_vrt
+from tests.inputs.files import ROUGH, UTM, centre, write_mosaic, write_raster, write_shapes
 from tests.inputs.places import uploaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -63,7 +63,7 @@ def test_a_tile_that_is_placed_by_its_name_is_known_by_its_name(tmp_path):
 @pytest.mark.parametrize("ring", ["a", "ab", "abc"])
 def test_vrts_that_name_each_other_are_refused(tmp_path, ring):
     for name, source in zip(ring, ring[1:] + ring[0], strict=True):
-        write_vrt(tmp_path / f"{name}.vrt", {f"../{tmp_path.name}/{source}.vrt": 0})
+        write_mosaic(tmp_path / f"{name}.vrt", {f"../{tmp_path.name}/{source}.vrt": 0})
     circle = " -> ".join(f"{name}.vrt" for name in f"{ring}a")
     for folder in (tmp_path, uploaded(tmp_path)):
         with pytest.raises(InputError, match=f"in a circle \\({circle}\\)"):
@@ -72,7 +72,7 @@ def test_vrts_that_name_each_other_are_refused(tmp_path, ring):
 
 def test_a_vrt_without_its_source_names_both(tmp_path):
     with pytest.raises(InputError, match=r"no file .*gone\.tif, which .*a\.vrt names"):
-        identify([write_vrt(tmp_path / "a.vrt", {"gone.tif": 0})], None)
+        identify([write_mosaic(tmp_path / "a.vrt", {"gone.tif": 0})], None)
 
 
 def test_inputs_are_read_with_their_side_files_from_a_folder_that_may_not_be_listed(tmp_path):

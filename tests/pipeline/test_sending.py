@@ -11,7 +11,7 @@ from lsm_cloud.inputs.rasters import open_raster
 from lsm_cloud.inputs.watch import InputChangedError, watching
 from lsm_cloud.pipeline import sending
 from lsm_cloud.store import Store
-from tests.inputs.files import ROUGH, write_raster, write_vrt
+from tests.inputs.files import ROUGH, write_mosaic, write_raster
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_a_worker_with_an_older_source_or_side_file_of_a_vrt_is_sent_ours(send, 
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     stat = (ours / older).stat()
     os.utime(theirs / older, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    path = write_vrt(tmp_path / "a.vrt", {str(ours / "a.tif"): 0})
+    path = write_mosaic(tmp_path / "a.vrt", {str(ours / "a.tif"): 0})
     assert send(path) is None
     for kept in {"a.tif", "a.tif.aux.xml"} - {older}:
         (theirs / kept).unlink()
@@ -72,7 +72,7 @@ def test_the_copy_of_a_vrt_names_no_file_of_the_workers(send, tmp_path, source):
     (folder := tmp_path / "in").mkdir()
     rasterio.shutil.copy(write_raster(tmp_path / "a.tif", ROUGH), folder / "a.nc")
     shutil.move(shutil.make_archive(tmp_path / "a", "zip", folder), folder)
-    copy = send(write_vrt(folder / "a.vrt", {source.format(folder): 0}), no_workers)
+    copy = send(write_mosaic(folder / "a.vrt", {source.format(folder): 0}), no_workers)
     shutil.rmtree(folder)
     np.testing.assert_array_equal(values(copy), ROUGH)
 

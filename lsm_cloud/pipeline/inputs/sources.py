@@ -45,8 +45,10 @@ class RasterSource:
             return cls(given, {location: {} for location in files.expand(given.path)})
         from lsm_cloud.inputs.stac import search
 
-        assets = search(given.stac, given.collection, given.asset, given.datetime, box())
-        return cls(given, {asset.href: asset.stated for asset in assets})
+        assets = search(
+            given.stac, given.collection, given.asset, given.datetime, box(), given.asset_location
+        )
+        return cls(given, {asset.href.removeprefix("file://"): asset.stated for asset in assets})
 
     @property
     def shown(self) -> str:
