@@ -71,7 +71,8 @@ def reading(location: str) -> Iterator[None]:
 def _open(address: str, variable: str | None = None, opener: BucketFiles | None = None) -> Any:
     if files.suffix(address) == ".sgrd":
         address = address[: -len("sgrd")] + "sdat"
-    return rasterio.open(f'netcdf:"{address}":{variable}' if variable else address, opener=opener)
+    driver = "GPKG" if files.suffix(address) == ".gpkg" else "netcdf"
+    return rasterio.open(f'{driver}:"{address}":{variable}' if variable else address, opener=opener)
 
 
 def _open_in_place(location: str, variable: str | None = None) -> tuple[Any, BucketFiles | None]:
