@@ -164,7 +164,9 @@ def open_velocity(
     to_mm = mm_per_unit(units) if units else None
     if not to_mm:
         beside = _units_in_header(side_files(location).get("header"))
-        to_mm = stated_unit([layers["velocity"].units, *beside], names)
+        to_mm = stated_unit(
+            [layers["velocity"].units, *layers["velocity"].stated_units, *beside], names
+        )
     factors = {"velocity": (to_mm or 1) * (-1 if positive == "away" else 1)}
     if "error" in layers:
         factors["error"] = (not units and stated_unit([layers["error"].units], [])) or to_mm or 1
