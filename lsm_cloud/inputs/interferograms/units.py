@@ -46,8 +46,8 @@ def stated_unit(statements: Iterable[str], names: Iterable[str]) -> float | None
     return next(iter(stated), None) or next(map(mm_per_unit, named), None)
 
 
-def note_on_assumed_unit(values: np.ndarray, shown: str) -> str:
-    """Refuse rates of no stated unit unless they spread as mm/year do, and else say so.
+def require_fitting_spread(values: np.ndarray, shown: str) -> float:
+    """Refuse rates of no stated unit unless they spread as mm/year do, and give the spread.
 
     The spread is half the range of the middle 68%, so that outliers and slides do not sway it.
     """
@@ -59,6 +59,12 @@ def note_on_assumed_unit(values: np.ndarray, shown: str) -> str:
             f"{shown} states no unit, and its rates spread by {spread:.2g}, so it may be in "
             f"{other}. {MEND}"
         )
+    return spread
+
+
+def note_on_assumed_unit(values: np.ndarray, shown: str) -> str:
+    """Say that rates of no stated unit are read as mm/year, if their spread allows it."""
+    spread = require_fitting_spread(values, shown)
     return (
         f"states no unit. It is read as mm/year, which fits its spread of {spread:.2g}; "
         "give `units` if it is in another."

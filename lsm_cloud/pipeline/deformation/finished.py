@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ POINT_PIXEL = 100.0
 ANGLES = ("heading", "incidence")
 # The rates of each tile by which the spread of a whole raster is judged.
 SAMPLED = 1024
+# One of several files is judged by itself too, if it has so many rates in the study.
+FEWEST_JUDGED = 100
 
 
 def _side_files(locations: Sequence[str]) -> list[str]:
@@ -106,26 +109,33 @@ def _survey(
     job: Job, track: Track, sheets: Sequence[Velocity], rates: Rates
 ) -> tuple[bool, list[str]]:
     """Whether scattered zeros are a mask too; and the notes on zeros and on the unit."""
-    from lsm_cloud.inputs.interferograms.units import note_on_assumed_unit
+    from lsm_cloud.inputs.interferograms.bands import footprint, seen_from
+    from lsm_cloud.inputs.interferograms.units import note_on_assumed_unit, require_fitting_spread
     from lsm_cloud.inputs.mosaic import Mosaic
     from lsm_cloud.insar.zeros import RIM, Zeros, are_a_mask, zero_patches
 
-    unstated = [sheet for sheet in sheets if not sheet.states_unit]
+    lattice, layers = rates.lattice, [sheet.layers["velocity"] for sheet in sheets]
+    unstated = [
+        (own, footprint(own, lattice))
+        for own, sheet in zip(layers, sheets, strict=True)
+        if not sheet.states_unit
+    ]
     if track.nodata is not None and not unstated:
         return False, []
-    whole, doubted = (
-        Mosaic.of([sheet.layers["velocity"] for sheet in some], rates.lattice, "nearest")
-        for some in (sheets, unstated or sheets)
-    )
+    whole = Mosaic.of(layers, lattice, "nearest")
 
-    def task(tile: Window) -> tuple[int, Zeros, np.ndarray]:
+    def task(tile: Window) -> tuple[int, Zeros, dict[int, np.ndarray]]:
         around = whole.read(tile.pad(RIM))
         values, patches = (plane[RIM:-RIM, RIM:-RIM] for plane in (around, zero_patches(around)))
-        sample = doubted.read(tile) if 0 < len(unstated) < len(sheets) else values
-        sample = sample[np.abs(sample) > 0]
-        return int(patches.sum()), Zeros.of(values[~patches]), sample[:: 1 + sample.size // SAMPLED]
+        samples = {}
+        for place, (layer, extent) in enumerate(unstated):
+            if extent.clip(tile).cells:
+                own = values if len(layers) == 1 else seen_from(lattice, layer, "nearest")(tile)
+                own = own[np.abs(own) > 0]
+                samples[place] = own[:: 1 + own.size // SAMPLED].copy()
+        return int(patches.sum()), Zeros.of(values[~patches]), samples
 
-    found = job.runner.map("velocity", task, rates.lattice.tiles(rates.extent))
+    found = job.runner.map("velocity", task, lattice.tiles(rates.extent))
     in_patches, zeros, samples = zip(*found, strict=True)
     scattered, notes = are_a_mask(zeros), []
     count = sum(in_patches) + scattered * sum(part.at_zero for part in zeros)
@@ -134,7 +144,15 @@ def _survey(
             f"has {count:,} pixels of exactly 0, which are taken as a mask and have no rate. "
             "`nodata: []` keeps them."
         )
-    if unstated and (sample := np.concatenate(samples)).size:
+    by_file = defaultdict(list)
+    for place, sample in (item for tile in samples for item in tile.items()):
+        by_file[place].append(sample)
+    pooled = [np.empty(0)]
+    for place, parts in by_file.items():
+        pooled.append(own := np.concatenate(parts))
+        if own.size >= FEWEST_JUDGED:
+            require_fitting_spread(own, files.unsigned(unstated[place][0].location))
+    if (sample := np.concatenate(pooled)).size:
         notes.append(note_on_assumed_unit(sample, files.unsigned(track.path)))
     return scattered, notes
 

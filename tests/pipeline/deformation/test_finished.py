@@ -62,6 +62,14 @@ def test_one_wild_value_does_not_pass_metres_off_as_millimetres(site, mm, write)
         site.study(write(site, metres))
 
 
+def test_one_sheet_in_metres_is_not_hidden_by_another_in_millimetres(site, mm):
+    east = np.indices(mm.shape)[1] >= 40
+    raster(site, np.where(east, np.nan, mm), name="v1.tif")
+    raster(site, np.where(east, mm / 1000, np.nan), name="v2.tif")
+    with pytest.raises(InputError, match=r"v2\.tif states no unit"):
+        site.study(TRACK | {"path": str(site.folder / "v?.tif")})
+
+
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.floats(0.6, 30), st.lists(st.floats(-1e9, 1e9), max_size=40), st.integers(0, 5000))
 def test_outliers_and_zeros_do_not_change_whether_a_spread_fits(noise, wild, zeros):
