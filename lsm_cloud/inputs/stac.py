@@ -14,7 +14,7 @@ from pystac_client.exceptions import APIError
 from pystac_client.stac_api_io import StacApiIO
 
 from lsm_cloud.errors import InputError, PassingError
-from lsm_cloud.inputs import files, signing
+from lsm_cloud.inputs import files, formats, signing
 
 # Copernicus covers all land with 26,450 items.
 MOST_ITEMS = 50_000
@@ -118,7 +118,8 @@ def _asset(item: pystac.Item, key: str | None, shown: str) -> Asset:
     rasters = [
         name
         for name, asset in item.assets.items()
-        if "tiff" in (asset.media_type or "") or files.is_raster(asset.href)
+        if "tiff" in (asset.media_type or "")
+        or files.suffix(asset.href) in formats.RASTERS - formats.PICTURES
     ]
     data = [name for name in rasters if "data" in (item.assets[name].roles or ())] or rasters
     if key not in item.assets if key else len(data) != 1:

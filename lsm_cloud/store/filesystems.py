@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from contextlib import suppress
 from functools import lru_cache
 
@@ -11,6 +12,9 @@ import fsspec
 
 # What stands before the @ is a password, except for the container of an Azure account.
 USER_INFO = re.compile(r"(?<=://)(?!(?:(?<=abfs://)|(?<=abfss://)|(?<=az://))[\w$-]+@)[^/\s]*@")
+
+# Threads that start together would each make a client, at a fifth of a second apiece.
+_connecting = threading.Lock()
 
 
 def open_filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -20,7 +24,8 @@ def open_filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
         # A cached listing would hide what workers and other runs have written since.
         return fsspec.core.url_to_fs(url, use_listings_cache=False)
     variables = [(name, os.environ[name]) for name in os.environ if name.startswith("AWS_")]
-    fs = _s3(s3[1] or "", repr((os.getpid(), variables, fsspec.config.conf.get("s3"))))
+    with _connecting:
+        fs = _s3(s3[1] or "", repr((os.getpid(), variables, fsspec.config.conf.get("s3"))))
     path = s3[2].rstrip("/")
     # A key may hold two slashes in a row. Where none does, they come of joining two paths.
     with suppress(OSError):

@@ -31,6 +31,7 @@ CLIENT_CONFIG = {
     "max_pool_connections": 64,
     "connect_timeout": 10,
     "read_timeout": 300,
+    "parameter_validation": False,
     # The store has checksums of its own, and many servers other than Amazon's refuse these.
     "request_checksum_calculation": "when_required",
     "response_checksum_validation": "when_required",

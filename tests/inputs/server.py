@@ -6,6 +6,7 @@ It runs as a process of its own, since GDAL may hold the GIL while it waits for 
 import json
 import re
 import sys
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -19,6 +20,9 @@ class Handler(BaseHTTPRequestHandler):
 
     A file `NAME.fail` lists statuses with which to answer the next requests for NAME, and
     `NAME.body.fail` those for requests that start past the file's header.
+
+    As at Planetary Computer, `private/NAME` needs the signature that `token/...` gives, which is
+    the text of the file `signature`.
     """
 
     folder = Path(sys.argv[-1])
@@ -45,9 +49,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, root = urlsplit(self.path), f"http://{self.headers['Host']}"
         name = url.path.strip("/")
-        if self.fails(name or "root"):
+        if self.fails(name.partition("/")[0] or "root"):
             return
-        if not name:
+        if name.startswith("private/"):
+            name = name.removeprefix("private/")
+            if parse_qs(url.query).get("sig") != [(self.folder / "signature").read_text()]:
+                self.answer(403 if url.query else 409)
+                return
+        if name.startswith("token/"):
+            token = f"sp=rl&sig={(self.folder / 'signature').read_text()}"
+            expiry = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
+            self.answer(200, json.dumps({"token": token, "msft:expiry": expiry}).encode())
+        elif not name:
             links = [{"rel": "search", "href": f"{root}/search", "type": "application/geo+json"}]
             fields = {"type": "Catalog", "id": "test", "description": "", "stac_version": "1.0.0"}
             self.answer(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import planetary_computer
 import pystac
 import pytest
 import rasterio
@@ -212,3 +213,46 @@ def test_real_items_give_their_one_data_asset(data, item, box, file):
     (asset,) = search(str(data / "stac" / f"{item}.json"), None, None, None, box)
     assert asset.href.endswith(file)
     assert ("Tree cover" in asset.stated.get("legend", {}).values()) == ("Map" in file)
+
+
+@pytest.fixture
+def private(study, served, tmp_path, monkeypatch):
+    """The study, with its assets in a container that is read only with a signature."""
+    for item in tmp_path.glob("*.item"):
+        text = item.read_text().replace("?sig=secret", "")
+        item.write_text(text.replace(served, f"{served}/private"))
+    (tmp_path / "signature").write_text("hush-1")
+    # The address on loopback stands for Azure's.
+    domain = served.removeprefix("http://127")
+    monkeypatch.setattr("lsm_cloud.inputs.stac.AZURE_BLOBS", domain)
+    monkeypatch.setattr(planetary_computer.sas, "BLOB_STORAGE_DOMAIN", domain)
+    monkeypatch.setattr(planetary_computer.settings.Settings.get(), "sas_url", f"{served}/token")
+    return study
+
+
+def test_private_assets_are_signed_and_no_signature_is_kept(bring, private, tmp_path, runner):
+    found = bring(**private).ground
+    store = bring.job.store
+    stored = [path for path in Path(store.url).rglob("*") if path.is_file()]
+    assert stored and not any(b"hush" in path.read_bytes() for path in stored)
+    (tmp_path / "signature").write_text("hush-2")
+    assert bring(**private, job=Job(replace(store, read_only=True), runner)).ground.key == found.key
+    local = bring(str(tmp_path / "dem*.tif"), boundary=private["boundary"]).ground
+    np.testing.assert_array_equal(whole(found.dem), whole(local.dem))
+
+
+def test_a_signature_that_ends_during_a_run_is_renewed(private, tmp_path):
+    files = RasterSource.find(DemInput(**private["dem"]), lambda: (13, 45, 14, 46)).headers
+    grid = lay_out(files, None, None, None, None, None).grid
+    (tmp_path / "signature").write_text("hush-2")
+    assert np.isfinite(Mosaic.of(files, grid, "cubic").read(grid.extent)).mean() > 0.9
+    np.testing.assert_array_equal(files[0].read(files[0].extent), HEIGHTS[:120, :120])
+
+
+def test_a_refusal_to_sign_or_a_missing_package_is_named(bring, private, tmp_path, monkeypatch):
+    (tmp_path / "token.fail").write_text("403 " * 50)
+    with pytest.raises(InputError, match=r"refuses to sign .*403.*PC_SDK_SUBSCRIPTION_KEY"):
+        bring(**private)
+    monkeypatch.setitem(sys.modules, "planetary_computer", None)
+    with pytest.raises(InputError, match=r"install lsm_cloud\[planetary-computer\]"):
+        bring(**private)

@@ -39,7 +39,7 @@ class Gateway(_Relay):
 
     def reset(self):
         self.requests, self.full, self._trap = [], False, None
-        self.delay = 0
+        self.delay, self.renamed = 0, ("", "")
 
     def seen(self, pattern):
         return [request for request in self.requests if re.search(pattern, request)]
@@ -77,9 +77,13 @@ class _Request(BaseHTTPRequestHandler):
         if self.server.full and self.command == "PUT":
             status, headers, body = 507, {}, FULL
         else:
-            self.minio.request(self.command, self.path, body, dict(self.headers))
+            shown, real = self.server.renamed
+            self.minio.request(self.command, self.path.replace(shown, real), body, dict(self.headers))
             answer = self.minio.getresponse()
             status, headers, body = answer.status, dict(answer.headers), answer.read()
+            if shown and "list-type" in self.path:
+                body = body.replace(real.encode(), shown.encode())
+                headers["Content-Length"] = len(body)
         headers.pop("Transfer-Encoding", None)
         self.send_response_only(status)
         for name, value in {"Content-Length": len(body), **headers}.items():

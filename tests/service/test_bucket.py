@@ -15,10 +15,10 @@ from lsm_cloud.store.prune import prune
 from tests.service.programs import free_port
 
 
-@pytest.fixture(params=["folder", "memory", "s3", "s3fs"])
+@pytest.fixture(params=["folder", "memory", "s3", "s3 with settings"])
 def store(request, tmp_path, monkeypatch):
-    if request.param == "s3fs":
-        monkeypatch.setitem(fsspec.config.conf, "s3", {"skip_instance_cache": True})
+    if request.param == "s3 with settings":
+        monkeypatch.setitem(fsspec.config.conf, "s3", {"config_kwargs": {"read_timeout": 60}})
     if request.param.startswith("s3"):
         return Store(request.getfixturevalue("bucket"))
     return Store({"folder": str(tmp_path), "memory": f"memory:/{tmp_path}"}[request.param])
