@@ -73,11 +73,12 @@ class Figure(matplotlib.figure.Figure):
         finally:
             self.dpi = own_dpi
         svg.finalize()
+        body = file.getvalue()[opening:].rstrip()
         return (
             '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
             f'width="{PIXELS_PER_INCH * width:g}" height="{PIXELS_PER_INCH * height:g}" '
             f'viewBox="0 0 {72 * width:g} {72 * height:g}" stroke-linejoin="round" role="img" '
-            f'aria-label="{html.escape(NOT_IN_XML.sub("", title))}">{file.getvalue()[opening:]}'
+            f'aria-label="{html.escape(NOT_IN_XML.sub("", title))}">{body}'
         )
 
 

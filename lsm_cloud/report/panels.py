@@ -75,7 +75,7 @@ def sheet(title: str, panels: Sequence[Panel], columns: int) -> Figure:
 
 def pixels(axes: Axes) -> Transform:
     """Give the transform of pixels right of and below the axes' top left corner."""
-    width, height = axes.bbox.size * PIXELS_PER_INCH / axes.figure.dpi
+    width, height = (PIXELS_PER_INCH * dots / axes.figure.dpi for dots in axes.bbox.size)
     # As shares of the axes, places follow if the user resizes the figure.
     return Affine2D().scale(1 / width, -1 / height).translate(0, 1) + axes.transAxes
 

@@ -22,6 +22,8 @@ from lsm_cloud.insar.lattice import Lattice
 from lsm_cloud.report import page, pictures
 from lsm_cloud.report.charts import Axis, Series, bars, lines
 from lsm_cloud.report.maps import map_panel
+from lsm_cloud.report.marks import candidate_marks
+from lsm_cloud.report.plots import Plots
 from lsm_cloud.report.style import WARM, palette_of
 from lsm_cloud.report.tables import cell
 from lsm_cloud.report.text import in_decimals, width_of, wrapped
@@ -187,6 +189,21 @@ def test_a_picture_with_other_cells_and_bounds_lies_on_its_own_ground(full):
     expected = np.array(zones.image().convert("RGB"))[1::2, 1::2]
     np.testing.assert_array_equal(drawn[:80, :80], expected)
     assert len(np.unique(drawn[80:])) == len(np.unique(drawn[:, 80:])) == 1
+
+
+def test_zones_without_held_out_landslides_chart_only_the_land(full):
+    plot = Plots(full)
+    plot.table("zones")["landslide_share"] = np.nan
+    shown = texts(plot.zones())
+    assert "Very high: land" in shown
+    assert not [words for words in shown if "landslides" in words]
+
+
+def test_a_map_whose_candidates_are_all_rejected_has_no_outline(full):
+    marks = [candidate_marks(full.grid, full.candidates.assign(verdict="rejected"))]
+    panel = map_panel(full.grid, full.grid.extent, full.plot.pictures["zone"], None, marks, 200)
+    assert "Candidates" in texts(figure := panel.figure())
+    assert not figure.axes[0].collections[0].get_paths()
 
 
 def test_landslides_are_marked_at_their_cells(full):
