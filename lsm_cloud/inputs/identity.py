@@ -114,7 +114,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
             identified=True,
         )
         # GDAL and a VRT's text named these files after they were stamped.
-        if not files.remote(location):
+        if not files.remote(location) and (len(own) > 1 or any(seen.namesakes.values())):
             watch.require(seen.only([file for file in seen.stamps if not files.remote(file)]))
     kept = {_key(file, stamp): digest for file, (digest, stamp) in read.items() if stamp.tag}
     latest = {"members": finder.answers, "digests": {} if small else kept}
