@@ -54,6 +54,12 @@ def is_site_grid(crs: Any) -> bool:
     return (system.sub_crs_list[0] if system.is_compound else system).is_engineering
 
 
+@lru_cache(maxsize=64)
+def is_geographic(crs: str) -> bool:
+    return CRS(crs).is_geographic
+
+
+@lru_cache(maxsize=64)
 def unit_metres(crs: Any) -> float:
     """The metres in a unit of a projected system or a site grid."""
     return CRS.from_user_input(crs).axis_info[0].unit_conversion_factor

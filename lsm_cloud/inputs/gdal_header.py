@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from affine import Affine
-from pyproj import CRS
 from rasterio.enums import MaskFlags
 
 from lsm_cloud.inputs import files, units
@@ -19,7 +18,7 @@ from lsm_cloud.inputs.gdal import open_dataset, reading
 from lsm_cloud.inputs.side_files import entries, side_text
 
 # The side file in which a format may state a unit that GDAL does not pass on.
-HEADERS = {"ENVI": ".hdr", "EHdr": ".hdr", "GenBin": ".hdr", "SAGA": ".sgrd"}
+HEADERS = {"ENVI": ".hdr", "EHdr": ".hdr", "SAGA": ".sgrd"}
 
 
 def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
@@ -92,7 +91,7 @@ def _number(header: Mapping[str, str], key: str, default: float) -> float:
 
 def _band_unit(dataset: Any, index: int) -> dict[str, str]:
     """GDAL gives a band the unit of the vertical CRS, which says nothing of other values."""
-    vertical = units.vertical_units(CRS(dataset.crs.to_wkt())) if dataset.crs else ()
+    vertical = units.vertical_units(dataset.crs.to_wkt()) if dataset.crs else ()
     return {} if dataset.units[index] in vertical else {"units": dataset.units[index]}
 
 

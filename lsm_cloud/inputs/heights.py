@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.band_choice import picture_error
+from lsm_cloud.inputs.crs import is_geographic, unit_metres
 from lsm_cloud.inputs.files import unsigned
 from lsm_cloud.inputs.rasters import RasterFile
 from lsm_cloud.inputs.units import metres_in
@@ -48,8 +49,8 @@ def _stated_factor(file: RasterFile) -> float | None:
         raise InputError(f"The DEM {shown} and its side files state the units {listed}. {_MEND}")
     if factors:
         return next(iter(factors.values()))
-    system = CRS(file.crs)
-    if not system.is_geographic and (axis := system.axis_info[0]).unit_conversion_factor != 1:
+    if not is_geographic(file.crs) and unit_metres(file.crs) != 1:
+        axis = CRS(file.crs).axis_info[0]
         raise InputError(
             f"The DEM {shown} has its cells in {axis.unit_name} units and "
             "does not state the unit of its heights. Add `units: feet` or `units: metres`."

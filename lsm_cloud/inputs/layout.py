@@ -56,7 +56,7 @@ def vertices(boundary: Features, crs: str) -> Points:
 
 def cell_metres(file: RasterFile) -> float:
     """The side of a square as large as the cell in the middle of a file."""
-    if not CRS(file.crs).is_geographic:
+    if not systems.is_geographic(file.crs):
         return math.sqrt(abs(file.transform.determinant)) * systems.unit_metres(file.crs)
     x, y = file.outline(2)
     return _cell_metres(file, x.mean(), y.mean())

@@ -5,15 +5,12 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import rasterio
 from affine import Affine
-from pyproj import CRS
-from pyproj.exceptions import CRSError
 from rasterio.errors import NotGeoreferencedWarning
 
 from lsm_cloud.errors import InputError
@@ -127,11 +124,9 @@ def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> di
         own = prj_system(prj, shown)
     system = systems.parse(crs or own, shown)
     # A `crs` that is given for the place alone leaves the file's own vertical system in force.
-    vertical = units.vertical_units(system) if crs else ()
-    if not vertical:
-        for text in filter(None, (header["crs"], prj)):
-            with suppress(CRSError):
-                vertical += units.vertical_units(CRS(text))
+    vertical = units.vertical_units(crs or "") or (
+        units.vertical_units(header["crs"] or "") + units.vertical_units(prj)
+    )
     stated, transform = units.value_units(*metadata), header["transform"]
     if units.metres_in(header.pop("axis_unit", None) or "") == 1000 and not system.is_geographic:
         transform = Affine.scale(1000 / systems.unit_metres(system)) * transform
@@ -180,7 +175,7 @@ def open_raster(
         **header,
     )
     x, y = file.outline(2)
-    if CRS(file.crs).is_geographic and (np.abs(y).max() > 101 or np.abs(x).max() > 401):
+    if systems.is_geographic(file.crs) and (np.abs(y).max() > 101 or np.abs(x).max() > 401):
         raise InputError(
             f"{shown} is said to be in degrees ({systems.describe(file.crs)}), but reaches "
             f"x {x.max():.0f}, y {y.max():.0f}. Give its true system with the key `crs`."

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 FOOT, SURVEY_FOOT = 0.3048, 1200 / 3937
 _METRE = "(metres?|meters?|metros?|metri|metern)"
@@ -55,9 +57,13 @@ def height_units(*metadata: Mapping[Any, Any]) -> tuple[str, ...]:
     return _under(_HEIGHT_KEYS, metadata)
 
 
-def vertical_units(system: CRS) -> tuple[str, ...]:
-    """The unit of a coordinate system's heights, if it has any."""
-    return stated(axis.unit_name for axis in system.axis_info if axis.direction == "up")
+@lru_cache(maxsize=64)
+def vertical_units(crs: str) -> tuple[str, ...]:
+    """The unit of a coordinate system's heights; none for a text that names no system."""
+    try:
+        return stated(axis.unit_name for axis in CRS(crs).axis_info if axis.direction == "up")
+    except CRSError:
+        return ()
 
 
 def _under(keys: re.Pattern[str], metadata: Iterable[Mapping[Any, Any]]) -> tuple[str, ...]:
