@@ -20,6 +20,7 @@ from lsm_cloud.pipeline.factors import reach
 from lsm_cloud.pipeline.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
 from lsm_cloud.pipeline.inputs.inspection import Inspection, inspect, inspect_inventory
 from lsm_cloud.pipeline.job import Job
+from lsm_cloud.pipeline.pinning import pinned_model
 from lsm_cloud.pipeline.rehearsal import MOST_REHEARSED_CELLS, rehearse, try_model
 from lsm_cloud.pipeline.report import MOST_GEOTIFF_CELLS
 from lsm_cloud.pipeline.run import newest_manifest
@@ -100,6 +101,11 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
             require_a_copy(config.insar.review, Store(config.store, read_only=True))
     kinds = {factor.name: factor.entry.kind for factor in expand(config.factors, config.bedding)}
     kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
+    if config.pin and found.grid:
+        names = [*kinds, *["region"] * bool(config.regions)]
+        names += ["velocity"] * bool(config.insar and config.insar.factor)
+        with found.noting():
+            pinned_model(Store(config.store, read_only=True), config.pin, found.grid, names)
     screened = config.screening and config.screening.model
     for choice in [*config.models, *filter(None, [screened])]:
         if choice.parameters or choice.estimator:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 
@@ -13,11 +12,15 @@ from lsm_cloud import models
 from lsm_cloud.config.modelling import MapSettings, ModelChoice
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.models.own import adopt
+from lsm_cloud.models.trained import describe
 from lsm_cloud.pipeline.fit_records import stored_form
 from lsm_cloud.pipeline.fits import Recipe, naming
 from lsm_cloud.pipeline.job import Job
+from lsm_cloud.pipeline.pinning import require_same_meaning
 from lsm_cloud.pipeline.stages import stages
 from lsm_cloud.store import Store
+from lsm_cloud.store.trained_model import StoredModel
+from lsm_cloud.store.versions import read_manifest
 from lsm_cloud.tiles import Runner
 
 # The factors of this many cells take a few seconds, and about 400 MB of a temporary folder.
@@ -39,7 +42,12 @@ def rehearse(config: StudyConfig, workers: int | None) -> None:
     until = "maps" if config.inventory and not config.pin else "factors"
     with TemporaryDirectory() as folder, Runner(workers=workers) as runner:
         job = Job(Store(folder), runner)
-        deque(stages(job, config.model_copy(update=quick), until), maxlen=0)
+        *_, (_, contents) = stages(job, config.model_copy(update=quick), until)
+    if config.pin:
+        store, size = Store(config.store, read_only=True), contents["grid"]["resolution"]
+        model = StoredModel.of(store, read_manifest(store, config.pin)["contents"])
+        factors = {name: describe(own["attrs"], size) for name, own in contents["factors"].items()}
+        require_same_meaning(model, config.pin, factors)
 
 
 def try_model(choice: ModelChoice, kinds: Mapping[str, str]) -> None:

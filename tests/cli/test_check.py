@@ -48,3 +48,17 @@ def test_what_stops_a_run_shows_in_check(case, small, run, tmp_path, monkeypatch
     assert not (tmp_path / "store").exists()
     with pytest.raises(InputError, match=re.escape(cause)):
         run(small | change)
+
+
+def test_what_stops_a_pinned_run_shows_in_check(small, run, generated):
+    small["layers"]["rain"] = {"path": str(generated / "rainfall.tif"), "units": "mm"}
+    run(small, screening=False)
+    other_unit = small["layers"] | {"rain": small["layers"]["rain"] | {"units": "inches"}}
+    for change, cause in [
+        ({"pin": 2}, "no version 2"),
+        ({"pin": 1, "grid": {"resolution": 50}}, "cell size"),
+        ({"pin": 1, "factors": ["slope"]}, "needs aspect"),
+        ({"pin": 1, "layers": other_unit}, "inches"),
+    ]:
+        (problem,) = checking.check(load(small | change)).inputs.problems
+        assert cause in problem

@@ -72,9 +72,12 @@ def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.n
     from lsm_cloud.inputs.inventory import project
 
     found = project(read := features_of(given, [given.field]), grid)
-    kinds = set(found.dimensions) - {-1}
+    kinds, notes = set(found.dimensions) - {-1}, notes_on(name, read, grid)
     if given.field:
-        amounts = np.nan_to_num(strict_numbers(found.table[given.field], found.shown))
+        amounts = strict_numbers(found.table[given.field], found.shown)
+        if blank := np.isnan(amounts).sum():
+            notes.append(f"Features of '{name}' that have no '{given.field}', so add 0: {blank:,}.")
+        amounts = np.nan_to_num(amounts)
     elif kinds == {1}:
         amounts = np.nan_to_num(shapely.length(found.shapes)) / 1000
     elif 1 in kinds:
@@ -97,7 +100,7 @@ def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.n
             "Check the file and its `crs`."
         )
     units = given.field or ("km" if kinds == {1} else "count")
-    return pieces, tile, {"units": units, "notes": notes_on(name, read, grid)}
+    return pieces, tile, {"units": units, "notes": notes}
 
 
 def _store_pieces(name: str, given: Exposed, grid: Grid, artefact: Artefact) -> dict[str, Any]:
