@@ -172,8 +172,8 @@ def _path(location: str) -> Iterator[Path]:
         ):
             yield _place(location, folder)
     else:
-        seen = watch.expected(location) or watch.expected_side_file(location)
-        with watch.holding(location, seen) if seen else nullcontext():
+        first = watch.expected(location) or watch.expected_side_file(location)
+        with watch.holding(location, first) if first else nullcontext():
             yield Path(files.filesystem(location)[1])
 
 

@@ -19,7 +19,7 @@ from lsm_cloud.inputs.copies import on_disk
 from lsm_cloud.inputs.features import read_features
 from lsm_cloud.inputs.identity import identify
 from lsm_cloud.inputs.rasters import open_raster
-from lsm_cloud.inputs.watch import InputChangedError, watching
+from lsm_cloud.inputs.watch import InputChangedError, expected, watching
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.store import Store
 from tests.inputs.files import (
@@ -73,7 +73,8 @@ def test_a_file_that_is_swapped_during_a_run_and_put_back_leaves_no_trace(
     )
 
     def artefact(job, kind, *ingredients):
-        if kind == moment and not begun:
+        # A swap before the file is identified would be a plain edit.
+        if kind == moment and not begun and expected(str(tmp_path / name)):
             begun.append(swap.__enter__())
         return name_artefact(job, kind, *ingredients)
 
