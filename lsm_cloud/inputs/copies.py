@@ -119,7 +119,7 @@ def _download(seen: Seen, folder: Path) -> list[Path]:
 
 
 def _seen(location: str) -> Seen:
-    seen = watch.expected(location) or watch.expected_side_file(location)
+    seen = watch.expected_or_part(location)
     return seen if seen and location in seen.stamps else Finder(ask_gdal=False).find(location)
 
 
@@ -172,8 +172,7 @@ def _path(location: str) -> Iterator[Path]:
         ):
             yield _place(location, folder)
     else:
-        first = watch.expected(location) or watch.expected_side_file(location)
-        with watch.holding(location, first) if first else nullcontext():
+        with watch.unchanged(location):
             yield Path(files.filesystem(location)[1])
 
 

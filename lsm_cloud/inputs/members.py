@@ -96,7 +96,9 @@ class Finder:
                 None if files.on_the_web(location) else self._listing(files.renamed(location, ""))
             )
         near = None if listed is None else namesakes(location, listed)
-        sides = {side: self._stamp_if_there(side) for side in self._side_files(location, near)}
+        # A side file that a bucket lists but forbids is not absent.
+        stamp = self._stamp if near and files.remote(location) else self._stamp_if_there
+        sides = {side: stamp(side) for side in self._side_files(location, near)}
         # SQLite makes an empty log when it only reads.
         there = {s: st for s, st in sides.items() if st and (st.size or not s.endswith("-wal"))}
         watched = {} if near is None else {location: near}

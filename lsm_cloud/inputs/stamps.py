@@ -77,14 +77,18 @@ def stamp(file: str) -> Stamp:
         raise files.unreadable(file, error) from None
 
 
-def stamp_if_there(file: str) -> Stamp | None:
-    """None for a missing file, which a bucket that may not be listed calls forbidden."""
+def stamp_unless_gone(file: str, gone: tuple[type[OSError], ...] = ()) -> Stamp | None:
     try:
         return _ask(file)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    except (FileNotFoundError, NotADirectoryError, *gone):
         return None
     except OSError as error:
         raise files.unreadable(file, error) from None
+
+
+def stamp_if_there(file: str) -> Stamp | None:
+    """None for a missing file, which a bucket that may not be listed calls forbidden."""
+    return stamp_unless_gone(file, (PermissionError,))
 
 
 def _unsettled(stat: os.stat_result) -> float:

@@ -95,12 +95,19 @@ def expected(location: str) -> Seen | None:
     return watch.datasets.get(location) if watch else None
 
 
-def expected_side_file(file: str) -> Seen | None:
-    """How the run first saw one of a dataset's files, with any that it has beside it in turn."""
-    if not (watch := _watch.get()) or not (seen := watch.owners.get(file)):
+def expected_or_part(file: str) -> Seen | None:
+    """As `expected`, also for a side file or a VRT's source, with its own side files."""
+    if not (watch := _watch.get()):
         return None
-    encoding = f"{formats.stem(files.name(file))}.cpg"
-    return seen.only([file, *(own for own in seen.stamps if files.name(own).lower() == encoding)])
+    if file in watch.datasets or files.suffix(file) == ".vrt" or file not in watch.owners:
+        return watch.datasets.get(file)
+    # A side file may have one more, with its encoding.
+    is_source = files.suffix(file) in formats.RASTERS - {".sgrd"}
+    start = files.renamed(file, formats.stem(files.name(file)) + ("." if is_source else ".cpg"))
+    seen, start = watch.owners[file], files.unsigned(start).lower()
+    return seen.only(
+        [file, *(f for f in seen.stamps if files.unsigned(f).lower().startswith(start))]
+    )
 
 
 def expect(location: str, seen: Seen) -> Seen:
@@ -132,9 +139,9 @@ def differing(seen: Seen) -> str | None:
     tagged = [file for file, stamp in seen.stamps.items() if stamp.tag]
     if len(tagged) > 1 and any(map(files.remote, tagged)):
         with ThreadPoolExecutor(8) as pool:
-            found = list(pool.map(stamps.stamp_if_there, tagged))
+            found = list(pool.map(stamps.stamp_unless_gone, tagged))
     else:
-        found = list(map(stamps.stamp_if_there, tagged))
+        found = list(map(stamps.stamp_unless_gone, tagged))
     for file, stamp in zip(tagged, found, strict=True):
         if stamp != seen.stamps[file]:
             return file
@@ -199,7 +206,7 @@ def unchanged(location: str, window: Window | None = None) -> Iterator[None]:
 
     A file inside an archive needs no guard, since it is read from a copy that had one.
     """
-    if seen := expected(location):
+    if seen := expected_or_part(location):
         with holding(location, seen.within(window)):
             yield
     else:
