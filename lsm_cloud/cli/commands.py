@@ -187,6 +187,23 @@ def prune(
 
 
 @app.command()
+def verify(
+    study: Published,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Make the damaged parts again from the inputs.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Repair on this dask scheduler's cluster.")
+    ] = None,
+) -> None:
+    """Check every stored byte, and name any damage."""
+    from lsm_cloud.cli.verifying import verify_study
+
+    verify_study(study, repair, workers, scheduler)
+
+
+@app.command()
 def factors() -> None:
     """List the factors derived from a DEM, and their named sets."""
     from lsm_cloud.cli.listings import print_factors

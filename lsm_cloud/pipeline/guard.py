@@ -96,12 +96,11 @@ def held_back(old: Study, reasons: list[str]) -> HeldBackError:
 def remember_settings(newest: Study, config: StudyConfig) -> None:
     """Note settings that changed no result, so that they do not excuse a later fall."""
     if _last_settings(newest) != (now := _as_json(given_settings(config))):
-        newest.store.write(LAST_SETTINGS, to_json({"version": newest.version, "given": now}))
+        newest.store.write_memo(LAST_SETTINGS, {"version": newest.version, "given": now})
 
 
 def _last_settings(newest: Study) -> dict[str, Any]:
-    (stored,) = newest.store.read_all([LAST_SETTINGS])
-    last = json.loads(stored or "{}")
+    last = newest.store.read_memo(LAST_SETTINGS)
     return (last if last.get("version") == newest.version else newest.provenance)["given"]
 
 

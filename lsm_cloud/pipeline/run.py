@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.study import StudyConfig, load
 from lsm_cloud.errors import StoreError
+from lsm_cloud.inputs.watch import watching
 from lsm_cloud.pipeline.guard import remember_settings, require_no_worse
 from lsm_cloud.pipeline.job import Job
 from lsm_cloud.pipeline.report import FILES
@@ -22,7 +23,7 @@ from lsm_cloud.pipeline.sending import send
 from lsm_cloud.pipeline.showing import show_newest
 from lsm_cloud.pipeline.stages import require_inputs_for, stages
 from lsm_cloud.report import notebook
-from lsm_cloud.store import Artefact, Store
+from lsm_cloud.store import Artefact, DamageError, Store
 from lsm_cloud.store.artefact import to_json
 from lsm_cloud.store.leases import Claims
 from lsm_cloud.store.versions import publish, read_manifest, versions
@@ -58,8 +59,9 @@ def run_on(
     runner: Runner, config: StudyConfig, until: str | None = None, accept: bool = False
 ) -> Study:
     require_inputs_for(config, until)
-    store = Store(config.store)
     while True:
+        # A new one each time, since it remembers artefacts that may have been pruned since.
+        store = Store(config.store)
         newest = newest_manifest(store)
         published = newest["artefacts"] if newest else ()
         if not store.local:
@@ -67,22 +69,34 @@ def run_on(
             store.recall(Artefact(store, key).name("done.json") for key in published)
         with Claims(store, published, runner.go_on) as claims:
             job = Job(store, runner, claim=claims.claim)
-            with runner.serving(store, partial(send, job)):
-                study = _work(job, config, until or "report")
-            if until:
-                return study
-            number = newest["version"] if newest else 0
-            if not newest or newest["contents"] != study.contents:
-                if newest and not accept:
-                    require_no_worse(Study(store, newest["contents"], number), study, config)
-                number += 1
-                if not publish(store, number, _manifest(study, claims.keys)):
-                    # Another run published first, perhaps from newer inputs: read ours again.
-                    continue
-            study = replace(study, version=number)
-            remember_settings(study, config)
-            show_newest(store)
-        return study
+            try:
+                with watching(store), runner.serving(store, partial(send, job)):
+                    study = _work(job, config, until or "report")
+                claims.require_held()
+                if until:
+                    return study
+                if number := _publish(study, newest, claims.keys, config, accept):
+                    study = replace(study, version=number)
+                    remember_settings(study, config)
+                    show_newest(store)
+                    return study
+            except (DamageError, FileNotFoundError):
+                claims.require_held()
+                if max(versions(store), default=0) == (newest["version"] if newest else 0):
+                    raise
+        # Another run published first, perhaps from newer inputs, and a prune may have followed.
+
+
+def _publish(
+    study: Study, newest: dict[str, Any] | None, named: set[str], config: StudyConfig, accept: bool
+) -> int | None:
+    """The version that holds these results, or None if another run has taken the next number."""
+    number = newest["version"] if newest else 0
+    if newest and newest["contents"] == study.contents:
+        return number if number in versions(study.store) else None
+    if newest and not accept:
+        require_no_worse(Study(study.store, newest["contents"], number), study, config)
+    return number + 1 if publish(study.store, number + 1, _manifest(study, named)) else None
 
 
 def _work(job: Job, config: StudyConfig, until: str) -> Study:

@@ -6,16 +6,28 @@ import dataclasses
 import hashlib
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lsm_cloud.store.objects import Store
+from lsm_cloud.store.checked import (
+    ARTEFACTS,
+    CHECKSUMS,
+    DONE,
+    LISTING,
+    DamageError,
+    LostError,
+    Store,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+
+DIGEST = "[0-9a-f]{20}"
 
 
 def _plain(value: Any) -> Any:
@@ -66,18 +78,42 @@ class Artefact:
 
     def name(self, part: str) -> str:
         """The name in the store of one of its objects."""
-        return f"artefacts/{self.key}/{part}"
+        return f"{ARTEFACTS}{self.key}/{part}"
+
+    @property
+    def folder(self) -> str:
+        return f"{ARTEFACTS}{self.key}"
 
     @property
     def done(self) -> bool:
-        return self.store.recall([self.name("done.json")]) != [None]
+        return self.store.recall([self.name(DONE)]) != [None]
 
     @property
     def facts(self) -> dict[str, Any]:
-        (recorded,) = self.store.recall([self.name("done.json")])
+        return {name: fact for name, fact in self._recorded().items() if name != LISTING}
+
+    @property
+    def parts(self) -> list[str]:
+        """The objects that it held when it was finished. Format 1 did not record them."""
+        return self._recorded().get(LISTING, [])
+
+    def _recorded(self) -> dict[str, Any]:
+        (recorded,) = self.store.recall([self.name(DONE)])
         if recorded is None:
-            raise FileNotFoundError(f"{self.store.address(self.name('done.json'))} is missing.")
+            raise self.store.damage(self.name(DONE), LostError)
         return json.loads(recorded)
+
+    def holds(self, part: str) -> bool:
+        """Whether an object is there and sound, so that interrupted work need not make it again."""
+        with suppress(DamageError):
+            self.store.check(self.name(part))
+            return True
+        return False
+
+    def check(self) -> None:
+        """Raise unless all is as written. Call it before another library reads the files."""
+        names = [self.name(part) for part in self.parts if not part.startswith(CHECKSUMS)]
+        list(self.store.each(self.store.check, names))
 
     def finish(self, facts: Mapping[str, Any] | None = None) -> None:
         finish_all([self], facts)
@@ -113,7 +149,38 @@ class Artefact:
         return hashlib.sha256(data).hexdigest()[:20]
 
 
-def finish_all(artefacts: Sequence[Artefact], facts: Mapping[str, Any] | None) -> None:
-    """Record the same facts in artefacts of one store, for the wait of one request."""
-    names = (artefact.name("done.json") for artefact in artefacts)
-    artefacts[0].store.write_all(dict.fromkeys(names, to_json(facts or {})))
+def finish_all(
+    artefacts: Sequence[Artefact], facts: Mapping[str, Any] | None, expected: Iterable[str] = ()
+) -> None:
+    """Record the same facts in artefacts of one store, and what each of them holds.
+
+    `expected` names objects without which they are not finished.
+    """
+    store = artefacts[0].store
+    listings = store.each(store.listing, [artefact.folder for artefact in artefacts])
+    held = {
+        artefact: [part for part in parts if part != DONE]
+        for artefact, parts in zip(artefacts, listings, strict=True)
+    }
+    if lost := set(expected) - {own.name(part) for own, parts in held.items() for part in parts}:
+        raise LostError(f"{store.address(min(lost))} was deleted during the run. Run again.")
+    store.write_all(
+        {own.name(DONE): to_json({**(facts or {}), LISTING: parts}) for own, parts in held.items()}
+    )
+
+
+def stored_keys(store: Store) -> list[str]:
+    """The artefacts that have a folder, finished or not."""
+    return [key for key in store.names("artefacts") if re.fullmatch(f".+-{DIGEST}", key)]
+
+
+def with_needs(store: Store, keys: Iterable[str]) -> set[str]:
+    """These artefacts, and all that their facts list under `needs`, however deep."""
+    found = set(keys)
+    waiting = set(found)
+    while waiting:
+        recorded = store.recall(Artefact(store, key).name(DONE) for key in waiting)
+        listed = (json.loads(own).get("needs", ()) for own in recorded if own and b"needs" in own)
+        waiting = set().union(*listed) - found
+        found |= waiting
+    return found

@@ -1,11 +1,14 @@
 """Leases, by which a running job and `lsm prune` keep out of each other's way.
 
 A job names an artefact and then looks for a prune; a prune shows itself and then reads the names.
-Whichever comes second sees the other.
+Whichever comes second sees the other. One that takes a lease for dead deletes it before it acts,
+which is how a holder that was only suspended finds out.
 """
 
 from __future__ import annotations
 
+import logging
+import re
 import threading
 import time
 import uuid
@@ -13,24 +16,31 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Self
 
-from lsm_cloud.errors import StoreError
-from lsm_cloud.store.objects import Store
+from lsm_cloud.errors import StoreError, StoreUnavailableError
+from lsm_cloud.store.artefact import Artefact
+from lsm_cloud.store.checked import DONE, Store
+from lsm_cloud.store.recovery import recover, unpublished
+from lsm_cloud.store.versions import flush_unpublished
 
-RENEW_SECONDS = 60
-# Far longer than a renewal, so that neither a busy client nor a wrong clock loses its lease.
-EXPIRY_SECONDS = 900
 PRUNING = "pruning"
 RUNNING = "running"
+RENEW_SECONDS = {RUNNING: 60.0, PRUNING: 2.0}
+# Far longer than a renewal, so that neither a busy client nor a wrong clock loses its lease.
+EXPIRY_SECONDS = 900
+# A job that sees no renewal for so long, by its own clock, takes a prune for dead.
+SILENCE_SECONDS = 20.0
+_log = logging.getLogger(__name__)
 
 
 class Lease:
     """A folder that counts while its `alive` is renewed. It is made only when first needed."""
 
     def __init__(self, store: Store, kind: str) -> None:
-        self._store = store
+        self._store, self._kind = store, kind
         self.folder = f"leases/{kind}/{uuid.uuid4().hex}"
         self._ended = threading.Event()
         self._renewer = threading.Thread(target=self._keep_alive, daemon=True)
+        self._renewed, self._lost = 0.0, False
 
     def __enter__(self) -> Self:
         return self
@@ -40,30 +50,52 @@ class Lease:
             self._ended.set()
             self._renewer.join()
             with suppress(OSError, StoreError):
-                self._store.delete(self.folder)
+                self._release()
 
     @property
     def started(self) -> bool:
         return self._renewer.ident is not None
 
     def start(self) -> None:
-        self._renew()
+        try:
+            self._renew()
+        except StoreError:
+            with suppress(OSError, StoreError):
+                self._store.delete(self.folder)
+            raise
         self._renewer.start()
 
+    def held(self) -> bool:
+        """Whether nobody has taken it for dead. Once lost, a lease is never held again."""
+        # Only one that has missed a renewal can have been taken, so no other costs a request.
+        late = time.time() - self._renewed > min(2 * RENEW_SECONDS[self._kind], EXPIRY_SECONDS)
+        if self.started and late and not self._store.exists(f"{self.folder}/alive"):
+            self._lost = True
+        return not self._lost
+
+    def _release(self) -> None:
+        self._store.delete(self.folder)
+
     def _renew(self) -> None:
-        self._store.write(f"{self.folder}/alive", str(time.time()).encode())
+        now = time.time()
+        self._store.write(f"{self.folder}/alive", str(now).encode())
+        self._renewed = now
 
     def _keep_alive(self) -> None:
-        while not self._ended.wait(RENEW_SECONDS):
+        while not self._ended.wait(RENEW_SECONDS[self._kind]):
             with suppress(OSError, StoreError):
-                self._renew()
+                if self.held():
+                    self._renew()
 
 
 class Claims(Lease):
     """A job's lease. A job that uses only what a published version holds writes nothing."""
 
     def __init__(
-        self, store: Store, published: Collection[str], go_on: Callable[[], None] = lambda: None
+        self,
+        store: Store,
+        published: Collection[str],
+        go_on: Callable[[], None] = lambda: None,
     ) -> None:
         """`go_on` may raise to end a wait for a prune."""
         super().__init__(store, RUNNING)
@@ -71,32 +103,85 @@ class Claims(Lease):
         self.keys: set[str] = set()
         self._lock = threading.Lock()
 
+    def __enter__(self) -> Self:
+        store = self._store
+        if store.local and not store.read_only:
+            others = leases(store, RUNNING)
+            # Just after a power cut, the lease of the run that it ended still looks alive.
+            if suspects := [own for own in others if not store.exists(f"{own}/recovered")]:
+                dead = set(suspects) - set(live_leases(store, RUNNING))
+                recover(store)
+                store.write_all({f"{folder}/recovered": b"" for folder in dead})
+        return self
+
     def claim(self, *keys: str) -> None:
-        """Keep artefacts from being pruned, from before they are first looked at."""
+        """Keep artefacts from being pruned, from before they are first looked at.
+
+        With no keys it only takes the lease, for tasks that name what they store.
+        """
         with self._lock:
+            self.require_held()
             names = sorted(set(keys) - self.keys - self._published)
             self.keys.update(keys)
-            if names and not self._store.read_only:
+            if (names or not (keys or self.started)) and not self._store.read_only:
                 self._announce(names)
+
+    def require_held(self) -> None:
+        """Raise if a prune has come while the job was suspended or cut off from the store."""
+        if not self.held():
+            raise StoreUnavailableError(
+                f"The run was out of touch with {self._store.url} for over {EXPIRY_SECONDS // 60} "
+                "minutes, and `lsm prune` has deleted its work. Run again."
+            )
 
     def _announce(self, names: list[str]) -> None:
         if not self.started:
             self.start()
+            # It must outlast a power cut, since it tells the next run to check this one's work.
+            self._store.flush([self.folder])
             names += self._published
         self._store.write(f"{self.folder}/{len(self.keys)}", "\n".join(names).encode())
-        while live_leases(self._store, PRUNING):
+        if live_leases(self._store, PRUNING):
+            _log.warning("Waiting for `lsm prune`, which is at work in %s.", self._store.url)
+            self._wait_for_prunes()
+
+    def _wait_for_prunes(self) -> None:
+        first_seen: dict[tuple[str, float], float] = {}
+        while prunes := live_leases(self._store, PRUNING):
+            for renewal in prunes.items():
+                now = time.monotonic()
+                if now - first_seen.setdefault(renewal, now) > SILENCE_SECONDS:
+                    _log.warning("The prune has stopped without finishing, so the run goes on.")
+                    self._store.delete(renewal[0])
             self._go_on()
-            time.sleep(1)
+            time.sleep(0.25)
+
+    def _release(self) -> None:
+        if self.held():
+            flush_unpublished(self._store, self.keys)
+        else:
+            # What was finished since the prune may lack what was written before it.
+            self._store.delete("progress")
+            for key in self.keys.intersection(unpublished(self._store)) - claimed(self._store):
+                self._store.delete(Artefact(self._store, key).name(DONE))
+        super()._release()
 
 
-def live_leases(store: Store, kind: str) -> list[str]:
-    """The folders of the leases that have not expired."""
-    live = []
-    for name in store.names(f"leases/{kind}"):
-        folder = f"leases/{kind}/{name}"
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if time.time() - float(store.read(f"{folder}/alive")) < EXPIRY_SECONDS:
-                live.append(folder)
+def leases(store: Store, kind: str) -> list[str]:
+    """The folders of all leases, live or not."""
+    names = store.names(f"leases/{kind}")
+    return [f"leases/{kind}/{name}" for name in names if re.fullmatch("[0-9a-f]{32}", name)]
+
+
+def live_leases(store: Store, kind: str) -> dict[str, float]:
+    """The folder of each lease that has not expired, and when it was last renewed."""
+    live = {}
+    for folder in leases(store, kind):
+        # Only a power cut leaves a garbled time, and then the holder is gone too.
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            renewed = float(store.read(f"{folder}/alive"))
+            if time.time() - renewed < EXPIRY_SECONDS:
+                live[folder] = renewed
     return live
 
 
@@ -106,5 +191,5 @@ def claimed(store: Store) -> set[str]:
     for folder in live_leases(store, RUNNING):
         for name in filter(str.isdigit, store.names(folder)):
             with suppress(FileNotFoundError):
-                keys.update(store.read(f"{folder}/{name}").decode().split("\n"))
+                keys.update(store.read(f"{folder}/{name}").decode(errors="replace").split("\n"))
     return keys

@@ -5,15 +5,14 @@ from __future__ import annotations
 import errno
 import mmap
 import os
-import random
 import re
 import shutil
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,14 +21,16 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from lsm_cloud.errors import InputError, StoreError, StoreUnavailableError, passing
-from lsm_cloud.store.filesystems import open_filesystem
+from lsm_cloud.store import disk
+from lsm_cloud.store.checksums import Buffer
+from lsm_cloud.store.filesystems import open_filesystem, url_of
 
 T = TypeVar("T")
 
 REQUESTS_AT_ONCE = 32
 # A smaller file is quicker to read than to map.
 MAPPED_BYTES = 1 << 17
-_names = random.Random()
+BLOCK_BYTES = 1 << 23
 
 
 class ReadOnlyError(StoreError):
@@ -37,7 +38,7 @@ class ReadOnlyError(StoreError):
 
 
 @dataclass(frozen=True)
-class Store:
+class Objects:
     """Objects under `url`: an absolute path, or any URL that fsspec opens."""
 
     url: str
@@ -53,7 +54,7 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process makes its own filesystem, from its own credentials.
-        return Store, (self.url, self.read_only)
+        return type(self), astuple(self)
 
     @cached_property
     def _location(self) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -82,7 +83,7 @@ class Store:
 
     def address(self, name: str) -> str:
         """The path or URL by which a user or another library opens an object."""
-        return self.path(name) if self.local else self.fs.unstrip_protocol(self.path(name))
+        return self.path(name) if self.local else url_of(self.path(name), self.url)
 
     def exists(self, name: str) -> bool:
         with suppress(FileNotFoundError, NotADirectoryError), self._reading():
@@ -96,6 +97,17 @@ class Store:
             paths = self.fs.ls(self.path(folder), detail=False)
             return sorted(path.rstrip("/").rsplit("/", 1)[-1] for path in paths)
         return []
+
+    def listing(self, folder: str) -> list[str]:
+        """The names of the whole objects in a folder at any depth, relative to it."""
+        root = self.path(folder)
+        with self._reading():
+            if self.local:
+                walked = ((parent.replace(os.sep, "/"), own) for parent, _, own in os.walk(root))
+                paths = [f"{parent}/{name}" for parent, own in walked for name in own]
+            else:
+                paths = self.fs.find(root)
+        return sorted(path[len(root) + 1 :] for path in paths if not path.endswith(disk.PARTIAL))
 
     def size(self, folder: str) -> int:
         """The bytes in a folder, at any depth."""
@@ -111,9 +123,23 @@ class Store:
                     return file.read()
             return self.fs.cat_file(self.path(name))
 
-    def view_all(self, names: Iterable[str]) -> Sequence[bytes | mmap.mmap | None]:
-        """As `read_all`, for large objects. A disk lends them without a copy, and reads ahead."""
-        return list(map(self._view_if_there, names)) if self.local else self.read_all(names)
+    def blocks(self, name: str) -> Iterator[bytes]:
+        """An object of any size, a block at a time."""
+        with self._reading(), self.fs.open(self.path(name), "rb") as file:
+            while block := file.read(BLOCK_BYTES):
+                yield block
+
+    def view(self, name: str) -> Buffer:
+        """As `read`, for a large object. A disk lends it without a copy, and reads ahead."""
+        if not self.local:
+            return self.read(name)
+        with self._reading(), open(self.path(name), "rb", buffering=0) as file:  # noqa: PTH123
+            if os.fstat(file.fileno()).st_size < MAPPED_BYTES:
+                return file.read()
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if sys.platform != "win32":
+                mapped.madvise(mmap.MADV_SEQUENTIAL)
+            return mapped
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:
         """Many objects for the wait of one, with None for any that is absent."""
@@ -138,28 +164,25 @@ class Store:
                 return
             # Most folders are there already, and each call to the system lets other threads in.
             with suppress(FileNotFoundError):
-                _write_file(self.path(name), parts)
+                disk.write_file(self.path(name), parts)
                 return
             # A racing run may clear a folder of receipts just as one is written into it.
             for forgiven in ([FileNotFoundError], [FileNotFoundError], []):
                 with suppress(*forgiven):
                     Path(self.path(name)).parent.mkdir(parents=True, exist_ok=True)
-                    _write_file(self.path(name), parts)
+                    disk.write_file(self.path(name), parts)
                     return
 
     def write_all(self, objects: Mapping[str, bytes]) -> None:
         list(self.each(lambda pair: self.write(*pair), objects.items()))
 
     def create(self, name: str, data: bytes) -> bool:
-        """Write an object only if it is absent, and say whether this call was the one to."""
+        """Write an object only if it is absent, and say whether it now holds these bytes."""
         with self._writing():
+            if self.local:
+                return disk.create_file(self.path(name), data)
             try:
-                if self.local:
-                    with self._staged(name) as staged:
-                        staged.write_bytes(data)
-                        os.link(staged, self.path(name))
-                else:
-                    self.fs.pipe_file(self.path(name), data, mode="create")
+                self.fs.pipe_file(self.path(name), data, mode="create")
             except OSError:
                 # Filesystems differ in how they report a lost race.
                 if not self.exists(name):
@@ -174,22 +197,36 @@ class Store:
         """
         with self._writing():
             if self.local:
-                with self._staged(name) as staged:
+                with disk.replacing(self.path(name)) as staged:
                     if share:
                         with suppress(OSError):
                             os.link(file, staged)
                     if not staged.exists():
                         shutil.copyfile(file, staged)
-                    staged.replace(self.path(name))
             else:
                 self.fs.put_file(str(file), self.path(name))
 
-    def copy(self, source: str, name: str, share: bool = False) -> None:
-        if self.local:
-            self.upload(Path(self.path(source)), name, share)
-            return
+    def copy(self, source: str, name: str) -> None:
+        """Copy an object as it is stored. A power cut leaves the old one or the whole copy."""
+        self._known.pop(name, None)
         with self._writing():
-            self.fs.cp_file(self.path(source), self.path(name))
+            if self.local:
+                with disk.replacing(self.path(name), durable=True) as staged:
+                    shutil.copyfile(self.path(source), staged)
+            else:
+                self.fs.cp_file(self.path(source), self.path(name))
+
+    def flush(self, names: Iterable[str]) -> None:
+        """Make these folders outlast a power cut, as a bucket's objects do from the start."""
+        if not self.local:
+            return
+        paths = [Path(self.path(name)) for name in names]
+        root = Path(self.path(""))
+        above = {up for path in paths for up in path.parents if up.is_relative_to(root)}
+        # A disk serves many waiting flushes with one commit.
+        with self._writing(), ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            list(pool.map(disk.flush_tree, map(str, paths)))
+            list(pool.map(disk.flush, above))
 
     def delete(self, name: str) -> None:
         """Remove an object or a whole folder, if it is there."""
@@ -227,20 +264,6 @@ class Store:
             return self.read(name)
         return None
 
-    def _view_if_there(self, name: str) -> bytes | mmap.mmap | None:
-        with (
-            suppress(FileNotFoundError, NotADirectoryError),
-            self._reading(),
-            open(self.path(name), "rb", buffering=0) as file,  # noqa: PTH123
-        ):
-            if os.fstat(file.fileno()).st_size < MAPPED_BYTES:
-                return file.read()
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            if sys.platform != "win32":
-                mapped.madvise(mmap.MADV_SEQUENTIAL)
-            return mapped
-        return None
-
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
@@ -261,31 +284,3 @@ class Store:
     def _failure(self, verb: str, error: OSError) -> StoreError:
         kind = StoreUnavailableError if passing(error) else StoreError
         return kind(f"Cannot {verb} the store {self.url}: {error.strerror or error}.")
-
-    @contextmanager
-    def _staged(self, name: str) -> Iterator[Path]:
-        staged = Path(_beside(self.path(name)))
-        staged.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield staged
-        finally:
-            staged.unlink(missing_ok=True)
-
-
-def _beside(path: str) -> str:
-    """A private file beside an object's: unlike a bucket, a disk shows a write half done."""
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/.{name}.{_names.getrandbits(96):x}{os.getpid():x}.partial"
-
-
-def _write_file(path: str, parts: Iterable[bytes | memoryview]) -> None:
-    staged = _beside(path)
-    try:
-        # With its size stated, the buffer needs no questions to the system.
-        with open(staged, "wb", buffering=4096) as file:  # noqa: PTH123
-            file.writelines(parts)
-        os.replace(staged, path)  # noqa: PTH105
-    except BaseException:
-        with suppress(OSError):
-            Path(staged).unlink()
-        raise

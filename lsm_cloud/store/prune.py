@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import errno
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from lsm_cloud.store.artefact import Artefact
-from lsm_cloud.store.leases import PRUNING, RUNNING, Lease, claimed, live_leases
-from lsm_cloud.store.objects import Store
-from lsm_cloud.store.versions import manifest_name, read_manifest, versions
-
-DIGEST = "[0-9a-f]{20}"
+from lsm_cloud.errors import StoreError, StoreUnavailableError
+from lsm_cloud.store.artefact import DIGEST, Artefact, stored_keys, with_needs
+from lsm_cloud.store.aside import REPAIRS
+from lsm_cloud.store.checked import DONE, Store
+from lsm_cloud.store.disk import CLAIM, PARTIAL
+from lsm_cloud.store.leases import PRUNING, RUNNING, Lease, claimed, leases, live_leases
+from lsm_cloud.store.versions import SPARES, manifest_name, read_manifest, versions
 
 
 @dataclass(frozen=True)
@@ -21,59 +24,94 @@ class Pruned:
     bytes: int
 
 
-def with_needs(store: Store, keys: set[str]) -> set[str]:
-    """These artefacts, and all that their facts list under `needs`, however deep."""
-    found, waiting = set(keys), list(keys)
-    while waiting:
-        with suppress(FileNotFoundError):
-            needs = set(Artefact(store, waiting.pop()).facts.get("needs", ())) - found
-            found |= needs
-            waiting += needs
-    return found
-
-
 def prune(store: Store, keep: int | None = None, dry_run: bool = False) -> Pruned:
     """Keep all versions, or the newest `keep` and any that one of them is pinned to."""
-    read_manifest(store)
+    if not stored_keys(store):
+        read_manifest(store)
+    if dry_run:
+        return _plan(store, keep)
+    rounds: list[Pruned] = []
     with Lease(store, PRUNING) as lease:
-        if not dry_run:
-            lease.start()
-        # Claims are read first: a job that ends meanwhile has published by the time we look.
-        busy = claimed(store)
-        published = versions(store)
-        kept = {number: read_manifest(store, number) for number in published[-(keep or 0) :]}
-        for manifest in list(kept.values()):
-            if (pinned := manifest["contents"].get("pinned")) in published:
-                kept[pinned] = read_manifest(store, pinned)
-        used = with_needs(store, busy.union(*(manifest["artefacts"] for manifest in kept.values())))
-        ours = [key for key in store.names("artefacts") if re.fullmatch(f".+-{DIGEST}", key)]
-        unused = [key for key in ours if key not in used]
-        size = sum(store.size(f"artefacts/{key}") for key in unused)
-        pruned = Pruned([number for number in published if number not in kept], unused, size)
-        if not dry_run:
-            _delete(store, pruned)
-    return pruned
+        while True:
+            # On a full disk no job can claim anything either, so a little may go without a lease.
+            leased = _start_unless_full(lease)
+            _delete_dead_leases(store, lease)
+            rounds.append(plan := _plan(store, keep, None if leased else 2 ** len(rounds)))
+            for name in _in_safe_order(store, plan):
+                if not lease.held():
+                    raise StoreUnavailableError(
+                        "A run took this prune for dead, and has gone ahead. Prune again."
+                    )
+                store.delete(name)
+            if leased or not (plan.versions or plan.artefacts):
+                break
+    return Pruned(
+        [number for own in rounds for number in own.versions],
+        [key for own in rounds for key in own.artefacts],
+        sum(own.bytes for own in rounds),
+    )
 
 
-def _delete(store: Store, pruned: Pruned) -> None:
-    """Whatever vouches for a thing goes before it, so that stopping halfway does no harm."""
-    for number in pruned.versions:
-        store.delete(manifest_name(number))
-    for key in pruned.artefacts:
-        store.delete(Artefact(store, key).name("done.json"))
-    digests = {key.rpartition("-")[2] for key in pruned.artefacts}
-    idle = not live_leases(store, RUNNING)
-    for name in store.names("progress"):
-        with suppress(FileNotFoundError):
-            if re.fullmatch(DIGEST, name) and (
-                idle
-                or digests & set(re.findall(DIGEST, store.read(f"progress/{name}/key").decode()))
-            ):
-                store.delete(f"progress/{name}")
-    for key in pruned.artefacts:
-        store.delete(f"artefacts/{key}")
+def _start_unless_full(lease: Lease) -> bool:
+    try:
+        lease.start()
+    except StoreError as error:
+        if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+    return lease.started
+
+
+def _delete_dead_leases(store: Store, own: Lease) -> None:
+    """They go before the claims are read, so that a job which wakes knows of its loss."""
     for kind in (RUNNING, PRUNING):
-        folders = [f"leases/{kind}/{name}" for name in store.names(f"leases/{kind}")]
-        for folder in set(folders) - set(live_leases(store, kind)):
-            if re.fullmatch(r".*/[0-9a-f]{32}", folder) and store.exists(f"{folder}/alive"):
+        for folder in set(leases(store, kind)) - {own.folder, *live_leases(store, kind)}:
+            # One without `alive` is just being made.
+            if store.exists(f"{folder}/alive") and folder not in live_leases(store, kind):
                 store.delete(folder)
+
+
+def _plan(store: Store, keep: int | None, most: int | None = None) -> Pruned:
+    # Claims are read first: a job that ends meanwhile has published by the time we look.
+    busy = claimed(store)
+    published = versions(store)
+    kept = {number: read_manifest(store, number) for number in published[-(keep or 0) :]}
+    for manifest in list(kept.values()):
+        if (pinned := manifest["contents"].get("pinned")) in published:
+            kept[pinned] = read_manifest(store, pinned)
+    used = with_needs(store, busy.union(*(manifest["artefacts"] for manifest in kept.values())))
+    unused = [key for key in stored_keys(store) if key not in used]
+    if most:
+        # One that is left for a later round must not vouch for another that is gone.
+        unused = sorted(unused, key=lambda key: not _needs(store, key))[:most]
+    size = sum(store.size(Artefact(store, key).folder) for key in unused)
+    return Pruned([number for number in published if number not in kept], unused, size)
+
+
+def _needs(store: Store, key: str) -> bool:
+    with suppress(StoreError):
+        return "needs" in Artefact(store, key).facts
+    return False
+
+
+def _in_safe_order(store: Store, pruned: Pruned) -> Iterator[str]:
+    """What to delete. Whatever vouches for a thing goes first, so stopping halfway does no harm."""
+    for name in map(manifest_name, pruned.versions):
+        yield from (SPARES + name, name)
+    if idle := not live_leases(store, RUNNING):
+        yield REPAIRS
+        # What a run left that was killed as it published.
+        yield from (
+            f"versions/{n}" for n in store.names("versions") if n.endswith((CLAIM, PARTIAL))
+        )
+    store.flush(["versions"])
+    artefacts = [Artefact(store, key) for key in pruned.artefacts]
+    yield from (artefact.name(DONE) for artefact in artefacts)
+    digests = {key.rpartition("-")[2] for key in pruned.artefacts}
+    for name in store.names("progress"):
+        if re.fullmatch(DIGEST, name):
+            key = (store.read_all([f"progress/{name}/key"])[0] or b"").decode(errors="replace")
+            if idle or digests & set(re.findall(DIGEST, key)):
+                yield f"progress/{name}"
+    yield from (artefact.folder for artefact in artefacts)
+    spared = set(store.names(f"{SPARES}artefacts"))
+    yield from (SPARES + artefact.folder for artefact in artefacts if artefact.key in spared)

@@ -7,7 +7,6 @@ thread's reads on one event loop, and would read a lost chunk as no data.
 from __future__ import annotations
 
 import base64
-import mmap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,10 +17,10 @@ from typing import Any
 import numpy as np
 from numcodecs import Blosc, blosc
 
-from lsm_cloud.errors import StoreError
 from lsm_cloud.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
-from lsm_cloud.store.objects import Store
+from lsm_cloud.store.checked import Store, split
+from lsm_cloud.store.checksums import TRAILER_BYTES, Buffer, trailer
 from lsm_cloud.store.uploads import upload
 
 # Dask supplies the parallelism, and Blosc's own threads share one global lock.
@@ -30,8 +29,6 @@ CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 # Blosc frames describe themselves, so any reader of the one codec reads the other.
 STORED = Blosc(cname="lz4", clevel=0, shuffle=Blosc.NOSHUFFLE)
 GROUP = "data.zarr"
-# The bytes of a stored chunk, or None where it is absent.
-Frame = bytes | mmap.mmap | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +114,7 @@ class Raster:
             name, whole = self._chunk_name(window), window.shape == self.chunk_shape
             if whole and read_plain(store, name, values):
                 return values
-            (frame,) = store.view_all([name])
+            frame = store.view(name)
             if whole:
                 return _decode(store, name, frame, values)
             values[:] = self._tile_in(frame, window)
@@ -131,7 +128,7 @@ class Raster:
             values[part.within(window)] = chunk[part.within(tile)]
         return values
 
-    def _tile_in(self, frame: Frame, tile: Window) -> np.ndarray:
+    def _tile_in(self, frame: Buffer, tile: Window) -> np.ndarray:
         store, name = self.artefact.store, self._chunk_name(tile)
         return _chunk(store, name, frame, self.dtype, self.chunk_shape)[: tile.height, : tile.width]
 
@@ -148,7 +145,11 @@ class Raster:
 
     def share(self, tile: Window, source: Raster) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""
-        self.artefact.store.copy(source._chunk_name(tile), self._chunk_name(tile), share=True)
+        self.artefact.store.share(source._chunk_name(tile), self._chunk_name(tile))
+
+    @property
+    def chunk_names(self) -> list[str]:
+        return [self._chunk_name(tile) for tile in self.tiles]
 
     @property
     def chunk_shape(self) -> tuple[int, int]:
@@ -164,12 +165,15 @@ def chunk_name(artefact: Artefact, raster: str, down: int, across: int) -> str:
 
 
 def read_plain(store: Store, name: str, chunk: np.ndarray) -> bool:
-    """Read a chunk straight into place, if it lies on a disk and is only stored."""
+    """Read a chunk straight into place, if it lies on a disk, is only stored and is sound."""
     if not store.local:
         return False
     header = _stored_header(chunk.shape, chunk.dtype)
     with suppress(OSError), open(store.path(name), "rb", buffering=0) as file:  # noqa: PTH123
-        return file.read(len(header)) == header and file.readinto(chunk.data) == chunk.nbytes
+        if file.read(len(header)) == header and file.readinto(chunk.data) == chunk.nbytes:
+            if last := file.read(TRAILER_BYTES + 1):
+                return last == trailer(header, chunk.data)
+            return store.in_format_1(split(name)[0])
     return False
 
 
@@ -177,7 +181,8 @@ def view_tiles(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:
     """A window of each raster, not to be changed. A tile of all takes one wait and no copy."""
     if any(raster.tiles_in(window) != [window] for raster in rasters):
         return [raster.read(window) for raster in rasters]
-    frames = rasters[0].artefact.store.view_all(raster._chunk_name(window) for raster in rasters)
+    store = rasters[0].artefact.store
+    frames = store.each(store.view, [raster._chunk_name(window) for raster in rasters])
     return [raster._tile_in(frame, window) for raster, frame in zip(rasters, frames, strict=True)]
 
 
@@ -196,22 +201,20 @@ def _stored_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
     return STORED.encode(blank)[: -blank.nbytes]
 
 
-def _decode(store: Store, name: str, frame: Frame, chunk: np.ndarray) -> np.ndarray:
+def _decode(store: Store, name: str, frame: Buffer, chunk: np.ndarray) -> np.ndarray:
     try:
         # Blosc trusts the length in its header, and would read on past a truncated frame.
         if not frame or int.from_bytes(frame[12:16], "little") != len(frame):
             raise ValueError
         CODEC.decode(frame, out=chunk)
     except (RuntimeError, ValueError) as error:
-        folder = store.address("/".join(name.split("/")[:2]))
-        raise StoreError(
-            f"The tile {store.address(name)} is missing or damaged. "
-            f"Delete {folder} and run again to remake it."
-        ) from error
+        raise store.damage(name) from error
     return chunk
 
 
-def _chunk(store: Store, name: str, frame: Frame, dtype: str, shape: tuple[int, int]) -> np.ndarray:
+def _chunk(
+    store: Store, name: str, frame: Buffer, dtype: str, shape: tuple[int, int]
+) -> np.ndarray:
     """Read-only, and without a copy where the frame is only stored."""
     header, size = _stored_header(shape, np.dtype(dtype)), np.dtype(dtype).itemsize * prod(shape)
     if frame and len(frame) == len(header) + size and frame[: len(header)] == header:
@@ -224,5 +227,5 @@ def _chunk(store: Store, name: str, frame: Frame, dtype: str, shape: tuple[int, 
 # A tile's halo lies in eight more chunks, of which the next tile in the row needs five again.
 @lru_cache(maxsize=16)
 def _shared_chunk(store: Store, dtype: str, shape: tuple[int, int], name: str) -> np.ndarray:
-    (frame,) = store.view_all([name])
+    frame = store.view(name)
     return _decode(store, name, frame, np.empty(shape, dtype))

@@ -12,7 +12,7 @@ from lsm_cloud import models
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.trained import Description, TrainedModel, describe
 from lsm_cloud.store.artefact import Artefact
-from lsm_cloud.store.objects import Store
+from lsm_cloud.store.checked import Store
 from lsm_cloud.store.versions import read_manifest, versions
 
 # Far above the rounding that another processor or library brings.

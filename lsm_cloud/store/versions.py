@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from lsm_cloud.errors import StoreError
-from lsm_cloud.store.artefact import to_json
-from lsm_cloud.store.objects import Store
+from lsm_cloud.store.artefact import Artefact, to_json, with_needs
+from lsm_cloud.store.checked import DONE, Store, format_1_json
+from lsm_cloud.store.checksums import json_line, without_json_line
 
-FORMAT = 1
+FORMAT = 2
+# Second copies of what no run can make again, since it says when it was made.
+SPARES = "spares/"
 
 
 def manifest_name(version: int) -> str:
@@ -32,22 +37,55 @@ def read_manifest(store: Store, version: int | None = None) -> dict[str, Any]:
         raise StoreError(f"{store.url} has no version {version}. It has: {listed}.")
     name = manifest_name(published[-1] if version is None else version)
     try:
-        manifest = json.loads(store.read(name))
-    except ValueError as error:
-        raise StoreError(f"The manifest {store.address(name)} is damaged: {error}.") from error
+        data = store.read(name)
+    except FileNotFoundError:
+        # A prune has taken it since the listing.
+        if versions(store) == published:
+            raise store.damage(name) from None
+        return read_manifest(store, version)
+    manifest = json.loads(bytes(body)) if (body := without_json_line(data)) else format_1_json(data)
+    if not manifest or not isinstance(manifest.get("format"), int):
+        raise store.damage(name)
     if manifest["format"] > FORMAT:
         raise StoreError(
             f"{store.url} is in store format {manifest['format']}, and this lsm_cloud knows "
             f"formats up to {FORMAT}. Upgrade lsm_cloud."
         )
+    if not body and (manifest["format"] != 1 or not {"contents", "artefacts"} <= manifest.keys()):
+        raise store.damage(name)
     return manifest
 
 
+def flush_unpublished(store: Store, keys: Iterable[str]) -> None:
+    """Make these artefacts outlast a power cut, as those of the newest version already do."""
+    if store.local:
+        keys = set(keys)
+        safe = set(read_manifest(store).get("artefacts", ())) if versions(store) else set()
+        if new := keys - safe:
+            new = with_needs(store, new) - with_needs(store, safe)
+            store.flush(Artefact(store, key).folder for key in new)
+
+
 def publish(store: Store, version: int, fields: dict[str, Any]) -> bool:
-    """Create a version, unless another run has taken its number."""
+    """Create a version, unless another run has taken its number.
+
+    All that the manifest names reaches the disk first, so no power cut leaves half a version.
+    """
+    keys = fields.get("artefacts", ())
+    flush_unpublished(store, keys)
+    recorded = store.recall(Artefact(store, key).name(DONE) for key in keys)
+    # Working files have no `done.json`. Any other artefact that lacks it has lost it.
+    unfinished = [key for key, facts in zip(keys, recorded, strict=True) if facts is None]
+    data = to_json({"format": FORMAT, "version": version, **fields, "unfinished": unfinished})
     # The number may be free only because a later version let it be pruned.
     if max(versions(store), default=0) >= version:
         return False
-    return store.create(
-        manifest_name(version), to_json({"format": FORMAT, "version": version, **fields})
-    )
+    if not store.create(manifest_name(version), data + json_line(data)):
+        return False
+    originals = [manifest_name(version)]
+    if record := fields.get("contents", {}).get("report", {}).get("record"):
+        originals.append(Artefact(store, record).name(DONE))
+    # The version stands without them, and `lsm verify` names any that is damaged.
+    with suppress(StoreError):
+        list(store.each(lambda name: store.copy(name, SPARES + name), originals))
+    return True

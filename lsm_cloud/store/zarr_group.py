@@ -54,6 +54,7 @@ def _array_metadata(
         "codecs": [
             {"name": "bytes", "configuration": {"endian": "little"}},
             {"name": "blosc", "configuration": compression},
+            {"name": "crc32c"},
         ],
         "dimension_names": dimensions,
         "attributes": attributes,

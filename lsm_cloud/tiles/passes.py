@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -14,7 +14,9 @@ import numpy as np
 from lsm_cloud.grid import Window
 from lsm_cloud.store import Raster, Store, fingerprint
 from lsm_cloud.store.artefact import finish_all, pack, to_json, unpack
+from lsm_cloud.store.checked import LostError, noting_writes
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
+from lsm_cloud.store.receipts import open_receipt, receipt
 from lsm_cloud.store.uploads import uploading
 from lsm_cloud.store.zarr_group import write_metadata
 from lsm_cloud.tiles.runner import Runner
@@ -31,21 +33,30 @@ def _receipt(tile: Window) -> str:
     return f"{tile.row}_{tile.col}.npz"
 
 
-def _run_tile(store: Store, folder: str, task: Task, tile: Window) -> bytes:
-    with uploading():
+def _run_tile(
+    store: Store, folder: str, task: Task, spared: Collection[str], tile: Window
+) -> bytes:
+    with noting_writes() as written, uploading(spared):
         summary = pack(task(tile) or {})
-    store.write(f"{folder}/{_receipt(tile)}", summary)
+    store.write(f"{folder}/{_receipt(tile)}", *receipt(written, summary))
     return summary
 
 
 def tile_pass(
-    runner: Runner, label: str, store: Store, key: Any, tiles: Sequence[Window], task: Task
+    runner: Runner,
+    label: str,
+    store: Store,
+    key: Any,
+    tiles: Sequence[Window],
+    task: Task,
+    spared: Collection[str] = (),
 ) -> Summaries:
     """Yield the summary of `task(tile)` for each tile, in order.
 
     `key` is whatever identifies the pass, such as the artefact that it serves. Each finished tile
     leaves its summary in the store as a receipt, and a tile with a receipt is not run again. The
-    receipts stay until `clear_receipts`, which is for when the pass's result is safe.
+    receipts stay until `clear_receipts`, which is for when the pass's result is safe. The artefacts
+    whose keys are `spared` keep the chunks that they have.
     """
     store.require_writable()
     folder = _folder(key)
@@ -53,14 +64,14 @@ def tile_pass(
     if not finished:
         # Tells `lsm prune` which artefacts these receipts vouch for.
         store.write(f"{folder}/key", to_json(key))
-    run_tile = partial(_run_tile, store, folder, task)
+    run_tile = partial(_run_tile, store, folder, task, spared)
     fresh = runner.map(label, run_tile, [tile for tile in tiles if _receipt(tile) not in finished])
     names = [f"{folder}/{_receipt(tile)}" for tile in tiles if _receipt(tile) in finished]
     batches = (names[at : at + REQUESTS_AT_ONCE] for at in range(0, len(names), REQUESTS_AT_ONCE))
-    kept = chain.from_iterable(map(store.read_all, batches))
+    kept = (open_receipt(data)[1] for data in chain.from_iterable(map(store.read_all, batches)))
     for tile in tiles:
         summary = next(kept if _receipt(tile) in finished else fresh)
-        # None if another run finished the same pass meanwhile, and cleared its receipts.
+        # Empty if the receipt is damaged, or another run has finished the pass and cleared it.
         yield unpack(summary or next(runner.map(label, run_tile, [tile])))
 
 
@@ -108,14 +119,21 @@ def write_rasters(
     `variant` tells apart passes that make the same rasters and give other summaries.
     """
     artefacts = list(dict.fromkeys(raster.artefact for raster in rasters))
-    if all(artefact.done for artefact in artefacts):
+    spared = [artefact.key for artefact in artefacts if artefact.done]
+    if not (missing := [raster for raster in rasters if raster.artefact.key not in spared]):
         return
     store = artefacts[0].store
-    key = rasters, windows, variant
-    summaries = tile_pass(runner, label, store, key, windows or rasters[0].tiles, task)
+    key = rasters, windows, variant, spared
+    summaries = tile_pass(runner, label, store, key, windows or rasters[0].tiles, task, spared)
     facts = finish(summaries)
     for _ in summaries:
         pass
-    write_metadata(*rasters)
-    finish_all(artefacts, facts)
+    write_metadata(*missing)
+    chunks = chain.from_iterable(raster.chunk_names for raster in missing)
+    try:
+        finish_all([own for own in artefacts if own.key not in spared], facts, chunks)
+    except LostError:
+        # They vouch for a tile that is gone.
+        clear_receipts(store, key)
+        raise
     clear_receipts(store, key)

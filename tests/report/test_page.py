@@ -122,8 +122,3 @@ def test_a_pinned_study_describes_the_model_that_made_its_map(small, run):
     assert "logistic is logistic regression" in words(study)
     assert "forest" not in words(study)
     assert "a fifth of the land" not in words(study)
-
-
-def test_a_disk_holds_each_geotiff_once(full):
-    own = full.store.address(full.contents["report"]["files"]["susceptibility.tif"])
-    assert Path(own).samefile(full.store.address("susceptibility.tif"))

@@ -34,4 +34,4 @@ def test_opening_names_the_versions_that_exist(tmp_path):
 def test_a_store_that_is_a_file_is_named(tmp_path):
     (tmp_path / "dem.tif").touch()
     with pytest.raises(lsm_cloud.InputError, match=r"store .*dem\.tif is a file"):
-        lsm_cloud.open(tmp_path / "dem.tif")
+        versions(Store(str(tmp_path / "dem.tif")))

@@ -1,0 +1,195 @@
+"""The store as all else sees it: what an artefact holds is written and read with its checksum.
+
+| Object | Where its checksum is |
+|---|---|
+| A chunk, or anything that only lsm_cloud reads | In its last four bytes |
+| JSON | In its last line |
+| A file that other programs open | In the name of an empty object under `checksums/` |
+
+None of these can disagree with its object when two runs write that at once.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lsm_cloud.errors import StoreError
+from lsm_cloud.store.checksums import (
+    Buffer,
+    crc32c,
+    json_line,
+    trailer,
+    without_json_line,
+    without_trailer,
+)
+from lsm_cloud.store.objects import BLOCK_BYTES, Objects
+
+ARTEFACTS, DONE, CHECKSUMS = "artefacts/", "done.json", "checksums/"
+# The entry of `done.json` that lists the artefact's objects. Format 1 has none.
+LISTING = "stored_objects"
+# Chunks, arrays, and objects without a suffix.
+_PRIVATE = re.compile(r"(.*/)?[^/.]+(\.npz|\.int32|(\.\d+)*)")
+_written: ContextVar[list[str] | None] = ContextVar("written", default=None)
+
+
+class DamageError(StoreError):
+    """Stored bytes that are not those written."""
+
+
+class LostError(DamageError, FileNotFoundError):
+    """An object that is absent, or that was left unsound in an artefact never finished."""
+
+
+def split(name: str) -> tuple[str, str]:
+    """The key of an object's artefact, and its name within that."""
+    _, key, part = name.split("/", 2)
+    return key, part
+
+
+def carrier(part: str) -> str:
+    """What holds the checksum of an artefact's object: a `trailer`, a `line` or a `name`."""
+    if part.startswith("files/"):
+        return "name"
+    return "line" if part.endswith(".json") else "trailer" if _PRIVATE.fullmatch(part) else "name"
+
+
+def checksum_name(name: str, checksum: int) -> str:
+    """The empty object which says that these were bytes written under this name."""
+    key, part = split(name)
+    return f"{ARTEFACTS}{key}/{CHECKSUMS}{part}.{checksum:08x}"
+
+
+@contextmanager
+def noting_writes() -> Iterator[list[str]]:
+    """Collect the names of the artefacts' objects that this thread writes meanwhile."""
+    names: list[str] = []
+    token = _written.set(names)
+    try:
+        yield names
+    finally:
+        _written.reset(token)
+
+
+class Store(Objects):
+    """A folder or bucket of results. Reading an artefact's damaged object raises `DamageError`."""
+
+    def write(self, name: str, *parts: bytes | memoryview) -> None:
+        if not name.startswith(ARTEFACTS):
+            super().write(name, *parts)
+            return
+        names = [name]
+        if (kind := carrier(split(name)[1])) == "name":
+            names.append(checksum_name(name, crc32c(parts)))
+            super().write(names[1])
+        else:
+            parts = (*parts, (trailer if kind == "trailer" else json_line)(*parts))
+        super().write(name, *parts)
+        if (written := _written.get()) is not None:
+            written += names
+
+    def upload(self, file: Path, name: str, share: bool = False) -> None:
+        if name.startswith(ARTEFACTS):
+            if carrier(split(name)[1]) != "name":
+                self.write(name, file.read_bytes())
+                return
+            with file.open("rb") as opened:
+                checksum = crc32c(iter(partial(opened.read, BLOCK_BYTES), b""))
+            super().write(checksum_name(name, checksum))
+        super().upload(file, name, share)
+
+    def share(self, source: str, name: str) -> None:
+        """Give one artefact a chunk of another, with its checksum. A disk holds it only once."""
+        if self.in_format_1(split(source)[0]):
+            self.write(name, self.read(source))
+        elif self.local:
+            self.check(source)
+            super().upload(Path(self.path(source)), name, share=True)
+        else:
+            self.copy(source, name)
+
+    def read(self, name: str) -> bytes:
+        if not name.startswith(ARTEFACTS):
+            return super().read(name)
+        try:
+            data = super().read(name)
+        except (FileNotFoundError, NotADirectoryError):
+            raise self.damage(name, LostError) from None
+        return bytes(self._checked(name, data))
+
+    def view(self, name: str) -> Buffer:
+        try:
+            data = super().view(name)
+        except (FileNotFoundError, NotADirectoryError):
+            raise self.damage(name, LostError) from None
+        return self._checked(name, data) if self.local else data
+
+    def check(self, name: str) -> None:
+        """Raise unless an artefact's object is as written. It may be larger than the memory."""
+        if carrier(split(name)[1]) != "name":
+            self.view(name)
+            return
+        try:
+            checksum = crc32c(self.blocks(name))
+        except (FileNotFoundError, NotADirectoryError):
+            raise self.damage(name, LostError) from None
+        if not self.exists(checksum_name(name, checksum)):
+            self._require_format_1(name)
+
+    def in_format_1(self, key: str) -> bool:
+        """Whether this artefact was finished before there were checksums."""
+        (recorded,) = self.recall([f"{ARTEFACTS}{key}/{DONE}"])
+        return recorded is not None and f'"{LISTING}"'.encode() not in recorded
+
+    def damage(self, name: str, kind: type[DamageError] = DamageError) -> DamageError:
+        """The error that names a damaged object and the remedy."""
+        return kind(
+            f"{self.address(name)} is missing or damaged. "
+            "`lsm verify STUDY --repair` finds all damage in the store, and mends it."
+        )
+
+    def read_memo(self, name: str) -> dict[str, Any]:
+        """What `write_memo` stored. Losing it costs only time, so it is empty if damaged."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if body := without_json_line(self.read(name)):
+                return json.loads(bytes(body))
+        return {}
+
+    def write_memo(self, name: str, memo: Mapping[str, Any]) -> None:
+        """Store something small, outside the artefacts, that can be worked out again."""
+        data = json.dumps(memo).encode()
+        self.write(name, data, json_line(data))
+
+    def _checked(self, name: str, data: Buffer) -> Buffer:
+        """An object's own bytes, without their checksum."""
+        body: Buffer | None
+        if (kind := carrier(part := split(name)[1])) == "name":
+            body = data if self.exists(checksum_name(name, crc32c([data]))) else None
+        else:
+            body = (without_trailer if kind == "trailer" else without_json_line)(data)
+        if body is not None:
+            return body
+        if part != DONE:
+            self._require_format_1(name)
+        elif (facts := format_1_json(data)) is None or LISTING in facts:
+            raise self.damage(name)
+        return data
+
+    def _require_format_1(self, name: str) -> None:
+        if not self.in_format_1(key := split(name)[0]):
+            finished = self.exists(f"{ARTEFACTS}{key}/{DONE}")
+            raise self.damage(name, DamageError if finished else LostError)
+
+
+def format_1_json(data: Buffer) -> dict[str, Any] | None:
+    """A JSON object that ends without a checksum's line, or None for anything else."""
+    with suppress(ValueError, RecursionError):
+        if data[-1:] == b"}":
+            return json.loads(bytes(data))
+    return None
