@@ -13,7 +13,8 @@ demo: install
 demo-lowest: install
 	rm -rf out/lowest
 	$(BIN)/uv venv --quiet --python $(BIN)/python out/lowest
-	$(BIN)/uv pip install --quiet --python out/lowest/bin/python --resolution lowest-direct -e .
+	$(BIN)/uv pip install --quiet --python out/lowest/bin/python --resolution lowest-direct \
+		-r pyproject.toml .
 	out/lowest/bin/lsm demo out/lowest/demo
 
 # The demo on the newest Python, with the newest version of each dependency.
