@@ -1,4 +1,4 @@
-"""A bucket's files as GDAL reads them: by range, and with the credentials of the store.
+"""A bucket's files as GDAL reads them: by range, through the filesystem that reaches them.
 
 GDAL takes any failure in our code for a missing file or a short read, which could pass for a
 raster without its mask. So a failure is kept, and raised once GDAL has returned.

@@ -196,9 +196,3 @@ def expand(location: str) -> list[str]:
         what = "No file matches" if glob.has_magic(path) else "There is no file"
         raise InputError(f"{what} {unsigned(location)}. Check the path.")
     return [(url_of(path, location) if remote(location) else path) + tail for path in paths]
-
-
-def is_raster(location: str) -> bool:
-    from lsm_cloud.inputs.formats import PICTURES, RASTERS
-
-    return suffix(location) in RASTERS - PICTURES

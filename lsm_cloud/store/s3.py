@@ -66,7 +66,7 @@ class S3(S3FileSystem):
         while True:
             try:
                 return await request()
-            except (OSError, exceptions.BotoCoreError, *NO_ANSWER) as error:
+            except (OSError, ValueError, exceptions.BotoCoreError, *NO_ANSWER) as error:
                 failure = _plain_error(error, self._if_refused)
             if not isinstance(failure, ConnectionError):
                 raise failure
@@ -134,7 +134,8 @@ def _plain_error(error: Exception, if_refused: str) -> Exception:
     """A ConnectionError where asking again may help. A server's own text may quote a signature."""
     if isinstance(error, NO_ANSWER) and not isinstance(error, exceptions.SSLError):
         return ConnectionError("no answer")
-    if isinstance(error, exceptions.BotoCoreError):
+    # botocore raises a plain ValueError for an endpoint that is no URL.
+    if isinstance(error, exceptions.BotoCoreError | ValueError):
         return PermissionError(errno.EACCES, " ".join(str(error).split()))
     if not isinstance(error.__cause__, exceptions.ClientError):
         return error

@@ -30,7 +30,10 @@ class _Relay(socketserver.ThreadingTCPServer):
 
 
 class Gateway(_Relay):
-    """Lists each request to MinIO, and lets a fault strike just as a chosen one arrives."""
+    """Lists each request to MinIO, and lets a fault strike just as a chosen one arrives.
+
+    Any `answers` are given first, in place of MinIO's.
+    """
 
     def __init__(self, upstream):
         super().__init__(upstream, _Request)
@@ -39,7 +42,7 @@ class Gateway(_Relay):
 
     def reset(self):
         self.requests, self.full, self._trap = [], False, None
-        self.delay, self.renamed = 0, ("", "")
+        self.delay, self.renamed, self.answers = 0, ("", ""), []
 
     def seen(self, pattern):
         return [request for request in self.requests if re.search(pattern, request)]
@@ -76,6 +79,8 @@ class _Request(BaseHTTPRequestHandler):
         time.sleep(self.server.delay)
         if self.server.full and self.command == "PUT":
             status, headers, body = 507, {}, FULL
+        elif self.server.answers:
+            status, headers, body = self.server.answers.pop(0)
         else:
             shown, real = self.server.renamed
             self.minio.request(self.command, self.path.replace(shown, real), body, dict(self.headers))

@@ -1,4 +1,5 @@
 import os
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
@@ -132,3 +133,36 @@ def test_a_study_in_a_bucket_is_plain_zarr_and_can_be_pruned(bucket, generated, 
     stored = xr.open_zarr(address, consolidated=False, chunks=None)
     np.testing.assert_array_equal(stored.slope, slope.read(slope.grid.extent))
     assert run(study).version == 1
+
+
+def refusal(status, code):
+    return status, {}, f"<Error><Code>{code}</Code><Message>hush</Message></Error>".encode()
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "may_pass"),
+    [
+        (507, "XMinioStorageFull", True),
+        (403, "QuotaExceeded", True),
+        (400, "ExpiredToken", False),
+        (501, "NotImplemented", False),
+    ],
+)
+def test_a_refusal_is_told_at_once_and_without_its_text(status, code, may_pass, bucket, gateway):
+    gateway.answers = [refusal(status, code)]
+    with pytest.raises(StoreError, match=f"{status} {code}") as caught:
+        Store(bucket).write("a", b"1")
+    assert passing(caught.value) == may_pass
+    assert "hush" not in "".join(traceback.format_exception(caught.value, limit=0))
+
+
+def test_a_busy_server_is_asked_again(bucket, gateway):
+    gateway.answers = [refusal(500, "InternalError"), refusal(503, "SlowDown"), (502, {}, b"<p>")]
+    Store(bucket).write("a", b"1")
+    assert Store(bucket).read("a") == b"1"
+
+
+def test_an_endpoint_that_is_no_url_is_named(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "127.0.0.1:9000")
+    with pytest.raises(StoreError, match=r"endpoint.*127\.0\.0\.1:9000"):
+        Store(bucket).exists("a")

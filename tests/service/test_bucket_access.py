@@ -41,7 +41,7 @@ def public(minio, tmp_path_factory):
 
 
 @pytest.fixture
-def amazon(minio, monkeypatch):
+def amazon(gateway, minio, monkeypatch):
     """Lists the host and the signature of each request for Amazon, and gives it to MinIO."""
     asked, send = [], AIOHTTPSession.send
 
@@ -50,7 +50,8 @@ def amazon(minio, monkeypatch):
         if url.hostname != "127.0.0.1":
             asked.append((url.hostname, request.headers.pop("Authorization", None)))
             name = url.hostname.partition(".")[0]
-            request.url = f"http://127.0.0.1:{minio.port}/{name}{url.path}?{url.query}"
+            port = gateway.port if gateway.answers else minio.port
+            request.url = f"http://127.0.0.1:{port}/{name}{url.path}?{url.query}"
         return await send(session, request)
 
     monkeypatch.setattr(AIOHTTPSession, "send", divert)
@@ -79,6 +80,17 @@ def test_a_new_region_is_asked_at_its_own_endpoint(variable, bucket, public, ama
     assert Store("s3://public/tiles").exists("dem.tif")
     ((host, signature),) = amazon
     assert host == "public.s3.af-south-1.amazonaws.com" and "/af-south-1/s3/" in str(signature)
+
+
+def test_a_bucket_in_a_new_region_is_found_with_no_region_set(
+    bucket, gateway, public, amazon, monkeypatch
+):
+    for name in ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"):
+        monkeypatch.delenv(name)
+    refusal = b"<Error><Code>IllegalLocationConstraintException</Code></Error>"
+    gateway.answers = [(400, {"x-amz-bucket-region": "ap-east-1"}, refusal)]
+    assert Store("s3://public/tiles").read("dem.tif")
+    assert amazon[-1][0] == "public.s3.ap-east-1.amazonaws.com"
 
 
 @pytest.mark.parametrize("how", ["asked", "no credentials"])
