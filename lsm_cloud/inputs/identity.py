@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,13 +43,12 @@ def _memo(*about: Any) -> str:
 
 
 def _recall(store: Store | None, memo: str) -> dict[str, Any]:
-    (stored,) = store.read_all([memo]) if store else (None,)
-    return json.loads(stored) if stored else {}
+    return store.read_memo(memo) if store else {}
 
 
 def _note(store: Store | None, memo: str, content: dict[str, Any]) -> None:
     if store and not store.read_only:
-        store.write(memo, json.dumps(content).encode())
+        store.write_memo(memo, content)
 
 
 def remembered(location: str, question: str, answer: Callable[[], Any]) -> Any:

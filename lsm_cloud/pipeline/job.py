@@ -25,6 +25,8 @@ class Job:
     """Sentences that the command prints and the report repeats, the same on every run."""
     claim: Callable[..., None] = field(default=lambda *keys: None)
     """Told of each artefact that the run names, so that `lsm prune` spares it."""
+    sent: set[str] = field(default_factory=set)
+    """The keys of the copies of inputs that this run has stored, or has found whole."""
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:
         artefact = Artefact.of(self.store, name, *ingredients)

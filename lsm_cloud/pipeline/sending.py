@@ -55,6 +55,10 @@ def send(job: Job, locations: set[str]) -> dict[str, str]:
         sent = pool.map(lambda copy: context.copy().run(upload, distinct[copy], copy), new)
         for done, _ in enumerate(chain(new[:1], sent)):
             job.runner.progress("sending files", done, len(new))
+        # GDAL reads a copy without its checksum.
+        job.sent.update(copy.key for copy in new)
+        list(pool.map(Artefact.check, [copy for copy in distinct if copy.key not in job.sent]))
+        job.sent.update(copy.key for copy in distinct)
     return {
         location: job.store.address(copies[file].name(f"files/{files.name(file)}"))
         + location.removeprefix(file)

@@ -1,11 +1,13 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio.shutil
 
+from lsm_cloud.errors import StoreError
 from lsm_cloud.inputs.identity import identify
 from lsm_cloud.inputs.rasters import open_raster
 from lsm_cloud.inputs.watch import InputChangedError, watching
@@ -24,9 +26,8 @@ def send(new_job, monkeypatch):
             identify([path], job.store)
             if meanwhile:
                 patch.setattr(sending, "ask_workers", lambda *asked: meanwhile(lambda: ask(*asked)))
-            return sending.send(job, {path}).get(path)
+            return sending.send(replace(job, sent=set()), {path}).get(path)
 
-    send.store = job.store
     return send
 
 
@@ -97,3 +98,10 @@ def test_a_file_that_changes_on_its_way_is_sent_again(send, tmp_path, monkeypatc
         patch.setattr(Store, "upload", swapping)
         send(path, no_workers)
     np.testing.assert_array_equal(values(send(path, no_workers)), ROUGH)
+
+
+def test_a_damaged_copy_is_not_given_to_the_workers(send, tmp_path):
+    copy = Path(send(path := write_raster(tmp_path / "a.tif", ROUGH), no_workers))
+    copy.write_bytes(copy.read_bytes()[:-100] + bytes(100))
+    with pytest.raises(StoreError, match="lsm verify"):
+        send(path, no_workers)
