@@ -70,7 +70,7 @@ class _Memo:
         self.job = job
         settings = track.model_dump(exclude={"path", "stac"}), study.crs, study.bounds(study.extent)
         self.name = f"digests/{fingerprint('outcomes', REVISION, _shown(track), settings)}.json"
-        self.stored = json.loads(job.store.read(self.name)) if job.store.exists(self.name) else {}
+        self.stored = job.store.read_memo(self.name)
         # `lsm prune` keeps a catalogue only together with all that it needs.
         self.known: dict[str, str] = {}
         if self.stored:
@@ -119,7 +119,7 @@ class _Memo:
     def save(self, catalogue: Artefact) -> None:
         latest = {"catalogue": catalogue.key, "outcomes": self.used}
         if latest != self.stored and not self.job.store.read_only:
-            self.job.store.write(self.name, json.dumps(latest).encode())
+            self.job.store.write_memo(self.name, latest)
 
 
 def _stored_as(found: Any) -> str | None:

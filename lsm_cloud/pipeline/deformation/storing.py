@@ -47,10 +47,10 @@ def _open(track: Track, product: Product) -> AbstractContextManager[Pair]:
 
 @contextmanager
 def _unchanged(product: Product) -> Iterator[None]:
-    """Guard the files that are read in place. A remote one is digested and read from one copy."""
+    """Guard the files that are read in place. A remote GeoTIFF is read from one copy."""
     with ExitStack() as held:
         for entry in product.parts.values():
-            if not files.remote(entry.location):
+            if not files.remote(entry.location) or files.suffix(entry.location) == ".h5":
                 held.enter_context(watch.unchanged(entry.location))
         yield
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from lsm_cloud.config.insar import Stacking
-from lsm_cloud.errors import StoreError
 from lsm_cloud.grid import Window
 from lsm_cloud.insar import network, probes
 from lsm_cloud.insar.lattice import Lattice, hull
@@ -57,16 +56,8 @@ class _Period:
     counted: int
 
     def read(self, tile: Window) -> np.ndarray:
-        name = self.artefact.name(f"{tile.row}_{tile.col}")
-        try:
-            return np.frombuffer(self.artefact.store.read(name), np.float32).reshape(
-                -1, *tile.shape
-            )
-        except (FileNotFoundError, ValueError) as error:
-            folder = self.artefact.store.address(self.artefact.name(""))
-            raise StoreError(
-                f"The sums in {folder} are damaged. Delete it and run again."
-            ) from error
+        sums = self.artefact.read(f"{tile.row}_{tile.col}")
+        return np.frombuffer(sums, np.float32).reshape(-1, *tile.shape)
 
 
 @dataclass(frozen=True)
@@ -101,7 +92,7 @@ def _sum_tiles(
     room = count * max(tile.cells for tile in tiles)
     buffers = np.empty(room, np.float32), np.empty(room, np.uint8)
     for tile in tiles:
-        if artefact.store.exists(artefact.name(part := f"{tile.row}_{tile.col}")):
+        if artefact.holds(part := f"{tile.row}_{tile.col}"):
             continue
         values, coherence = (b[: count * tile.cells].reshape(count, *tile.shape) for b in buffers)
         ground = heights.read(tile) if heights else np.empty((0, 0), np.float32)

@@ -109,7 +109,7 @@ def test_a_pair_that_changes_while_it_is_read_is_not_kept_under_its_old_content(
 
     with monkeypatch.context() as patched:
         patched.setattr(storing, "_write_pair", meddle)
-        assert "it changed while it was read" in site.study(track).notes[0]
+        assert any("it changed while it was read" in note for note in site.study(track).notes)
     path.write_bytes(original)
     np.testing.assert_allclose(site.velocity(track), site.truth, atol=0.01)
 
