@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,20 +33,22 @@ def _from_a_copy(location: str) -> bool:
 
 
 def gdal_options(location: str) -> dict[str, Any]:
-    if _from_a_copy(location):
-        return {}
-    if not files.on_the_web(location):
-        # A bucket's folder may hold thousands of files, to be listed for every tile.
-        return {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if files.remote(location) else {}
-    alone = files.suffix(location) in (".tif", ".tiff", "")
+    """Each is always set, since the environment's or another thread's could hide a side file."""
+    in_place = not _from_a_copy(location)
+    on_the_web = in_place and files.on_the_web(location)
+    # A bucket's folder may hold thousands of files, to be listed for every tile.
+    unlisted = "TRUE" if in_place and files.remote(location) else "FALSE"
+    alone = on_the_web and files.suffix(location) in (".tif", ".tiff", "")
     return {
+        "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if alone else unlisted,
+        "GDAL_HTTP_HEADERS": os.environ.get("GDAL_HTTP_HEADERS", ""),
         "GDAL_HTTP_MAX_RETRY": files.RETRIES,
         "GDAL_HTTP_RETRY_DELAY": 0.25,
         "GDAL_HTTP_TIMEOUT": 120,
         "CPL_VSIL_CURL_USE_HEAD": "?" not in location,
         # A worker outlives a run, and must not serve the next from an earlier file's bytes.
-        "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/http",
-        "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if alone else "TRUE",
+        # A VRT on a disk may have its sources on a server.
+        "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/http:/vsis3/:/vsigs/:/vsiaz/",
     }
 
 
@@ -62,7 +65,7 @@ def _this_version(location: str) -> dict[str, str]:
 def reading(location: str) -> Iterator[None]:
     """GDAL's settings for a file, and its failures as errors that name the file."""
     try:
-        with rasterio.Env(**gdal_options(location), **_this_version(location)), failures_raised():
+        with rasterio.Env(**gdal_options(location) | _this_version(location)), failures_raised():
             yield
     except (RasterioError, OSError) as error:
         raise files.unreadable(location, error.__cause__ or error) from None
