@@ -79,9 +79,9 @@ class _Remaking:
         pinned = self.found.manifests.get(contents.get("pinned"), {}).get("artefacts", ())
         for settings in _as_published(self.store, contents, config) if used else ():
             named = self.run(settings, number, set())
-            # A run does not ask for the parents of a result that it has, so it is made anew too.
-            unasked = needing(self.found.artefacts, self.wanted) & own - named
-            if unasked and contents["report"]["artefact"] in named:
+            # A run skips what only leads to results that it has, so those are made anew too.
+            left = needing(self.found.artefacts, self.wanted) & own
+            if left and named & {*left, contents["report"]["artefact"]}:
                 self.run(settings, number, named & own - {contents["report"]["record"], *pinned})
             if not needing(self.found.artefacts, self.wanted) & own:
                 return

@@ -1,3 +1,4 @@
+import errno
 import threading
 import time
 from pathlib import Path
@@ -6,10 +7,11 @@ import pytest
 import xarray as xr
 
 import lsm_cloud
+from lsm_cloud.errors import PassingError
 from lsm_cloud.grid import Window
 from lsm_cloud.pipeline import run as running
-from lsm_cloud.store import Artefact, Store, leases
-from lsm_cloud.store.leases import PRUNING, Claims, Lease
+from lsm_cloud.store import Artefact, Store, disk, leases
+from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune
 from lsm_cloud.store.versions import publish, versions
 from lsm_cloud.tiles import tile_pass
@@ -87,3 +89,68 @@ def test_receipts_go_with_their_artefact_even_while_another_job_runs(store, runn
     assert list(tile_pass(runner, "a", store, artefact, tiles, lambda tile: {"again": 1})) == [
         {"again": 1}
     ]
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff\0", b"nan"])
+def test_a_garbled_lease_is_a_dead_one(store, data):
+    for kind in (RUNNING, PRUNING):
+        store.write(f"leases/{kind}/{'a' * 32}/alive", data)
+    with Claims(store, ()) as claims:
+        claims.claim("a")
+    prune(store)
+    assert store.listing("leases") == []
+
+
+def test_a_job_says_that_it_waits_and_soon_gives_up_on_a_killed_prune(store, monkeypatch, caplog):
+    monkeypatch.setattr(leases, "SILENCE_SECONDS", 0.1)
+    store.write(f"leases/{PRUNING}/{'a' * 32}/alive", str(time.time()).encode())
+    with Claims(store, ()) as claims:
+        claims.claim("a")
+    assert "Waiting for `lsm prune`" in caplog.text
+    assert store.listing("leases") == []
+
+
+def test_a_job_whose_lease_expired_and_was_pruned_stops_and_vouches_for_nothing(store, monkeypatch):
+    with Claims(store, ()) as claims:
+        claims.claim((half := Artefact.of(store, "half")).key)
+        half.write("first", b"1")
+        monkeypatch.setattr(leases, "EXPIRY_SECONDS", 0)
+        claims.require_held()
+        assert prune(store).artefacts == [half.key]
+        half.finish()
+        with pytest.raises(PassingError, match="has deleted its work"):
+            claims.require_held()
+    assert not half.done
+
+
+def test_a_full_disk_is_pruned(store, monkeypatch):
+    keys, write_file = sorted(made(store, f"old{n}").key for n in range(6)), disk.write_file
+
+    def write_if_room(path, parts):
+        if len(store.names("artefacts")) > 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_file(path, parts)
+
+    monkeypatch.setattr(disk, "write_file", write_if_room)
+    assert prune(store).artefacts == keys
+    assert store.names("artefacts") == store.listing("leases") == []
+
+
+@pytest.mark.parametrize("scheme", ["", "memory://"])
+def test_a_run_that_is_overtaken_by_another_and_a_prune_starts_again(
+    small, run, monkeypatch, scheme
+):
+    small["store"] = scheme + small["store"]
+    expected, work = run(small).maps["zone"].load(), running._work
+
+    def overtaken(*arguments):
+        study = work(*arguments)
+        monkeypatch.setattr(running, "_work", work)
+        run(small, zones="quantiles")
+        prune(Store(small["store"]), keep=1)
+        return study
+
+    monkeypatch.setattr(running, "_work", overtaken)
+    study = run(small)
+    assert study.version == 3
+    xr.testing.assert_equal(study.maps["zone"], expected)

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,13 +9,24 @@ from lsm_cloud.store import Store
 from lsm_cloud.store.versions import publish, read_manifest, versions
 
 
-def test_of_many_runs_racing_for_a_version_one_wins_and_its_manifest_stands(tmp_path):
+def test_of_many_runs_racing_for_a_version_one_wins_even_without_hard_links(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")
     store = Store(str(tmp_path))
     with ThreadPoolExecutor(8) as pool:
         won = list(pool.map(lambda racer: publish(store, 1, {"racer": racer}), range(16)))
     assert sum(won) == 1
     assert read_manifest(store)["racer"] == won.index(True)
     assert versions(store) == [1]
+
+
+def test_a_version_whose_run_died_as_it_published_is_completed_by_the_next(tmp_path):
+    store = Store(str(tmp_path))
+    publish(store, 1, {"racer": "first"})
+    (tmp_path / "versions/.000001.json.claim").mkdir()
+    (tmp_path / "versions/000001.json").rename(tmp_path / "versions/.000001.json.claim/data")
+    assert not publish(store, 1, {"racer": "second"})
+    assert read_manifest(store)["racer"] == "first"
+    assert store.names("versions") == ["000001.json"]
 
 
 def test_a_store_of_a_later_format_is_refused(tmp_path):
