@@ -43,7 +43,7 @@ def signed(location: str) -> str:
                     del sas.TOKEN_CACHE[name]
             return sas.sign(url)
     except requests.HTTPError as error:
-        said = f"it answers {error.response.status_code} {error.response.reason}"
+        said = str(error)
     except (ValueError, TypeError):
         # The answer is not quoted, since it may hold a signature.
         said = "its answer is no signature"

@@ -32,7 +32,7 @@ HEIGHTS = (HEIGHTS + np.random.default_rng(0).random(HEIGHTS.shape)).astype("flo
 def served(tmp_path, monkeypatch):
     """The address at which `tmp_path` is served."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    command = [sys.executable, Path(__file__).with_name("server.py"), tmp_path]
+    command = [sys.executable, Path(__file__).with_name("tagging_server.py"), tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield f"http://127.0.0.1:{server.stdout.readline().strip()}"
         server.terminate()

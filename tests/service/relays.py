@@ -83,7 +83,9 @@ class _Request(BaseHTTPRequestHandler):
             status, headers, body = self.server.answers.pop(0)
         else:
             shown, real = self.server.renamed
-            self.minio.request(self.command, self.path.replace(shown, real), body, dict(self.headers))
+            self.minio.request(
+                self.command, self.path.replace(shown, real), body, dict(self.headers)
+            )
             answer = self.minio.getresponse()
             status, headers, body = answer.status, dict(answer.headers), answer.read()
             if shown and "list-type" in self.path:
