@@ -59,10 +59,6 @@ def kind(location: str) -> str | None:
     return None if side_files(location) is None else RASTER
 
 
-def is_raster(location: str) -> bool:
-    return kind(location) == RASTER
-
-
 def _datasets(folder: Path) -> Iterator[Path]:
     """The files at any depth, less side files. A Zarr store or a geodatabase counts as one."""
     found = sorted(path for path in folder.iterdir() if not path.name.startswith("."))

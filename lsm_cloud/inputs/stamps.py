@@ -16,6 +16,7 @@ from lsm_cloud.inputs import files, formats
 
 # A disk's clock ticks at least this often in seconds; the second, if it keeps only whole ones.
 TICK, COARSE_TICK = 0.02, 2.0
+_GONE = FileNotFoundError, NotADirectoryError
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,10 @@ def stamp(file: str) -> Stamp:
         raise files.unreadable(file, error) from None
 
 
-def stamp_unless_gone(file: str, gone: tuple[type[OSError], ...] = ()) -> Stamp | None:
+def stamp_unless_gone(file: str, gone: tuple[type[OSError], ...] = _GONE) -> Stamp | None:
     try:
         return _ask(file)
-    except (FileNotFoundError, NotADirectoryError, *gone):
+    except gone:
         return None
     except OSError as error:
         raise files.unreadable(file, error) from None
@@ -88,7 +89,7 @@ def stamp_unless_gone(file: str, gone: tuple[type[OSError], ...] = ()) -> Stamp 
 
 def stamp_if_there(file: str) -> Stamp | None:
     """None for a missing file, which a bucket that may not be listed calls forbidden."""
-    return stamp_unless_gone(file, (PermissionError,))
+    return stamp_unless_gone(file, (*_GONE, PermissionError))
 
 
 def _unsettled(stat: os.stat_result) -> float:
