@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 import google_crc32c
+import numpy as np
 
 import lsm_cloud
 from benchmarks.commands import saved
@@ -34,10 +36,17 @@ def rows(cells: float = 25e6) -> Iterator[Row]:
     name = f"{cells / 1e6:.0f}M cells"
     summing: list[float] = []
     flushing: list[float] = []
+    extend = _timed(google_crc32c.extend, summing)
+
+    def mapped_first(checksum: int, data: Any) -> int:
+        # Whoever first touches a file's pages pays for mapping them, with checksums or without.
+        np.frombuffer(data, np.uint8)[:: 16 * mmap.PAGESIZE].sum()
+        return extend(checksum, data)
+
     with TemporaryDirectory() as folder:
-        settings = generate(Path(folder), cells, round(cells / 3000))
+        settings = generate(Path(folder), cells, round(cells / 3000), country=False)
         with (
-            patch.object(google_crc32c, "extend", _timed(google_crc32c.extend, summing)),
+            patch.object(google_crc32c, "extend", mapped_first),
             patch.object(disk, "flush_tree", _timed(disk.flush_tree, flushing)),
         ):
             start = cpu_seconds()
