@@ -54,11 +54,11 @@ print(identify([{path!r}], Store({store.url!r})), "rasterio" in sys.modules)
     assert said.split() == [placed, "False"]
 
 
-def test_a_setting_of_gdals_in_the_environment_hides_no_side_file(tmp_path, monkeypatch):
-    monkeypatch.setenv("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR")
+def test_a_setting_of_gdals_from_elsewhere_hides_no_side_file(tmp_path):
     path = write_raster(tmp_path / "a.tif", ROUGH, None, None)
     (tmp_path / "a.tfw").write_text(WORLD.format(500_005))
-    assert open_raster(path, UTM).transform.c == 500_000
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+        assert open_raster(path, UTM).transform.c == 500_000
 
 
 def test_a_tile_that_is_placed_by_its_name_is_known_by_its_name(tmp_path):
