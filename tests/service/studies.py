@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lsm_cloud.store import Store
+from lsm_cloud.store.objects import Objects
 
 SCHEDULED = {
     "schedule": "0 3 * * *",
@@ -19,7 +19,8 @@ SCHEDULED = {
 
 
 def upload(folder, url):
-    store = Store(url)
+    """Copy the files as they are, with the checksums that they have."""
+    store = Objects(url)
     files = [path for path in folder.rglob("*") if path.is_file()]
     store.write_all({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
 
