@@ -74,7 +74,9 @@ class Process:
 
     def __init__(self, command, folder, env=None):
         folder.mkdir(parents=True, exist_ok=True)
-        inherited = {name: os.environ[name] for name in ["PYTHONPATH"] if name in os.environ}
+        # Results are compared bit for bit, which needs the same BLAS kernels on both sides.
+        names = ["PYTHONPATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]
+        inherited = {name: os.environ[name] for name in names if name in os.environ}
         self.command, self.folder = [str(part) for part in command], folder
         self.env = {
             "PATH": PATH,
