@@ -49,7 +49,8 @@ def verify_study(study: str, mend: bool, workers: int | None, scheduler: str | N
             if mend
             else "`lsm verify STUDY --repair` makes it again."
         )
-        raise DamageError(f"The store {store.url} has damage in {len(damaged):,} files. {remedy}")
+        count = f"{len(damaged):,} file{'s' * (len(damaged) > 1)}"
+        raise DamageError(f"The store {store.url} has damage in {count}. {remedy}")
     print("No damage was found." if not mend else "No damage is left.")
 
 

@@ -82,7 +82,7 @@ class _Remaking:
             # A run skips what only leads to results that it has, so those are made anew too.
             left = needing(self.found.artefacts, self.wanted) & own
             if left and named & {*left, contents["report"]["artefact"]}:
-                self.run(settings, number, named & own - {contents["report"]["record"], *pinned})
+                self.run(settings, number, own - {contents["report"]["record"], *pinned})
             if not needing(self.found.artefacts, self.wanted) & own:
                 return
 

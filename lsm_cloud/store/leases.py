@@ -12,7 +12,7 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Self
 
@@ -67,8 +67,8 @@ class Lease:
 
     def held(self) -> bool:
         """Whether nobody has taken it for dead. Once lost, a lease is never held again."""
-        # Only one that has missed a renewal can have been taken, so no other costs a request.
-        late = time.time() - self._renewed > min(2 * RENEW_SECONDS[self._kind], EXPIRY_SECONDS)
+        # One that was renewed just now is safe, so asking about it would be a wasted request.
+        late = time.time() - self._renewed > min(RENEW_SECONDS[self._kind] * 0.9, EXPIRY_SECONDS)
         if self.started and late and not self._store.exists(f"{self.folder}/alive"):
             self._lost = True
         return not self._lost
@@ -162,7 +162,8 @@ class Claims(Lease):
         else:
             # What was finished since the prune may lack what was written before it.
             self._store.delete("progress")
-            for key in self.keys.intersection(unpublished(self._store)) - claimed(self._store):
+            busy = claimed(self._store, live_leases(self._store, RUNNING))
+            for key in self.keys.intersection(unpublished(self._store)) - busy:
                 self._store.delete(Artefact(self._store, key).name(DONE))
         super()._release()
 
@@ -185,10 +186,10 @@ def live_leases(store: Store, kind: str) -> dict[str, float]:
     return live
 
 
-def claimed(store: Store) -> set[str]:
-    """The artefacts that running jobs have named."""
+def claimed(store: Store, folders: Iterable[str]) -> set[str]:
+    """The artefacts that the jobs with these leases have named."""
     keys: set[str] = set()
-    for folder in live_leases(store, RUNNING):
+    for folder in folders:
         for name in filter(str.isdigit, store.names(folder)):
             with suppress(FileNotFoundError):
                 keys.update(store.read(f"{folder}/{name}").decode(errors="replace").split("\n"))

@@ -29,14 +29,16 @@ def prune(store: Store, keep: int | None = None, dry_run: bool = False) -> Prune
     if not stored_keys(store):
         read_manifest(store)
     if dry_run:
-        return _plan(store, keep)
+        return _plan(store, keep, claimed(store, live_leases(store, RUNNING)))
     rounds: list[Pruned] = []
     with Lease(store, PRUNING) as lease:
         while True:
             # On a full disk no job can claim anything either, so a little may go without a lease.
             leased = _start_unless_full(lease)
             _delete_dead_leases(store, lease)
-            rounds.append(plan := _plan(store, keep, None if leased else 2 ** len(rounds)))
+            # Claims are read first: a job that ends meanwhile has published by the time we look.
+            busy = claimed(store, leases(store, RUNNING))
+            rounds.append(plan := _plan(store, keep, busy, None if leased else 2 ** len(rounds)))
             for name in _in_safe_order(store, plan):
                 if not lease.held():
                     raise StoreUnavailableError(
@@ -65,14 +67,12 @@ def _delete_dead_leases(store: Store, own: Lease) -> None:
     """They go before the claims are read, so that a job which wakes knows of its loss."""
     for kind in (RUNNING, PRUNING):
         for folder in set(leases(store, kind)) - {own.folder, *live_leases(store, kind)}:
-            # One without `alive` is just being made.
-            if store.exists(f"{folder}/alive") and folder not in live_leases(store, kind):
+            # An empty one is just being made.
+            if store.listing(folder) and folder not in live_leases(store, kind):
                 store.delete(folder)
 
 
-def _plan(store: Store, keep: int | None, most: int | None = None) -> Pruned:
-    # Claims are read first: a job that ends meanwhile has published by the time we look.
-    busy = claimed(store)
+def _plan(store: Store, keep: int | None, busy: set[str], most: int | None = None) -> Pruned:
     published = versions(store)
     kept = {number: read_manifest(store, number) for number in published[-(keep or 0) :]}
     for manifest in list(kept.values()):

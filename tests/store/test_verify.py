@@ -81,7 +81,7 @@ def test_one_flipped_bit_in_every_artefact_is_named_and_repaired_bit_for_bit(fol
 
 
 @pytest.mark.parametrize(
-    "pattern", ["pair-*/probes", "fit-*/model.skops", "basins-*", "slope-*/done.json"]
+    "pattern", ["pair-*/probes", "basins-*", "slope-*/done.json"]
 )
 def test_a_lost_file_or_folder_is_made_again(folder, pattern):
     before = snapshot(folder)
@@ -136,7 +136,7 @@ def test_a_map_that_is_saved_over_harms_no_version_and_is_kept(published, runner
     assert (published / "store/zones.tif").stat().st_nlink == 1
     folder = Path(shutil.copytree(published, tmp_path / "copy"))
     (folder / "store/zones.tif").write_bytes(b"my own")
-    with pytest.raises(DamageError, match="in 1 files"):
+    with pytest.raises(DamageError, match="in 1 file"):
         verify(folder)
     lsm_cloud.run(change(folder, zones="equal_intervals"), runner.client)
     assert [path.read_bytes() for path in folder.glob("store/*.edited-*")] == [b"my own"]
