@@ -93,7 +93,8 @@ class _Remaking:
         """
         keys = frozenset(needing(self.found.artefacts, self.damaged) | also)
         folder = f"{REPAIRS}/{uuid.uuid4().hex}"
-        aside, named = Aside(self.store.url, folder=folder, keys=keys, newest=version), set()
+        aside = Aside(self.store.url, folder=folder, keys=keys, newest=version)
+        named: set[str] = set()
 
         def claim(*keys: str) -> None:
             named.update(keys)

@@ -102,6 +102,7 @@ def test_a_garbled_lease_is_a_dead_one(store, data):
 
 
 def test_a_job_says_that_it_waits_and_soon_gives_up_on_a_killed_prune(store, monkeypatch, caplog):
+    caplog.set_level("WARNING")
     monkeypatch.setattr(leases, "SILENCE_SECONDS", 0.1)
     store.write(f"leases/{PRUNING}/{'a' * 32}/alive", str(time.time()).encode())
     with Claims(store, ()) as claims:

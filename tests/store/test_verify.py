@@ -1,12 +1,15 @@
+import io
 import shutil
 import tarfile
 from pathlib import Path
 
+import geopandas as gpd
 import pytest
 import yaml
 
 import lsm_cloud
 from lsm_cloud.cli.verifying import verify_study
+from lsm_cloud.pipeline.deformation.candidates import as_geopackage
 from lsm_cloud.pipeline.showing import show_newest
 from lsm_cloud.store import DamageError, Store
 from tests.store.format_1 import ARCHIVE
@@ -80,9 +83,7 @@ def test_one_flipped_bit_in_every_artefact_is_named_and_repaired_bit_for_bit(fol
     assert [path for path in before if after.get(path) != before[path]] == []
 
 
-@pytest.mark.parametrize(
-    "pattern", ["pair-*/probes", "basins-*", "slope-*/done.json"]
-)
+@pytest.mark.parametrize("pattern", ["pair-*/probes", "basins-*", "slope-*/done.json"])
 def test_a_lost_file_or_folder_is_made_again(folder, pattern):
     before = snapshot(folder)
     lost = min((folder / "store/artefacts").glob(pattern))
@@ -133,6 +134,7 @@ def test_garbled_small_files_stop_no_run(folder, runner):
 
 
 def test_a_map_that_is_saved_over_harms_no_version_and_is_kept(published, runner, tmp_path, caplog):
+    caplog.set_level("WARNING")
     assert (published / "store/zones.tif").stat().st_nlink == 1
     folder = Path(shutil.copytree(published, tmp_path / "copy"))
     (folder / "store/zones.tif").write_bytes(b"my own")
@@ -155,3 +157,9 @@ def test_format_1_is_unchecked_and_its_hard_links_become_copies(tmp_path, capsys
     show_newest(Store(str(tmp_path / "store")))
     assert [top.stat().st_nlink for top in tops] == [1, 1]
     assert [path.read_bytes() for path in tmp_path.glob("store/*.edited-*")] == [b"my own"]
+
+
+def test_equal_candidates_are_equal_bytes_that_gdal_reads(published):
+    candidates = lsm_cloud.open(published / "store").candidates
+    (data,) = {as_geopackage(candidates) for _ in range(12)}
+    assert gpd.read_file(io.BytesIO(data))["id"].tolist() == candidates["id"].tolist()

@@ -138,7 +138,10 @@ def as_geopackage(table: gpd.GeoDataFrame) -> bytes:
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         database.deserialize(buffer.getvalue())
         database.execute("UPDATE gpkg_contents SET last_change = '2000-01-01T00:00:00.000Z'")
-        return database.serialize()
+        data = bytearray(database.serialize())
+    # SQLite's header holds the count of changes twice, and that too varies from run to run.
+    data[24:28] = data[92:96] = (1).to_bytes(4)
+    return bytes(data)
 
 
 def for_review(job: Job, candidates: Artefact) -> str:
