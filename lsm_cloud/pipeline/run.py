@@ -25,7 +25,7 @@ from lsm_cloud.pipeline.stages import require_inputs_for, stages
 from lsm_cloud.report import notebook
 from lsm_cloud.store import Artefact, DamageError, Store
 from lsm_cloud.store.artefact import to_json
-from lsm_cloud.store.leases import Claims
+from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish, read_manifest, versions
 from lsm_cloud.study import Study
 from lsm_cloud.tiles import Runner
@@ -67,6 +67,7 @@ def run_on(
         if not store.local:
             # The stages ask for these one by one, which is slow from afar.
             store.recall(Artefact(store, key).name("done.json") for key in published)
+        recover_if_cut_off(store)
         with Claims(store, published, runner.go_on) as claims:
             job = Job(store, runner, claim=claims.claim)
             try:

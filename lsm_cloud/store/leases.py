@@ -103,17 +103,6 @@ class Claims(Lease):
         self.keys: set[str] = set()
         self._lock = threading.Lock()
 
-    def __enter__(self) -> Self:
-        store = self._store
-        if store.local and not store.read_only:
-            others = leases(store, RUNNING)
-            # Just after a power cut, the lease of the run that it ended still looks alive.
-            if suspects := [own for own in others if not store.exists(f"{own}/recovered")]:
-                dead = set(suspects) - set(live_leases(store, RUNNING))
-                recover(store)
-                store.write_all({f"{folder}/recovered": b"" for folder in dead})
-        return self
-
     def claim(self, *keys: str) -> None:
         """Keep artefacts from being pruned, from before they are first looked at.
 
@@ -166,6 +155,17 @@ class Claims(Lease):
             for key in self.keys.intersection(unpublished(self._store)) - busy:
                 self._store.delete(Artefact(self._store, key).name(DONE))
         super()._release()
+
+
+def recover_if_cut_off(store: Store) -> None:
+    """Check the unpublished work on a disk, if some run has not given up its lease."""
+    if not store.local:
+        return
+    # Just after a power cut, the lease of the run that it ended still looks alive.
+    if suspects := [own for own in leases(store, RUNNING) if not store.exists(f"{own}/recovered")]:
+        dead = set(suspects) - set(live_leases(store, RUNNING))
+        recover(store)
+        store.write_all({f"{folder}/recovered": b"" for folder in dead})
 
 
 def leases(store: Store, kind: str) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.store import Artefact, DamageError, Raster, Store
-from lsm_cloud.store.leases import Claims
+from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish
 from lsm_cloud.tiles import write_rasters
 from tests.conftest import ground_of
@@ -70,8 +70,8 @@ def test_after_a_power_cut_only_the_tiles_that_were_lost_are_made_again(new_job,
     leave_a_lease(store)
     harm(Path(store.path(raster.chunk_names[1])))
     next(Path(store.url).glob("progress/*/16_0.npz")).write_bytes(b"garbled")
-    with Claims(store, ()):
-        attempt(2, lambda summaries: {})
+    recover_if_cut_off(store)
+    attempt(2, lambda summaries: {})
     assert raster.read(grid.extent)[::16, ::16].tolist() == [[1, 2], [2, 1]]
 
 
@@ -86,8 +86,8 @@ def test_after_a_power_cut_unsound_work_no_longer_counts_as_done(tmp_path):
     leave_a_lease(store)
     for artefact in (pair, published):
         (tmp_path / artefact.name("probes")).write_bytes(bytes(8))
-    with Claims(store, ()):
-        assert [own.done for own in (sound, pair, catalogue, published)] == [1, 0, 0, 1]
+    recover_if_cut_off(store)
+    assert [own.done for own in (sound, pair, catalogue, published)] == [1, 0, 0, 1]
 
 
 def test_a_raster_that_lost_a_tile_on_the_way_is_not_finished(new_job):
@@ -105,3 +105,11 @@ def test_a_raster_that_lost_a_tile_on_the_way_is_not_finished(new_job):
         write_rasters(job.runner, "copy", [raster], task, lose_one)
     write_rasters(job.runner, "copy", [raster], task)
     assert (raster.read(grid.extent) == 1).all()
+
+
+def test_a_run_continues_after_a_power_cut_to_the_same_factors(small, run):
+    slope = (before := run(small, until="factors")).rasters("factors")["slope"]
+    expected = before.factors["slope"].values
+    leave_a_lease(before.store)
+    Path(before.store.path(slope.chunk_names[0])).write_bytes(b"")
+    np.testing.assert_array_equal(run(small, until="factors").factors["slope"], expected)

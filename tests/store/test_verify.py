@@ -1,4 +1,3 @@
-import io
 import shutil
 import tarfile
 from pathlib import Path
@@ -72,6 +71,8 @@ def test_one_flipped_bit_in_every_artefact_is_named_and_repaired_bit_for_bit(fol
         if (artefact / "done.json").exists():
             files = [path for path in artefact.rglob("*") if path.is_file()]
             harmed.append(max(files, key=lambda path: path.stat().st_size))
+    # A killed run's lease must not stand in the way.
+    Store(str(folder / "store")).write(f"leases/running/{'a' * 32}/alive", b"0")
     for path in harmed:
         flip(path)
     with pytest.raises(DamageError, match="--repair"):
@@ -159,7 +160,8 @@ def test_format_1_is_unchecked_and_its_hard_links_become_copies(tmp_path, capsys
     assert [path.read_bytes() for path in tmp_path.glob("store/*.edited-*")] == [b"my own"]
 
 
-def test_equal_candidates_are_equal_bytes_that_gdal_reads(published):
+def test_equal_candidates_are_equal_bytes_that_gdal_reads(published, tmp_path):
     candidates = lsm_cloud.open(published / "store").candidates
     (data,) = {as_geopackage(candidates) for _ in range(12)}
-    assert gpd.read_file(io.BytesIO(data))["id"].tolist() == candidates["id"].tolist()
+    (file := tmp_path / "candidates.gpkg").write_bytes(data)
+    assert gpd.read_file(file)["id"].tolist() == candidates["id"].tolist()
