@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 
 import lsm_cloud
 from benchmarks.timing import Row
-from lsm_cloud.evaluation.splits import spatial_split
+from lsm_cloud.validation.splits import spatial_split
 
 DATA = Path(__file__).parents[1] / "data"
 SIMPLE = ["elevation", "slope", "aspect", "plan_curvature", "profile_curvature", "tpi", "tri"]

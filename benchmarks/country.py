@@ -14,7 +14,7 @@ from benchmarks.commands import Cost, lsm_run, saved, stored_bytes, traced_run
 from benchmarks.generated import generate
 from benchmarks.timing import Row
 from lsm_cloud.config.study import load
-from lsm_cloud.pipeline.check import check
+from lsm_cloud.runs.check import check
 
 WORKERS = 2
 CELLS_PER_LANDSLIDE = 3000

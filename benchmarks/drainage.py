@@ -20,16 +20,19 @@ import shapely
 from pyproj import CRS
 
 from benchmarks.timing import Row, best, cpu_seconds
-from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.hydrology import distance, segments
-from lsm_cloud.pipeline.distance import store_segments, to_segments
-from lsm_cloud.pipeline.drainage import derive
-from lsm_cloud.pipeline.drainage.network import Network
-from lsm_cloud.pipeline.job import Ground, Job
+from lsm_cloud.distance import segments
+from lsm_cloud.distance import transform as distance
+from lsm_cloud.distance.steps import store_segments, to_segments
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.passes import write_rasters
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.hydrology.settings import DrainageSettings
+from lsm_cloud.hydrology.steps import derive
+from lsm_cloud.hydrology.steps.network import Network
+from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import Raster, Store
-from lsm_cloud.tiles import Runner, write_rasters
 
 SIZE, TILE = 30.0, 1024
 Work = Callable[[Job, Ground], Any]

@@ -17,12 +17,12 @@ from scipy.stats import spearmanr
 from benchmarks.drainage import SIZE, square, stored_ground
 from benchmarks.terrain import ZIGUI, run_saga, save_grid
 from benchmarks.timing import Row
-from lsm_cloud.config.drainage import DrainageSettings
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.pipeline.drainage import derive
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.hydrology.settings import DrainageSettings
+from lsm_cloud.hydrology.steps import derive
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
 
 SIDE = 640
 TOOLS = ("ta_morphometry 0 ", "ta_morphometry 14", "ta_pre", "ta_hydro", "ta_chan", "grid_tools")

@@ -13,7 +13,7 @@ import shapely
 
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 
 COARSE, DETAIL = 600, 700
 FILE_CELLS = 3600

@@ -13,9 +13,10 @@ import numpy as np
 from benchmarks.commands import Cost, lsm_run, saved
 from benchmarks.generated import generate
 from benchmarks.timing import Row
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.engine.passes import write_rasters
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.tiles import Runner, write_rasters
 
 
 def _whole(cells: float) -> Cost:

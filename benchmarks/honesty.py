@@ -15,9 +15,9 @@ import lsm_cloud
 from benchmarks.timing import Row
 from lsm_cloud.demo.study import write_raster
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.report.verdict import shows_skill
-from lsm_cloud.tiles import Runner
 
 SEEDS, SIDE, CELL = 20, 400, 30.0
 

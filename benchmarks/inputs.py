@@ -21,12 +21,12 @@ import shapely
 from affine import Affine
 
 from benchmarks.timing import Row, best, cpu_seconds, race
-from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.grid import Grid
-from lsm_cloud.pipeline.inputs import prepare
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
+from lsm_cloud.inputs.steps.coverage import prepare
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
 
 CORES = min(os.cpu_count() or 1, 2)
 LAYOUTS = {

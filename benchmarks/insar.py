@@ -17,16 +17,16 @@ import shapely
 
 import lsm_cloud
 from benchmarks.timing import Row, best, cpu_seconds, race
-from lsm_cloud.config.insar import Stacking, Track
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.pipeline.deformation.catalogue import catalogue
-from lsm_cloud.pipeline.deformation.sums import stack
-from lsm_cloud.pipeline.deformation.vetting import vet
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.insar.settings import Stacking, Track
+from lsm_cloud.insar.steps.catalogue import catalogue
+from lsm_cloud.insar.steps.sums import stack
+from lsm_cloud.insar.steps.vetting import vet
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
 
 PIXEL = 80.0
 # A slide counts as observable if some track has this share of its motion in the line of sight.

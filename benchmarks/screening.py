@@ -18,15 +18,15 @@ from pyproj import CRS
 from scipy.ndimage import uniform_filter
 
 from benchmarks.timing import Row, best, race
-from lsm_cloud.config.screening import ClassSettings
-from lsm_cloud.evaluation.draws import Cell
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.pipeline.job import Job
-from lsm_cloud.pipeline.screening.census import take_census
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.screening import ReliefF, class_weights, cramers_v, natural_breaks
+from lsm_cloud.screening.settings import ClassSettings
+from lsm_cloud.screening.steps.class_counts import take_census
 from lsm_cloud.store import Raster, Store
 from lsm_cloud.store.lazy import dataset
-from lsm_cloud.tiles import Runner
 
 TILE = 1024
 CONTINUOUS, CATEGORICAL = 37, 3

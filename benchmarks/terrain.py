@@ -16,17 +16,18 @@ import rasterio
 from affine import Affine
 
 from benchmarks.timing import Row, best, race
-from lsm_cloud.config.factors import Bedding, Choice
-from lsm_cloud.config.inputs import DemInput, GridSettings
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.pipeline.factors import derive
-from lsm_cloud.pipeline.inputs import prepare
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.factors.catalogue import CATALOGUE, SETS, find
+from lsm_cloud.factors.settings import Bedding, Choice
+from lsm_cloud.factors.steps.derive import derive
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.inputs.settings import DemInput, GridSettings
+from lsm_cloud.inputs.steps.coverage import prepare
 from lsm_cloud.store import Store
-from lsm_cloud.terrain.catalogue import CATALOGUE, SETS, find, halo_for
+from lsm_cloud.terrain.entry import halo_for
 from lsm_cloud.terrain.surface import Block, measure
-from lsm_cloud.tiles import Runner
 
 SIZE, TILE = 30.0, 1024
 TWELVE = ["slope", "aspect", *(name for name in CATALOGUE if name.endswith("_curvature"))]

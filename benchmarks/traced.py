@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lsm_cloud.cli import main
-from lsm_cloud.tiles.parcels import Work
+from lsm_cloud.engine.payload import Work
 
 spans: list[tuple[float, float]] = []
 untimed = Work.__call__

@@ -29,7 +29,7 @@ from benchmarks.timing import Row
 from benchmarks.whole import KAGHAN
 from lsm_cloud.cli.commands import app
 from lsm_cloud.demo import insar
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.models import NAMES
 from lsm_cloud.store import Store
 from tests.service.programs import KEYS, Minio, aws_settings

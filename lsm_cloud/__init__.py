@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lsm_cloud import models, screening
     from lsm_cloud.config.study import StudyConfig
     from lsm_cloud.models.lazy import predict
-    from lsm_cloud.pipeline.run import run
+    from lsm_cloud.runs.run import run
     from lsm_cloud.study import Study, open
 
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
 
 # Imported on first use, so that `lsm --help` does not wait for the scientific stack.
 _HOMES = {
-    "run": "pipeline.run",
+    "run": "runs.run",
     "open": "study",
     "Study": "study",
     "StudyConfig": "config.study",

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.study import load
 from lsm_cloud.errors import LsmError
-from lsm_cloud.grid import Grid
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.models.stored import StoredModel
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.store.trained_model import StoredModel
 from lsm_cloud.store.versions import read_manifest
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Study:
     @cached_property
     def deformation(self) -> dict[str, xr.Dataset]:
         """For each radar track its `velocity` (mm/year toward the satellite), error and more."""
-        from lsm_cloud.export.deformation import track_dataset
+        from lsm_cloud.insar.datasets import track_dataset
 
         tracks = self.contents.get("deformation", {}).get("tracks", {})
         return {name: track_dataset(self.store, track) for name, track in tracks.items()}
@@ -102,13 +102,13 @@ class Study:
     @cached_property
     def motion(self) -> xr.Dataset:
         """The tracks together: `east`, `up` and `downslope` in mm/year, and `activity`."""
-        from lsm_cloud.export.deformation import motion_dataset
+        from lsm_cloud.insar.datasets import motion_dataset
 
         return motion_dataset(self.store, self._radar())
 
     def stack(self, track: str) -> xr.Dataset:
         """A track's stored pairs: `displacement` in mm and `coherence`, on (pair, y, x)."""
-        from lsm_cloud.export.deformation import stack_dataset
+        from lsm_cloud.insar.datasets import stack_dataset
 
         tracks = self._radar()["tracks"]
         return stack_dataset(Artefact(self.store, self.tables.artefacts["pairs"]), tracks, track)
@@ -116,7 +116,7 @@ class Study:
     @cached_property
     def candidates(self) -> gpd.GeoDataFrame:
         """The moving slopes, fastest first; none in a study without radar."""
-        from lsm_cloud.export.deformation import no_candidates, read_candidates
+        from lsm_cloud.insar.datasets import no_candidates, read_candidates
 
         if "candidates" not in self.tables:
             return no_candidates(self.grid.crs)

@@ -8,10 +8,12 @@ from hypothesis import HealthCheck, settings
 from pyproj import CRS
 
 from lsm_cloud.cli import main
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.pipeline.job import Ground, Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.passes import write_rasters
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import Raster, Store
-from lsm_cloud.tiles import Runner, write_rasters
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 

@@ -33,7 +33,7 @@ def main() -> None:
     except Exception as error:
         import traceback
 
-        from lsm_cloud.inputs.files import unsigned
+        from lsm_cloud.io.files import unsigned
 
         if not isinstance(error, LsmError | OSError):
             print(unsigned(traceback.format_exc()), end="", file=sys.stderr)

@@ -39,7 +39,7 @@ def print_check(study: Path, workers: int | None) -> None:
     from pyproj import CRS
 
     from lsm_cloud.config.study import load
-    from lsm_cloud.pipeline.check import check
+    from lsm_cloud.runs.check import check
 
     config = load(study)
     result = check(config, workers)
@@ -105,8 +105,8 @@ def print_status(study: str) -> None:
 
 def print_diff(study: str, old: int | None, new: int | None, workers: int | None) -> None:
     import lsm_cloud
-    from lsm_cloud.pipeline.diff import CHANGES, diff
-    from lsm_cloud.tiles import Runner
+    from lsm_cloud.engine.runner import Runner
+    from lsm_cloud.publishing.diff import CHANGES, diff
 
     store = store_of(study)
     after = lsm_cloud.open(store.url, new)
@@ -149,7 +149,7 @@ def print_pruning(study: str, keep: int | None, dry_run: bool) -> None:
 
 
 def print_factors() -> None:
-    from lsm_cloud.terrain.catalogue import CATALOGUE, SETS
+    from lsm_cloud.factors.catalogue import CATALOGUE, SETS
 
     rows = [
         [name, entry.units or "-", entry.kind, "yes" if entry.radius else "", entry.long_name]

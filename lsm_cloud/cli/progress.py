@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lsm_cloud.tiles.runner import Progress
+from lsm_cloud.engine.runner import Progress
 
 SECONDS_BETWEEN_LINES = 30
 

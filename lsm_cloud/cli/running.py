@@ -13,17 +13,17 @@ from typing import Any
 
 from lsm_cloud.cli.progress import progress
 from lsm_cloud.config.study import load
+from lsm_cloud.engine.cluster import connect
+from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import HeldBackError, InputError, LsmError, PassingError, passing
-from lsm_cloud.inputs.files import unsigned
-from lsm_cloud.pipeline.report import GEOTIFFS, MOST_GEOTIFF_CELLS
-from lsm_cloud.pipeline.run import run_on
+from lsm_cloud.io.files import unsigned
+from lsm_cloud.publishing.steps import GEOTIFFS, MOST_GEOTIFF_CELLS
 from lsm_cloud.report.verdict import verdict
+from lsm_cloud.runs.run import run_on
 from lsm_cloud.store import Store
 from lsm_cloud.store.raster import GROUP
 from lsm_cloud.store.versions import versions
 from lsm_cloud.study import Study
-from lsm_cloud.tiles import Runner
-from lsm_cloud.tiles.cluster import connect
 
 
 def run_studies(

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import files
-from lsm_cloud.pipeline.inputs.inspection import suggest
+from lsm_cloud.inputs.inspection import suggest
+from lsm_cloud.io import files
 
 # No space follows the # of an example, or removing the # alone would break the indentation.
 STARTER = """\

@@ -9,13 +9,13 @@ from pathlib import Path
 from lsm_cloud.cli.listings import store_of
 from lsm_cloud.cli.progress import progress
 from lsm_cloud.config.study import load
-from lsm_cloud.pipeline.repair import repair
-from lsm_cloud.pipeline.showing import differing, show_newest
+from lsm_cloud.engine.cluster import connect
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.publishing.top_files import differing, show_newest
+from lsm_cloud.runs.repair import repair
 from lsm_cloud.store import DamageError, Store
 from lsm_cloud.store.verify import Verified, verify
 from lsm_cloud.store.versions import versions
-from lsm_cloud.tiles import Runner
-from lsm_cloud.tiles.cluster import connect
 
 
 def verify_study(study: str, mend: bool, workers: int | None, scheduler: str | None) -> None:

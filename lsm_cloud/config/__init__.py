@@ -1,1 +1,1 @@
-"""The settings of a study."""
+"""A study's file, which gathers the settings of every feature."""

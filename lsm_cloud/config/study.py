@@ -10,16 +10,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from lsm_cloud.config.areas import Areas, Exposed, Regions
-from lsm_cloud.config.base import Location, Section, listed, switched
-from lsm_cloud.config.drainage import DrainageSettings
-from lsm_cloud.config.factors import Bedding, Factors, expand
-from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.config.insar import Insar
-from lsm_cloud.config.modelling import MapSettings, ModelChoice, Sampling, Validation, Zones
-from lsm_cloud.config.screening import Screening
+from lsm_cloud.areas.settings import Areas, Exposed, Regions
 from lsm_cloud.config.yaml_file import read_yaml
 from lsm_cloud.errors import InputError, unknown
+from lsm_cloud.factors.settings import Bedding, Factors, expand
+from lsm_cloud.hydrology.settings import DrainageSettings
+from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
+from lsm_cloud.insar.settings import Insar
+from lsm_cloud.mapping.settings import MapSettings, Zones
+from lsm_cloud.models.settings import ModelChoice
+from lsm_cloud.sampling.settings import Sampling
+from lsm_cloud.screening.settings import Screening
+from lsm_cloud.settings import Location, Section, listed, switched
+from lsm_cloud.validation.settings import Validation
 
 # A layer becomes a variable of the factors and a column of the samples, beside these.
 TAKEN = {

@@ -14,7 +14,7 @@ from pyproj import CRS
 from scipy import ndimage
 
 from lsm_cloud.demo.terrain import smooth_noise
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 
 WAVELENGTH = 0.055465763
 MM_PER_RADIAN = 1000 * WAVELENGTH / (4 * np.pi)

@@ -13,7 +13,7 @@ from scipy import ndimage
 from lsm_cloud.demo.insar import write_tracks
 from lsm_cloud.demo.terrain import mountains, smooth_noise
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 
 CELL = 25.0
 # Each rock's term in the logarithm of the landslide rate.

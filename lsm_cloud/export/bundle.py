@@ -17,13 +17,14 @@ from lsm_cloud.export.qgis import write_style
 from lsm_cloud.export.regions import Region, find_region, window_on
 from lsm_cloud.export.tables import write_csv, write_workbook
 from lsm_cloud.export.vectors import write_vectors
-from lsm_cloud.grid import Window
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.report.pictures import motion_layers
+from lsm_cloud.report.plots import Plots
 from lsm_cloud.report.style import palette_of
 from lsm_cloud.store import Artefact, Raster, fingerprint
 
 if TYPE_CHECKING:
-    from lsm_cloud.study import Study
+    from lsm_cloud.report.results import Results
 
 RASTERS = ("maps", "factors", "motion")
 WHOLE_STUDY = ("tables", "figures", "report")
@@ -46,7 +47,7 @@ class _File:
 
 
 def export(
-    study: Study,
+    study: Results,
     what: Sequence[str] = (),
     to: str | Path | None = None,
     region: str | None = None,
@@ -85,7 +86,7 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name).strip("._")[:120]
 
 
-def _plan(study: Study, what: Sequence[str], region: Region | None) -> list[_File]:
+def _plan(study: Results, what: Sequence[str], region: Region | None) -> list[_File]:
     rasters, files = _rasters(study), []
     for wanted in what:
         if wanted in WHOLE_STUDY and region:
@@ -105,7 +106,7 @@ def _plan(study: Study, what: Sequence[str], region: Region | None) -> list[_Fil
     return list({file.name: file for file in files}.values())
 
 
-def _rasters(study: Study) -> dict[tuple[str, str], tuple[Raster, Window]]:
+def _rasters(study: Results) -> dict[tuple[str, str], tuple[Raster, Window]]:
     """By group and name, each with the part of its grid that has data."""
     found = {
         (group, name): (raster, study.grid.extent)
@@ -117,7 +118,7 @@ def _rasters(study: Study) -> dict[tuple[str, str], tuple[Raster, Window]]:
 
 
 def _raster_files(
-    study: Study, key: tuple[str, str], raster: Raster, window: Window, region: Region | None
+    study: Results, key: tuple[str, str], raster: Raster, window: Window, region: Region | None
 ) -> Iterator[_File]:
     (group, name), mask = key, None
     if region and group == "motion":
@@ -131,20 +132,20 @@ def _raster_files(
         yield _File(f"{stem}.qml", partial(write_style, palette))
 
 
-def _tables(study: Study) -> Iterator[_File]:
+def _tables(study: Results) -> Iterator[_File]:
     tables = {name: t.drop(columns="geometry", errors="ignore") for name, t in study.tables.items()}
     yield _File("tables.xlsx", partial(write_workbook, tables))
     for name, table in tables.items():
         yield _File(f"tables/{_safe(name)}.csv", partial(write_csv, table))
 
 
-def _figures(study: Study) -> Iterator[_File]:
-    for name, figure in study.plot.all():
+def _figures(study: Results) -> Iterator[_File]:
+    for name, figure in Plots(study).all():
         for ending in ("svg", "png"):
             yield _File(f"figures/{_safe(name)}.{ending}", figure.save)
 
 
-def _report(study: Study) -> Iterator[_File]:
+def _report(study: Results) -> Iterator[_File]:
     def write(path: Path) -> None:
         page = Artefact(study.store, study.contents["report"]["artefact"])
         path.write_bytes(page.read("report.html"))

@@ -14,7 +14,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 
-from lsm_cloud.grid import Window
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.report.style import Palette
 from lsm_cloud.store import Raster
 

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zlib import crc32
 
 import numpy as np
 
+from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError, unknown
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.insar.lattice import hull
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.insar.radar_grid import hull
 from lsm_cloud.report.pictures import on_threads
 from lsm_cloud.spread import Spread
-from lsm_cloud.store import Artefact, Raster, fingerprint
+from lsm_cloud.store import fingerprint
 
 if TYPE_CHECKING:
     import geopandas as gpd
-    import pandas as pd
 
-    from lsm_cloud.study import Study
+    from lsm_cloud.report.results import Results
 
 
 @dataclass(frozen=True)
@@ -35,51 +35,13 @@ class Region:
     """Identifies its cells, since two files of polygons may have one name."""
 
 
-@dataclass(frozen=True)
-class NamedAreas:
-    """A study's `regions`, or one of its `summaries`."""
-
-    polygons: Raster
-    """The polygon that holds each cell, from 1; the later one where two overlap."""
-    names: Artefact
-    """The table `names`, sorted, and each polygon's place in it under `codes`."""
-
-    @classmethod
-    def all_of(cls, study: Study) -> dict[str, NamedAreas]:
-        store, grid = study.store, study.grid
-        return {
-            key: cls(Raster.from_dict(store, grid, own["polygons"]), Artefact(store, own["names"]))
-            for key, own in study.contents["areas"].items()
-        }
-
-    def table(self) -> pd.DataFrame:
-        return self.names.read_table("names")
-
-    def stretches(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The edges between runs of one area among the window's cells, row by row, and each area.
-
-        Areas are counted from 1 in the order of the names; 0 is outside all.
-        """
-        numbers = self.polygons.read(window).ravel()
-        edges = np.r_[0, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, len(numbers)]
-        return edges, _codes(self.names)[numbers[edges[:-1]]]
-
-    def read(self, window: Window) -> np.ndarray:
-        """Each cell's area."""
-        edges, codes = self.stretches(window)
-        return codes.repeat(np.diff(edges)).reshape(window.shape)
-
-
-@lru_cache(maxsize=4)
-def _codes(names: Artefact) -> np.ndarray:
-    return np.append(0, names.read_arrays("codes")["codes"] + 1).astype(np.int32)
-
-
-def find_region(study: Study, wanted: str) -> Region:
+def find_region(study: Results, wanted: str) -> Region:
     """A name among the regions and summaries, as it is or as `key/name`; or a file of polygons."""
     known = {
         f"{key}/{name}": (str(name), areas, code)
-        for key, areas in NamedAreas.all_of(study).items()
+        for key, areas in NamedAreas.all_of(
+            study.store, study.grid, study.contents["areas"]
+        ).items()
         for code, name in enumerate(areas.table()["name"], 1)
     }
     found = {full: entry for full, entry in known.items() if wanted in (full, entry[0])}
@@ -99,7 +61,7 @@ def find_region(study: Study, wanted: str) -> Region:
 def _from_file(grid: Grid, path: str) -> Region:
     import geopandas as gpd
 
-    from lsm_cloud.inputs.features import read_features
+    from lsm_cloud.io.vectors.features import read_features
 
     try:
         outline = read_features(str(Path(path).resolve())).polygons("A region needs them.")

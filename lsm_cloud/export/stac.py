@@ -9,14 +9,14 @@ from pyproj import CRS
 from rasterio.warp import transform_bounds
 
 from lsm_cloud.export.cog import file_type
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.crs import is_site_grid
+from lsm_cloud.geo.crs import is_site_grid
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.report.style import Palette
 from lsm_cloud.report.verdict import verdict
 from lsm_cloud.store import Raster
 
 if TYPE_CHECKING:
-    from lsm_cloud.study import Study
+    from lsm_cloud.report.results import Results
 
 PROJECTION = "https://stac-extensions.github.io/projection/v2.0.0/schema.json"
 FILE = "https://stac-extensions.github.io/file/v2.1.0/schema.json"
@@ -70,7 +70,7 @@ def _place(grid: Grid, window: Window) -> dict[str, Any]:
     return {"bbox": list(box), "geometry": {"type": "MultiPolygon", "coordinates": rings}}
 
 
-def item(study: Study, name: str, window: Window, content: str) -> dict[str, Any]:
+def item(study: Results, name: str, window: Window, content: str) -> dict[str, Any]:
     """An item with no assets yet. `content` identifies the results, whatever the study's name."""
     return {
         "type": "Feature",

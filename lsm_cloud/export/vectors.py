@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.export.outlines import outlines
-from lsm_cloud.export.regions import NamedAreas, Region
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.export.regions import Region
+from lsm_cloud.geo.grid import Grid, Window
 
 if TYPE_CHECKING:
-    from lsm_cloud.study import Study
+    from lsm_cloud.report.results import Results
 
 # Zones are outlined a square at a time, so that memory stays flat, and are cut at its sides.
 SQUARE = 2048
@@ -25,7 +26,7 @@ SQUARE = 2048
 MOST_OUTLINED_CELLS = 100_000_000
 
 
-def write_vectors(study: Study, region: Region | None, path: Path) -> list[str]:
+def write_vectors(study: Results, region: Region | None, path: Path) -> list[str]:
     """Returns what the user should know."""
     grid, maps, notes = study.grid, study.rasters("maps"), []
     window = region.window if region else grid.extent
@@ -52,7 +53,7 @@ def write_vectors(study: Study, region: Region | None, path: Path) -> list[str]:
             for number, part in enumerate(_outlines(grid, window, within(maps[name].read))):
                 part = part.rename(columns={"code": "zone"})
                 add(f"{name}s", part.assign(name=part["zone"].map(called)), "Polygon", number > 0)
-    for key, areas in NamedAreas.all_of(study).items():
+    for key, areas in NamedAreas.all_of(study.store, study.grid, study.contents["areas"]).items():
         if parts := list(_outlines(grid, window, within(areas.read))):
             whole = gpd.GeoDataFrame(pd.concat(parts)).dissolve("code")
             summary = study.tables[f"summary_{key}"].iloc[whole.index - 1]

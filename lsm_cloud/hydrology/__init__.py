@@ -1,1 +1,1 @@
-"""Drainage and distance, exact across tiles."""
+"""Drainage and the factors that follow from it, exact across tiles."""

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lsm_cloud.grid import Window
-from lsm_cloud.hydrology import places
-from lsm_cloud.hydrology.forest import basins, root_of
+from lsm_cloud.geo import places
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.hydrology.flow_graph import basins, root_of
 from lsm_cloud.kernel import kernel
 
 Summary = Mapping[str, np.ndarray]

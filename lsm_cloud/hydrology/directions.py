@@ -10,9 +10,9 @@ from functools import reduce
 
 import numpy as np
 
-from lsm_cloud.grid import Window
-from lsm_cloud.hydrology import places
-from lsm_cloud.hydrology.forest import NO_STEPS, Carry, Forest
+from lsm_cloud.geo import places
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.hydrology.flow_graph import NO_STEPS, Carry, Forest
 from lsm_cloud.kernel import kernel
 
 ROW_STEPS = np.array([-1, -1, 0, 1, 1, 1, 0, -1])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from lsm_cloud.hydrology.directions import DIAGONAL, neighbour_offsets
-from lsm_cloud.hydrology.forest import BATCH
+from lsm_cloud.hydrology.flow_graph import BATCH
 from lsm_cloud.kernel import kernel
 
 # Gradient^0.1 by the gradient's leading 16 bits, which is within 0.04% and ten times faster.

@@ -1,1 +1,1 @@
-"""Users' files and catalogues."""
+"""The DEM, the layers and the inventory, on the study's grid."""

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import shapely
 
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import crs
-from lsm_cloud.inputs.files import name
+from lsm_cloud.geo import crs
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.layout import cell_metres
-from lsm_cloud.inputs.rasters import RasterFile
+from lsm_cloud.io.files import name
+from lsm_cloud.io.rasters.raster_file import RasterFile
 
 # So many blocks of so many cells a side are looked at, spread over the study area.
 BLOCKS, BLOCK = 12, 256

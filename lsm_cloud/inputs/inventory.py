@@ -11,12 +11,12 @@ import pandas as pd
 import shapely
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Grid
-from lsm_cloud.hydrology.places import ranges
-from lsm_cloud.inputs import crs as systems
-from lsm_cloud.inputs import fields
-from lsm_cloud.inputs.features import Features, swapped_error
-from lsm_cloud.inputs.polygons import parts
+from lsm_cloud.geo import crs as systems
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.geo.places import ranges
+from lsm_cloud.geo.rasterising import parts
+from lsm_cloud.io.values import fields
+from lsm_cloud.io.vectors.features import Features, swapped_error
 
 FILTERED = "left out by `where`"
 NO_POSITION = "no position"

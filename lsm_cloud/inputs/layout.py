@@ -11,13 +11,13 @@ import numpy as np
 from pyproj import CRS, Geod
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs import crs as systems
-from lsm_cloud.inputs.mosaic import ALIGNED
-from lsm_cloud.inputs.rasters import RasterFile
+from lsm_cloud.geo import crs as systems
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.io.rasters.mosaic import ALIGNED
+from lsm_cloud.io.rasters.raster_file import RasterFile
 
 if TYPE_CHECKING:
-    from lsm_cloud.inputs.features import Features
+    from lsm_cloud.io.vectors.features import Features
 
 # The box around Asia holds 1e12 cells of 10 m.
 MOST_CELLS = 2 * 10**12

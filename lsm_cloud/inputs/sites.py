@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.polygons import parts, polygon_runs
-from lsm_cloud.inputs.runs import OWNER, by_tile, cells_of
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.rasterising import parts, polygon_runs
+from lsm_cloud.geo.runs import OWNER, by_tile, cells_of
 from lsm_cloud.spread import Spread
 
 # What a cell is to a site, from worst to best, and why a site with no better cell is dropped.

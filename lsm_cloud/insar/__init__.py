@@ -1,1 +1,1 @@
-"""From unwrapped interferograms to moving slopes, on arrays. Rates are in mm/year."""
+"""From unwrapped interferograms to moving slopes."""

@@ -14,8 +14,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from lsm_cloud.insar.lattice import WIDEST_TILE
 from lsm_cloud.insar.network import Plan
+from lsm_cloud.insar.radar_grid import WIDEST_TILE
 from lsm_cloud.kernel import kernel
 
 # The planes of the sums. q = (1 − γ²) / γ² is how noise grows as the coherence γ falls.

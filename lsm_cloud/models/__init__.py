@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 STORED_TYPES = {
     "Bells": "lsm_cloud.models.radial.Bells",
     "Chaid": "lsm_cloud.models.chaid.Chaid",
-    "Classes": "lsm_cloud.screening.classes.Classes",
+    "Classes": "lsm_cloud.classing.classes.Classes",
     "Curves": "lsm_cloud.models.curves.Curves",
     "Encoding": "lsm_cloud.models.encoding.Encoding",
     "Ensemble": "lsm_cloud.models.ensemble.Ensemble",

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from lsm_cloud.evaluation.explain import typical
+from lsm_cloud.validation.explain import typical
 
 
 class _Adjusted(ClassifierMixin, BaseEstimator):

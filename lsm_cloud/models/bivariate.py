@@ -12,13 +12,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from lsm_cloud.classing.classes import Classes
+from lsm_cloud.classing.weights import class_weights, index_of_entropy
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
 from lsm_cloud.models.base import Classifier, Columns
 from lsm_cloud.models.classed import ClassNames, class_names, counts, cut, factor_names, slots
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.screening.classes import Classes
-from lsm_cloud.screening.weights import class_weights, index_of_entropy
 
 
 @dataclass(frozen=True)

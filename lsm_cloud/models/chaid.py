@@ -14,13 +14,13 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtri, stirling2
 
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
 from lsm_cloud.models.classed import counts, cut, factor_names, slots
 from lsm_cloud.models.rule_trees import RuleTree, Split, Splitter
 from lsm_cloud.models.significance import chi_squared, chi_squared_log_p
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.screening.classes import Classes
 
 # Merging takes time in step with the cube of a factor's categories.
 MOST_CATEGORIES = 500

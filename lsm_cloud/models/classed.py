@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from lsm_cloud.classing.breaks import BREAKS
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.screening.breaks import BREAKS
-from lsm_cloud.screening.classes import Classes
 
 ClassNames = Mapping[str, Mapping[str, str]]
 

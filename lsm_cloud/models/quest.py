@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.models.classed import counts, factor_names, nominal_classes, slots
 from lsm_cloud.models.rule_trees import RuleTree, Split, Splitter
 from lsm_cloud.models.significance import (
@@ -21,7 +22,6 @@ from lsm_cloud.models.significance import (
     levene_log_p,
 )
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.screening.classes import Classes
 
 
 def discriminant_cuts(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Iterator[float]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
 from lsm_cloud.models.base import Classifier, Columns
 from lsm_cloud.models.classed import ClassNames, class_names, factor_names, slots
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.screening.classes import Classes
 
 # Unless `min_samples_leaf` is given, a leaf holds this share of the sites, and at least so many.
 LEAF_SHARE = 0.01

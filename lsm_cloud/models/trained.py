@@ -13,7 +13,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.models.class_codes import Recoding, has_names, listing, match_classes, match_regions
 
 if TYPE_CHECKING:
-    from lsm_cloud.evaluation.applicability import Applicability
+    from lsm_cloud.validation.applicability import Applicability
 
 # What a factor's values mean: those of `MEANING` that are known, as plain JSON.
 Description = Mapping[str, Any]

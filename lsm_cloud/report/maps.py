@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, Transform, blended_transform_factory
 from PIL import Image, ImageChops
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.report.figure import PIXELS_PER_INCH, PRINT_DPI
 from lsm_cloud.report.marks import Marks
 from lsm_cloud.report.panels import (

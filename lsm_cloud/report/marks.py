@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from lsm_cloud.grid import Grid
+from lsm_cloud.geo.grid import Grid
 from lsm_cloud.report.style import INK
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.insar.lattice import Lattice
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.insar.radar_grid import Lattice
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import DISTINCT, Palette, palette_of
 from lsm_cloud.report.text import factor_title

@@ -11,7 +11,7 @@ import pandas as pd
 from pyproj import CRS
 
 from lsm_cloud.errors import InputError, LsmError, unknown
-from lsm_cloud.insar.lattice import Lattice
+from lsm_cloud.insar.radar_grid import Lattice
 from lsm_cloud.report import pictures
 from lsm_cloud.report.charts import Axis, Series, bars, correlations, intervals, lines
 from lsm_cloud.report.figure import Figure

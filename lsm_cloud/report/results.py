@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from lsm_cloud.grid import Grid
+from lsm_cloud.geo.grid import Grid
 from lsm_cloud.store import Raster, Store
 
 if TYPE_CHECKING:
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 class Results(Protocol):
     """A study's stored results, read only."""
 
+    @property
+    def name(self) -> str: ...
+    @property
+    def version(self) -> int | None: ...
     @property
     def store(self) -> Store: ...
     @property

@@ -5,24 +5,24 @@ from typing import Any
 
 # Imported on first use, since a run with nothing to do needs none of them.
 _HOMES = {
-    "class_weights": "weights",
-    "index_of_entropy": "weights",
-    "value_entropy": "weights",
-    "natural_breaks": "breaks",
-    "quantile_breaks": "breaks",
-    "equal_breaks": "breaks",
-    "describe": "statistics",
-    "cramers_v": "redundancy",
-    "variance_inflation": "redundancy",
-    "redundant_factors": "redundancy",
-    "ReliefF": "relief",
-    "Screen": "screen",
-    "score_table": "search",
+    "class_weights": "classing.weights",
+    "index_of_entropy": "classing.weights",
+    "value_entropy": "classing.weights",
+    "natural_breaks": "classing.breaks",
+    "quantile_breaks": "classing.breaks",
+    "equal_breaks": "classing.breaks",
+    "describe": "screening.statistics",
+    "cramers_v": "screening.redundancy",
+    "variance_inflation": "screening.redundancy",
+    "redundant_factors": "screening.redundancy",
+    "ReliefF": "screening.relief",
+    "Screen": "screening.screen",
+    "score_table": "screening.search",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return getattr(import_module(f"lsm_cloud.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,13 +9,13 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from lsm_cloud.classing.weights import class_weights, index_of_entropy
 from lsm_cloud.errors import InputError, unknown
-from lsm_cloud.evaluation.confusion import confusion_scores
-from lsm_cloud.evaluation.scores import auc
 from lsm_cloud.screening.chance import beyond_chance, class_terms, curve_terms
 from lsm_cloud.screening.statistics import Statistics
 from lsm_cloud.screening.trials import Bench, Trial, Without, also, scored
-from lsm_cloud.screening.weights import class_weights, index_of_entropy
+from lsm_cloud.validation.confusion import confusion_scores
+from lsm_cloud.validation.scores import auc
 
 # It says nothing about landslides, so it has no vote.
 BLIND = "value_entropy"

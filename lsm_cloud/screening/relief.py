@@ -14,9 +14,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_scalar, validate_data
 
+from lsm_cloud.classing.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
-from lsm_cloud.screening.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.spread import Spread
 
 KINDS = ("continuous", "categorical", "circular")

@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lsm_cloud import models
+from lsm_cloud.classing.columns import Columns
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.screening import defaults
-from lsm_cloud.screening.columns import Columns
 from lsm_cloud.screening.rankings import Ranker
 from lsm_cloud.screening.search import Core, compare_sets, core_set
 from lsm_cloud.screening.statistics import describe, read_labels, read_table

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsm_cloud.evaluation.confusion import confusion_scores, zone_precision
-from lsm_cloud.evaluation.scores import HeldOut, auc, fold_aucs
-from lsm_cloud.evaluation.zones import ZONE_NAMES, zones_of
+from lsm_cloud.classing.zones import ZONE_NAMES, zones_of
 from lsm_cloud.screening.trials import Bench, Trial, Without, also
+from lsm_cloud.validation.confusion import confusion_scores, zone_precision
+from lsm_cloud.validation.scores import HeldOut, auc, fold_aucs
 
 # The table of `Ranker.rank` without these folds.
 Ranked = Callable[[Without], pd.DataFrame]

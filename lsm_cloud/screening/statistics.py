@@ -12,15 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from lsm_cloud.classing.breaks import BREAKS, distinct, quantiles
+from lsm_cloud.classing.classes import Classes
+from lsm_cloud.classing.columns import Columns, kinds_of, text_as_codes
+from lsm_cloud.classing.weights import class_weights, value_entropy
 from lsm_cloud.errors import InputError, unknown
-from lsm_cloud.screening.breaks import BREAKS, distinct, quantiles
-from lsm_cloud.screening.classes import Classes
-from lsm_cloud.screening.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.screening.defaults import CLASSES, CORRELATION, VIF
 from lsm_cloud.screening.moments import Planes, Steps, correlation
 from lsm_cloud.screening.redundancy import cramers_v, redundant_factors, variance_inflation
 from lsm_cloud.screening.tally import Known, Tally, barred, count_classes
-from lsm_cloud.screening.weights import class_weights, value_entropy
 
 # A continuous factor's rising values, and the cells that hold each.
 Distribution = tuple[np.ndarray, np.ndarray]

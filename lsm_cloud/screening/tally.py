@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.kernel import kernel
-from lsm_cloud.screening.classes import Classes
 from lsm_cloud.screening.moments import Planes
 
 Tally = Mapping[str, np.ndarray]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.evaluation.scores import HeldOut
 from lsm_cloud.spread import Spread
+from lsm_cloud.validation.scores import HeldOut
 
 # Folds that are held out together, rising.
 Without = tuple[int, ...]

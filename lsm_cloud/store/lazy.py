@@ -10,7 +10,7 @@ import numpy as np
 import rioxarray  # noqa: F401 (gives the Dataset its `rio` accessor)
 import xarray as xr
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store.artefact import fingerprint
 from lsm_cloud.store.raster import Raster
 from lsm_cloud.store.zarr_group import coordinates

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numcodecs import Blosc, blosc
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
 from lsm_cloud.store.checked import Store, split
 from lsm_cloud.store.checksums import TRAILER_BYTES, Buffer, trailer

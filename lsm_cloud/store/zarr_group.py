@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lsm_cloud.grid import Grid
+from lsm_cloud.geo.grid import Grid
 from lsm_cloud.store.raster import CODEC, GROUP, Raster
 
 

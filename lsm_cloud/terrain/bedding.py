@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.kernel import kernel
 from lsm_cloud.terrain import angles
 

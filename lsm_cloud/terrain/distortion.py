@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 
 SCALE_TOLERANCE = 0.005
 NORTH_TOLERANCE_DEGREES = 3.0

@@ -1,8 +1,14 @@
 """What the catalogue says about one factor."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from lsm_cloud.errors import InputError
+
+# In cells. A tile's memory grows with the square of this, and the window sums stay within 64 bits.
+WIDEST_RADIUS = 500
+BUFFERS = (100.0, 200.0, 400.0, 800.0, 1600.0)
 
 
 @dataclass(frozen=True)
@@ -34,3 +40,49 @@ class Entry:
         if self.classes:
             attrs["classes"] = {str(code): name for code, name in self.classes.items()}
         return attrs
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An entry as it was asked for: at a scale in `cells` or `metres`, or with `buffers`."""
+
+    name: str
+    entry: Entry
+    cells: int | None = None
+    metres: int | None = None
+    buffers: tuple[float, ...] = BUFFERS
+
+    @property
+    def long_name(self) -> str:
+        if self.cells:
+            return f"{self.entry.long_name}, {self.cells}-cell radius"
+        return self.entry.long_name + (f", {self.metres} m radius" if self.metres else "")
+
+    def radius(self, size: float) -> int:
+        """Of its window, in cells of this size."""
+        if self.metres is None:
+            return self.cells or self.entry.radius or 1
+        return within_limit(self.name, cells_in(self.metres, size))
+
+
+def cells_in(metres: float, size: float) -> int:
+    """The nearest whole number of cells, and at least one."""
+    return max(int(metres / size + 0.5), 1)
+
+
+def within_limit(name: str, radius: int) -> int:
+    if radius > WIDEST_RADIUS:
+        raise InputError(
+            f"The factor '{name}' has a radius of {radius:,} cells, and the limit is "
+            f"{WIDEST_RADIUS}. Choose a smaller scale, or a coarser grid.resolution."
+        )
+    return radius
+
+
+def halo_for(factors: Iterable[Factor], size: float) -> int:
+    """How many cells of heights these window factors need around a cell.
+
+    Curvatures compare two windows that lie half a radius to either side.
+    """
+    radius = max((factor.radius(size) for factor in factors), default=1)
+    return radius + (radius + 1) // 2

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from lsm_cloud.terrain import angles, classes, curvature, derivatives, distortion, squares
-from lsm_cloud.terrain.catalogue import Factor, find, halo_for
 from lsm_cloud.terrain.discs import Discs
+from lsm_cloud.terrain.entry import Factor
 from lsm_cloud.terrain.octagons import Octagons
 from lsm_cloud.terrain.windows import inside
 
@@ -228,16 +228,3 @@ def measure(
         if some_blank:
             np.copyto(values, np.nan, where=blank)
         yield factor.name, values
-
-
-def window_factors(heights: np.ndarray, size: float, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """The named window factors of a whole array of heights, on north-up cells of `size` metres.
-
-    >>> float(window_factors(np.array([[0, 10, 20]]), 10, ["slope"])["slope"][0, 1].round(3))
-    45.0
-    """
-    factors = [find(name) for name in names]
-    halo = halo_for(factors, size)
-    padded = np.pad(np.ascontiguousarray(heights, np.float32), halo, constant_values=np.nan)
-    values = dict(measure(Block(padded, halo, float(size), None), factors, np.isnan(heights)))
-    return {factor.name: values[factor.name] for factor in factors}

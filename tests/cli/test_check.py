@@ -6,7 +6,7 @@ import shapely
 
 from lsm_cloud import InputError
 from lsm_cloud.config.study import load
-from lsm_cloud.pipeline import check as checking
+from lsm_cloud.runs import check as checking
 
 FROM_THE_INPUTS = {
     "lines as summaries": ({"summaries": {"wards": "lines.gpkg"}}, "`wards` needs polygons"),

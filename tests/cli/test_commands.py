@@ -137,7 +137,7 @@ def test_python_opens_a_study_by_its_file_as_the_command_does(lsm, small, run):
 def test_a_map_in_a_large_box_has_its_geotiffs_and_a_larger_one_is_named(lsm, small, monkeypatch):
     triangle = shapely.Polygon([(490e3, 5146e3), (494e3, 5146e3), (490e3, 5150e3)])
     gpd.GeoSeries([triangle], crs=32633).to_file("triangle.gpkg")
-    monkeypatch.setattr("lsm_cloud.pipeline.report.MOST_GEOTIFF_CELLS", 20_000)
+    monkeypatch.setattr("lsm_cloud.publishing.steps.MOST_GEOTIFF_CELLS", 20_000)
     said = lsm("run", written(small | {"grid": {"boundary": "triangle.gpkg"}}))[1]
     assert f"Map: {small['store']}/zones.tif" in said
     said = lsm("run", written(small))[1]

@@ -4,9 +4,9 @@ import sys
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from lsm_cloud.config.factors import Bedding, Factors, expand
 from lsm_cloud.errors import InputError
-from lsm_cloud.pipeline.factors import reach
+from lsm_cloud.factors.settings import Bedding, Factors, expand
+from lsm_cloud.factors.steps.derive import reach
 
 ADAPTER = TypeAdapter(Factors)
 BEDDING = Bedding(points="beds.csv")
@@ -97,6 +97,6 @@ def test_bedding_is_two_rasters_or_points(given):
 
 
 def test_the_catalogue_imports_nothing_heavy():
-    code = "import sys, lsm_cloud.config.factors; print(*sys.modules)"
+    code = "import sys, lsm_cloud.factors.settings; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "scipy", "pandas", "pyproj"} & set(loaded)

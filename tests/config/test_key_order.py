@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsm_cloud.config.factors import expand
 from lsm_cloud.config.study import load
+from lsm_cloud.factors.settings import expand
 
 AREAS = {"path": "a.gpkg", "where": {"kind": ["b", "a"], "age": {"min": 1, "max": 2}}}
 STUDY = {

@@ -9,7 +9,7 @@ import rioxarray
 import shapely
 
 from lsm_cloud.demo.insar import interferograms, plant_slides, write_geotiff
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 
 # What stands for each file of the repository BGR-EGHA/LSAT-TestData.
 KAGHAN = {

@@ -7,7 +7,7 @@ import rasterio
 import xarray as xr
 
 from lsm_cloud.export.cog import write_cog, write_plain_cog
-from lsm_cloud.grid import Window
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.report.style import palette_of
 from lsm_cloud.store import Raster
 from tests.conftest import ground_of, stored

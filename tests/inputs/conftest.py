@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from lsm_cloud.config.inputs import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.pipeline.inputs import prepare
+from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
+from lsm_cloud.inputs.steps.coverage import prepare
 from tests.inputs.files import write_raster
 
 

@@ -11,13 +11,13 @@ import rasterio.shutil
 import shapely
 from affine import Affine
 
-from lsm_cloud.config.inputs import DemInput
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import archives
-from lsm_cloud.inputs.contents import holds_features, rasters_in
-from lsm_cloud.inputs.features import read_features
-from lsm_cloud.inputs.identity import identify
-from lsm_cloud.pipeline.inputs.sources import RasterSource
+from lsm_cloud.inputs.settings import DemInput
+from lsm_cloud.inputs.sources import RasterSource
+from lsm_cloud.io import archives
+from lsm_cloud.io.contents import holds_features, rasters_in
+from lsm_cloud.io.identity import identify
+from lsm_cloud.io.vectors.features import read_features
 from tests.inputs.files import (
     ROUGH,
     TEN_METRES,

@@ -12,15 +12,15 @@ import rasterio.shutil
 import xarray as xr
 
 import lsm_cloud
+from lsm_cloud.engine.job import Job
 from lsm_cloud.errors import InputError, PassingError
-from lsm_cloud.grid import Window
-from lsm_cloud.inputs import files, identity
-from lsm_cloud.inputs.copies import on_disk
-from lsm_cloud.inputs.features import read_features
-from lsm_cloud.inputs.identity import identify
-from lsm_cloud.inputs.rasters import open_raster
-from lsm_cloud.inputs.watch import InputChangedError, expected, watching
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.io import files, identity
+from lsm_cloud.io.copies import on_disk
+from lsm_cloud.io.identity import identify
+from lsm_cloud.io.rasters.raster_file import open_raster
+from lsm_cloud.io.vectors.features import read_features
+from lsm_cloud.io.watch import InputChangedError, expected, watching
 from lsm_cloud.store import Store
 from tests.inputs.files import (
     NORTH,

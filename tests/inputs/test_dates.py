@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsm_cloud.config.inputs import InventoryFile
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs.dates import periods
-from lsm_cloud.inputs.features import read_features
+from lsm_cloud.inputs.settings import InventoryFile
+from lsm_cloud.io.values.dates import periods
+from lsm_cloud.io.vectors.features import read_features
 from tests.inputs.files import UTM, centre, dropped, places, write_shapes
 
 

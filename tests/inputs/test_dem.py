@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import CRS, Transformer
 
-from lsm_cloud.grid import Window
-from lsm_cloud.inputs import mosaic
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.layout import lay_out
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.io.rasters import mosaic
+from lsm_cloud.io.rasters.raster_file import open_raster
 from tests.inputs.files import (
     DEGREES,
     NORTH,

@@ -4,10 +4,10 @@ import shapely
 from affine import Affine
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Window
-from lsm_cloud.inputs import crs as systems
+from lsm_cloud.geo import crs as systems
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.layout import lay_out
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.io.rasters.raster_file import open_raster
 from tests.inputs.files import (
     DEGREES,
     ROUGH,

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from lsm_cloud.grid import Window
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.enlargement import BLOCK, enlargement
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.io.rasters.raster_file import open_raster
 from tests.inputs.files import gradient, write_raster
 
 HILLS = 900 + 3000 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(256, 256)), 6)

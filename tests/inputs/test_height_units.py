@@ -9,9 +9,9 @@ import xarray as xr
 from pyproj import CRS
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs.heights import in_metres
-from lsm_cloud.inputs.rasters import open_raster
-from lsm_cloud.inputs.units import metres_in
+from lsm_cloud.io.rasters.heights import in_metres
+from lsm_cloud.io.rasters.raster_file import open_raster
+from lsm_cloud.io.rasters.units import metres_in
 from tests.inputs.files import NORTH, UTM, WEST, write_raster, write_vrt
 
 THOUSAND = np.full((4, 5), 1000, "float32")

@@ -11,11 +11,11 @@ import pytest
 import rasterio.shutil
 from pyproj import CRS
 
-from lsm_cloud.inputs import identity
-from lsm_cloud.inputs.identity import identify
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.io import identity
+from lsm_cloud.io.identity import identify
 from lsm_cloud.store import ReadOnlyError, Store
-from lsm_cloud.tiles import Runner
 from tests.inputs.files import cells, centre, places, whole, write_raster, write_shapes
 
 
@@ -50,11 +50,11 @@ def test_a_second_run_imports_no_reader(bring, study):
     bring(**study)
     script = f"""
 import sys
-from lsm_cloud.config.inputs import *
-from lsm_cloud.pipeline.inputs import prepare
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.inputs.settings import *
+from lsm_cloud.inputs.steps.coverage import prepare
+from lsm_cloud.engine.job import Job
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
+from lsm_cloud.engine.runner import Runner
 study = {study!r}
 layers = {{name: LayerInput.model_validate(layer) for name, layer in study["layers"].items()}}
 prepare(Job(Store({bring.job.store.url!r}), Runner()), DemInput(path=study["dem"]),

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lsm_cloud.pipeline.inputs import inspection
-from lsm_cloud.pipeline.inputs.inspection import inspect, suggest
+from lsm_cloud.inputs import inspection
+from lsm_cloud.inputs.inspection import inspect, suggest
 from tests.inputs.conftest import settings
 from tests.inputs.files import cells, centre, write_raster, write_shapes
 

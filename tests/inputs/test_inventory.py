@@ -8,10 +8,10 @@ import yaml
 from affine import Affine
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Window
-from lsm_cloud.inputs import masks
-from lsm_cloud.inputs.features import read_features
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.inventory import duplicates
+from lsm_cloud.io.vectors import masks
+from lsm_cloud.io.vectors.features import read_features
 from tests.inputs.files import cells, centre, dropped, places, whole, write_raster, write_shapes
 
 SLIDES = [cells(10, 20, 3, 5), cells(60, 30, 5, 1), cells(80, 80, 1, 1)]

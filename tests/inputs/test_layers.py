@@ -5,9 +5,9 @@ import xarray as xr
 from affine import Affine
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import vectors
-from lsm_cloud.inputs.runs import StoredRuns
+from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.store import Artefact
+from lsm_cloud.store.runs import StoredRuns
 from tests.inputs.files import NORTH, WEST, cells, centre, whole, write_raster, write_shapes
 
 COARSE = Affine(70, 0, WEST - 203, 0, -70, NORTH + 198)

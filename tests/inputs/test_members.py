@@ -6,11 +6,11 @@ import pytest
 import rasterio.shutil
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import files
-from lsm_cloud.inputs.features import read_features
-from lsm_cloud.inputs.identity import identify
-from lsm_cloud.inputs.rasters import open_raster
-from lsm_cloud.inputs.watch import watching
+from lsm_cloud.io import files
+from lsm_cloud.io.identity import identify
+from lsm_cloud.io.rasters.raster_file import open_raster
+from lsm_cloud.io.vectors.features import read_features
+from lsm_cloud.io.watch import watching
 from lsm_cloud.store import Store
 from tests.inputs.files import ROUGH, UTM, centre, write_mosaic, write_raster, write_shapes
 from tests.inputs.places import uploaded
@@ -47,7 +47,7 @@ def test_only_what_is_read_counts_and_gdal_is_asked_once(tmp_path):
     assert (placed := identify([path], store)) != alone
     script = f"""
 import sys
-from lsm_cloud.inputs.identity import Store, identify
+from lsm_cloud.io.identity import Store, identify
 print(identify([{path!r}], Store({store.url!r})), "rasterio" in sys.modules)
 """
     said = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -4,10 +4,10 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.painting import paint
-from lsm_cloud.inputs.polygons import polygon_runs
-from lsm_cloud.inputs.runs import by_tile, cells_of
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.painting import paint
+from lsm_cloud.geo.rasterising import polygon_runs
+from lsm_cloud.geo.runs import by_tile, cells_of
 
 EXTENT = Window(0, 0, 40, 50)
 

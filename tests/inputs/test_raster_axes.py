@@ -10,9 +10,9 @@ import xarray as xr
 from pyproj import CRS, Transformer
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.mosaic import Mosaic
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.io.rasters.mosaic import Mosaic
+from lsm_cloud.io.rasters.raster_file import open_raster
 
 LON, LAT = np.arange(30.25, 45, 0.5), np.arange(35.25, 45, 0.5)
 FORMATS = ["classic.nc", "hdf5.nc", "a.zarr"]

@@ -7,8 +7,8 @@ import pytest
 import rasterio.shutil
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs.attribute_tables import mosaic_legend, raster_legend
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.io.rasters.attribute_tables import mosaic_legend, raster_legend
+from lsm_cloud.io.rasters.raster_file import open_raster
 from tests.inputs.files import whole, write_raster, write_vrt
 
 CODES = (1 + np.indices((100, 100))[1] // 34).astype("uint8")

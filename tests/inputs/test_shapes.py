@@ -13,11 +13,11 @@ import pyproj
 import pytest
 import shapely
 
-from lsm_cloud.config.areas import Areas, Exposed
-from lsm_cloud.inputs.features import read_features
-from lsm_cloud.inputs.shapes import outlined
-from lsm_cloud.pipeline.areas.exposure import plan_exposure
-from lsm_cloud.pipeline.areas.named import named_areas
+from lsm_cloud.areas.settings import Areas, Exposed
+from lsm_cloud.areas.steps.exposure import plan_exposure
+from lsm_cloud.areas.steps.named import named_areas
+from lsm_cloud.io.vectors.features import read_features
+from lsm_cloud.io.vectors.shapes import outlined
 from tests.inputs.files import UTM, cells, centre, places, whole, write_shapes
 
 ARC = "CIRCULARSTRING(0 0,20 0,0 0)"
@@ -157,7 +157,7 @@ def test_a_long_outline_is_read_and_the_limit_of_csv_is_left_alone(tmp_path):
 def test_reading_silences_none_of_the_users_own_warnings(tmp_path):
     path = write_shapes(tmp_path / "a.gpkg", [centre(1, 1)])
     program = (
-        "import pyogrio; from lsm_cloud.inputs.features import read_features;"
+        "import pyogrio; from lsm_cloud.io.vectors.features import read_features;"
         f"read_features({path!r}); pyogrio.raw.read({path!r}, MISSPELT='yes')"
     )
     assert (

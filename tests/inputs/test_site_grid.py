@@ -7,8 +7,8 @@ from affine import Affine
 from pyproj import CRS, Transformer
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.inputs.datums import datum_notes
+from lsm_cloud.geo.datums import datum_notes
+from lsm_cloud.geo.grid import Grid, Window
 from tests.inputs.files import DEGREES, UTM, gradient, places, whole, write_raster, write_shapes
 
 SITE = 'LOCAL_CS["Quarry grid",UNIT["metre",1]]'

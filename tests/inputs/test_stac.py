@@ -13,13 +13,13 @@ import shapely
 from affine import Affine
 
 import lsm_cloud
-from lsm_cloud.config.inputs import DemInput
+from lsm_cloud.engine.job import Job
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.inputs.layout import lay_out
-from lsm_cloud.inputs.mosaic import Mosaic
-from lsm_cloud.inputs.stac import search
-from lsm_cloud.pipeline.inputs.sources import RasterSource
-from lsm_cloud.pipeline.job import Job
+from lsm_cloud.inputs.settings import DemInput
+from lsm_cloud.inputs.sources import RasterSource
+from lsm_cloud.io.rasters.mosaic import Mosaic
+from lsm_cloud.io.stac import search
 from tests.inputs.files import whole, write_raster, write_shapes
 
 CELL = 1 / 3600
@@ -149,7 +149,7 @@ def test_a_new_signature_redoes_nothing(bring, study, tmp_path, runner):
 
 
 def test_a_server_that_stays_down_is_a_passing_failure(bring, served, tmp_path, monkeypatch):
-    monkeypatch.setattr("lsm_cloud.inputs.files.RETRIES", 1)
+    monkeypatch.setattr("lsm_cloud.io.files.RETRIES", 1)
     (tmp_path / "a.tif.fail").write_text("503 503")
     with pytest.raises(PassingError, match=r"a\.tif is busy or down"):
         bring(f"{served}/a.tif?sig=secret")
@@ -224,7 +224,7 @@ def private(study, served, tmp_path, monkeypatch):
     (tmp_path / "signature").write_text("hush-1")
     # The address on loopback stands for Azure's.
     domain = served.removeprefix("http://127")
-    monkeypatch.setattr("lsm_cloud.inputs.stac.AZURE_BLOBS", domain)
+    monkeypatch.setattr("lsm_cloud.io.stac.AZURE_BLOBS", domain)
     monkeypatch.setattr(planetary_computer.sas, "BLOB_STORAGE_DOMAIN", domain)
     monkeypatch.setattr(planetary_computer.settings.Settings.get(), "sas_url", f"{served}/token")
     return study

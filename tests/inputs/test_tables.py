@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.inputs import fields
-from lsm_cloud.inputs.features import read_features
+from lsm_cloud.io.values import fields
+from lsm_cloud.io.vectors.features import read_features
 
 POINTS = [[500105.5, 4999795.25], [500305, 4999595.125]]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from lsm_cloud.evaluation.zones import ZONE_NAMES
+from lsm_cloud.classing.zones import ZONE_NAMES
 from tests.service.programs import missing
 
 

@@ -17,8 +17,8 @@ from PIL import Image
 from pyproj import CRS
 
 from lsm_cloud import InputError, LsmError
-from lsm_cloud.grid import Grid, Window
-from lsm_cloud.insar.lattice import Lattice
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.insar.radar_grid import Lattice
 from lsm_cloud.report import page, pictures
 from lsm_cloud.report.charts import Axis, Series, bars, lines
 from lsm_cloud.report.maps import map_panel
@@ -159,7 +159,7 @@ def test_the_page_has_the_same_bytes_in_two_threads_and_under_the_users_style(fu
 
 
 def test_opening_loads_no_matplotlib_and_drawing_no_pyplot(full):
-    code = f"""import sys, lsm_cloud, lsm_cloud.pipeline.run
+    code = f"""import sys, lsm_cloud, lsm_cloud.runs.run
 study = lsm_cloud.open({full.store.url!r})
 print("matplotlib" in sys.modules)
 study.plot.roc()._repr_svg_()

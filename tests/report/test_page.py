@@ -8,8 +8,8 @@ import pytest
 import rasterio
 
 import lsm_cloud
+from lsm_cloud.insar.steps import motion
 from lsm_cloud.models import NAMES
-from lsm_cloud.pipeline.deformation import motion
 from lsm_cloud.report import methods, pictures
 
 
@@ -53,7 +53,7 @@ def test_names_stay_text_and_no_folder_of_this_machine_shows(full, generated):
 
 
 def test_a_signed_url_is_recorded_by_its_file_name_alone():
-    from lsm_cloud.pipeline.provenance import _public
+    from lsm_cloud.publishing.provenance import _public
 
     given = {"dem": {"path": "https://me:secret@example.invalid/token/dem.tif?X-Amz-Signature=a/b"}}
     assert _public(given) == {"dem": {"path": "dem.tif"}}

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats.contingency import association
 
 from lsm_cloud import InputError
+from lsm_cloud.classing.classes import Classes
 from lsm_cloud.screening import describe
-from lsm_cloud.screening.classes import Classes
 from lsm_cloud.screening.tally import merge
 
 ROWS = 5000

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from lsm_cloud import InputError
-from lsm_cloud.screening.weights import class_weights, index_of_entropy, value_entropy
+from lsm_cloud.classing.weights import class_weights, index_of_entropy, value_entropy
 
 
 def test_the_published_counts_give_all_114_ratios_and_contrasts(published):

@@ -10,7 +10,7 @@ import xarray as xr
 
 import lsm_cloud
 from lsm_cloud.errors import InputError, PassingError, StoreError, passing
-from lsm_cloud.inputs.rasters import open_raster
+from lsm_cloud.io.rasters.raster_file import open_raster
 from lsm_cloud.store import Store
 from lsm_cloud.store.prune import prune
 from tests.service.programs import free_port

@@ -13,10 +13,10 @@ from aiobotocore.httpsession import AIOHTTPSession
 from fsspec.implementations.memory import MemoryFileSystem
 from fsspec.registry import _registry
 
-from lsm_cloud.config.inputs import DemInput, InventoryInput
 from lsm_cloud.errors import InputError, StoreError, passing
-from lsm_cloud.inputs import files
-from lsm_cloud.pipeline.inputs.sources import RasterSource
+from lsm_cloud.inputs.settings import DemInput, InventoryInput
+from lsm_cloud.inputs.sources import RasterSource
+from lsm_cloud.io import files
 from lsm_cloud.store import Store
 from tests.inputs.files import write_raster
 from tests.inputs.test_stac import publish

@@ -18,11 +18,11 @@ from distributed import Client, get_worker
 import lsm_cloud
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.study import generate
+from lsm_cloud.engine import cluster as clusters
+from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import PassingError
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
-from lsm_cloud.tiles import cluster as clusters
 from tests.service.programs import KEYS, Process, get, wait_for
 from tests.service.relays import Forward
 from tests.service.release import render

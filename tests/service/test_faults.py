@@ -15,11 +15,10 @@ import pytest
 
 import lsm_cloud
 from lsm_cloud.cli import PASSING_FAILURE
+from lsm_cloud.engine.runner import TASKS_PER_THREAD, Runner
 from lsm_cloud.errors import PassingError
-from lsm_cloud.pipeline import run as publishing
+from lsm_cloud.runs import run as publishing
 from lsm_cloud.store import Store
-from lsm_cloud.tiles import Runner
-from lsm_cloud.tiles.runner import TASKS_PER_THREAD
 from tests.service.programs import Process, wait_for, with_empty_disk
 from tests.service.studies import assert_same, upload
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from lsm_cloud.inputs import stamps
-from lsm_cloud.inputs.contents import rasters_in
-from lsm_cloud.inputs.features import read_features
-from lsm_cloud.inputs.identity import identify
-from lsm_cloud.inputs.interferograms.listing import in_folder
-from lsm_cloud.inputs.rasters import open_raster
-from lsm_cloud.inputs.watch import InputChangedError, watching
+from lsm_cloud.insar.readers.listing import in_folder
+from lsm_cloud.io import stamps
+from lsm_cloud.io.contents import rasters_in
+from lsm_cloud.io.identity import identify
+from lsm_cloud.io.rasters.raster_file import open_raster
+from lsm_cloud.io.vectors.features import read_features
+from lsm_cloud.io.watch import InputChangedError, watching
 from tests.inputs.files import NORTH, ROUGH, UTM, WEST, centre, write_raster, write_shapes
 
 

@@ -94,7 +94,7 @@ def _make(folder):
 
     from lsm_cloud.demo import insar
     from lsm_cloud.demo.study import generate
-    from lsm_cloud.grid import Grid, Window
+    from lsm_cloud.geo.grid import Grid, Window
 
     generate(folder, size=96, landslides=90)
     shutil.rmtree(folder / "interferograms")

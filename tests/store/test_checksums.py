@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsm_cloud.errors import StoreError
-from lsm_cloud.grid import Window
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, DamageError, Store, view_tiles
 from lsm_cloud.store.checksums import crc32c
 from lsm_cloud.store.versions import publish, read_manifest

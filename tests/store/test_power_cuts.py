@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.errors import InputError
 from lsm_cloud.store import Artefact, DamageError, Raster, Store
 from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish
-from lsm_cloud.tiles import write_rasters
 from tests.conftest import ground_of
 
 HEIGHTS = np.arange(32.0 * 32).reshape(32, 32)

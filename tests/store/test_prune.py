@@ -7,14 +7,14 @@ import pytest
 import xarray as xr
 
 import lsm_cloud
+from lsm_cloud.engine.passes import tile_pass
 from lsm_cloud.errors import PassingError
-from lsm_cloud.grid import Window
-from lsm_cloud.pipeline import run as running
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.runs import run as running
 from lsm_cloud.store import Artefact, Store, disk, leases
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune
 from lsm_cloud.store.versions import publish, versions
-from lsm_cloud.tiles import tile_pass
 
 
 @pytest.fixture

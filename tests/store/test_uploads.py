@@ -3,10 +3,10 @@ import threading
 import numpy as np
 import pytest
 
+from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.errors import StoreError
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.tiles import write_rasters
 
 GRID = Grid("", 1.0, 0, 0, Window(0, 0, 4, 4), 4)
 

@@ -8,8 +8,8 @@ import yaml
 
 import lsm_cloud
 from lsm_cloud.cli.verifying import verify_study
-from lsm_cloud.pipeline.deformation.candidates import as_geopackage
-from lsm_cloud.pipeline.showing import show_newest
+from lsm_cloud.insar.steps.candidates import as_geopackage
+from lsm_cloud.publishing.top_files import show_newest
 from lsm_cloud.store import DamageError, Store
 from tests.store.format_1 import ARCHIVE
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lsm_cloud.grid import Grid, Window
+from lsm_cloud.factors.catalogue import CATALOGUE
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.terrain.bedding import Readings
-from lsm_cloud.terrain.catalogue import CATALOGUE
 from lsm_cloud.terrain.classes import slope_structure
 
 # Cell centres lie on whole tens of metres.

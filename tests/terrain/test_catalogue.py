@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lsm_cloud.hydrology import catalogue as hydrology
+from lsm_cloud.factors.catalogue import CATALOGUE, SETS, find
+from lsm_cloud.hydrology import entries as hydrology
 from lsm_cloud.terrain import entries
-from lsm_cloud.terrain.catalogue import CATALOGUE, SETS, find
 from lsm_cloud.terrain.surface import FORMULAS
 
 PAGE = Path(__file__).parents[2] / "docs" / "factors.md"

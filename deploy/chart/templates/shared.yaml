@@ -22,7 +22,7 @@ data:
           {{- end }}
       scheduler:
         # The HTTP port has no login, so it tells only of health and of the number of tasks.
-        http: {routes: [distributed.http.health, lsm_cloud.tiles.backlog]}
+        http: {routes: [distributed.http.health, lsm_cloud.engine.backlog]}
       worker:
         http: {routes: [distributed.http.health]}
         profile: {enabled: false}

@@ -46,7 +46,7 @@ spec:
             preStop:
               exec:
                 # Kubernetes expands no variable in a hook.
-                command: [sh, -c, 'python -m lsm_cloud.tiles.retire {{ include "lsm.scheduler" . }} "$POD_NAME"']
+                command: [sh, -c, 'python -m lsm_cloud.engine.retire {{ include "lsm.scheduler" . }} "$POD_NAME"']
           {{- include "lsm.container" $pod | nindent 10 }}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}

@@ -1,0 +1,1 @@
+"""Regions, districts, and what is exposed in each zone."""

@@ -1,0 +1,1 @@
+"""Cut values into classes and scores into zones, and weigh each class."""

@@ -1,0 +1,80 @@
+"""Five zones from a score. Zone 5 is the most susceptible, and 0 is no data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+ZONE_NAMES = {1: "Very low", 2: "Low", 3: "Moderate", 4: "High", 5: "Very high"}
+
+# 128 bins for each doubling of the odds from 2^-16 to 2^16, so that a model whose scores crowd
+# against 0 or 1 is resolved as well as any other.
+_DROPPED_BITS = 16
+_FIRST_BIN = int(np.float32(2**-16).view(np.int32)) >> _DROPPED_BITS
+_ODDS = ((_FIRST_BIN + np.arange(4096, dtype=np.int32)) << _DROPPED_BITS).view(np.float32)
+BIN_STARTS = _ODDS / (1 + _ODDS.astype(float))
+
+
+def capture_edges(scores: np.ndarray, weight: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """The four rising edges at which zones 5 to 1 hold these shares of the landslides."""
+    levels, level = np.unique(-scores, return_inverse=True)
+    captured = np.cumsum(np.bincount(level, weight)) / weight.sum()
+    wanted = np.cumsum(shares)[:-1] / np.sum(shares)
+    nearest = np.abs(captured[None, :] - wanted[:, None]).argmin(axis=1)
+    return -levels[nearest][::-1].astype(np.float32)
+
+
+def matched(scores: np.ndarray, own_ground: np.ndarray, mapped_ground: np.ndarray) -> np.ndarray:
+    """A fold's scores on the map's scale: the map's at the same rank among the same ground.
+
+    A tree's best leaf scores a little differently in each fit, and is the same zone in all.
+    """
+    own, mapped = np.sort(own_ground), np.sort(mapped_ground)
+    rank = (own.searchsorted(scores, "left") + own.searchsorted(scores, "right")) // 2
+    return mapped[rank.clip(max=len(mapped) - 1)]
+
+
+def zones_of(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """A score on an edge belongs to the zone above it."""
+    zones = np.isfinite(scores).view(np.uint8)
+    for edge in edges:
+        zones += scores >= edge
+    return zones
+
+
+def score_histogram(scores: np.ndarray) -> np.ndarray:
+    """Counts of finite scores in the bins that start at `BIN_STARTS`."""
+    return np.bincount(score_bins(scores[np.isfinite(scores)]), minlength=len(BIN_STARTS))
+
+
+def score_bins(scores: np.ndarray) -> np.ndarray:
+    # A float32's leading bits rise with its value, so they bin the odds with no logarithm.
+    scores = scores.astype(np.float32, copy=False)
+    with np.errstate(divide="ignore"):
+        odds = scores / (1 - scores)
+    return ((odds.view(np.int32) >> _DROPPED_BITS) - _FIRST_BIN).clip(0, len(BIN_STARTS) - 1)
+
+
+def histogram_edges(counts: np.ndarray, method: str) -> np.ndarray:
+    """The four edges of `natural_breaks`, `quantiles` or `equal_intervals` over all cells."""
+    from lsm_cloud.classing import breaks
+
+    cut = {
+        "natural_breaks": breaks.natural_breaks,
+        "quantiles": breaks.quantile_breaks,
+        "equal_intervals": breaks.equal_breaks,
+    }[method]
+    # A break is the top of a class, so the next zone starts at the next bin.
+    starts = np.append(BIN_STARTS, 1)[
+        np.searchsorted(BIN_STARTS, cut(BIN_STARTS, 5, counts), "right")
+    ]
+    # Fewer than five classes still run from zone 1 to zone 5, and leave zones between them empty.
+    zones = np.linspace(1, 5, len(starts) + 1).round()[1:]
+    return np.append(starts, 1)[zones.searchsorted([2, 3, 4, 5])].astype(np.float32)
+
+
+def rate_curve(ground: np.ndarray, landslides: np.ndarray, area_shares: np.ndarray) -> np.ndarray:
+    """From two histograms, the share of landslide cells in each top share of the ground."""
+    area, caught = (
+        np.concatenate([[0], np.cumsum(counts[::-1])]) for counts in (ground, landslides)
+    )
+    return np.interp(area_shares, area / area[-1], caught / caught[-1])

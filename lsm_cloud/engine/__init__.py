@@ -1,0 +1,1 @@
+"""Evaluate a graph of steps on a dask cluster."""

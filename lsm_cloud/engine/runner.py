@@ -1,0 +1,275 @@
+"""Run one function over many items on a dask cluster, and hand back the results in order."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import operator
+import os
+import pickle
+import threading
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent import futures
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lsm_cloud.engine.batches import SHORTEST_SECONDS, Batches
+from lsm_cloud.engine.cluster import build, check_workers, start_local_cluster
+from lsm_cloud.engine.imports import one_import_at_a_time
+from lsm_cloud.engine.payload import Refusal, Work, locations, wrap
+from lsm_cloud.errors import InputError, PassingError
+from lsm_cloud.store import Store
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Called with a step's label, the items finished and the items in all.
+Progress = Callable[[str, int, int], None]
+# Given the locations that tasks will open, names a copy of each that the workers cannot.
+Send = Callable[[set[str]], Mapping[str, str]]
+
+# Results wait their turn on the workers, so the tasks under way bound the memory they hold.
+TASKS_PER_THREAD = 8
+ITEMS_AT_ONCE = 128
+SECONDS_BETWEEN_COUNTS = 2.0
+# A scheduler that does not answer for so long counts as lost.
+SILENCE_SECONDS = 300
+# Long enough for an idle cluster to get a machine and pull an image.
+WORKER_WAIT_SECONDS = 900
+
+_priority = ContextVar("priority", default=0)
+
+
+class Runner:
+    """Runs tasks on `client`, or on a local cluster that starts when the first task needs it.
+
+    Several threads may use one at once.
+    """
+
+    def __init__(
+        self,
+        client: Client | None = None,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        if client is not None and client.asynchronous:
+            raise InputError("The dask client is asynchronous. Make it with `asynchronous=False`.")
+        self._client = client
+        self._foreign = client is not None
+        self._workers = workers
+        self.progress = progress or (lambda label, done, total: None)
+        self._owned = ExitStack()
+        self.tasks_run: Counter[str] = Counter()
+        self._starting, self._sending = threading.Lock(), threading.Lock()
+        self._sidelines: list[futures.Future[Any]] = []
+        self._abandoned = False
+        self._unchecked: Store | None = None
+        self._send: Send | None = None
+        self._slots: list[str] = []
+        self._counted = -math.inf
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._owned:
+            self._end_sidelines()
+
+    @property
+    def client(self) -> Client:
+        with self._starting:
+            if self._client is None:
+                self._client = start_local_cluster(self._owned, self._workers)
+            return self._client
+
+    @contextmanager
+    def serving(self, store: Store, send: Send) -> Iterator[None]:
+        """Meanwhile, give a cluster that is not our own what it needs to work on this store.
+
+        Its workers are checked before their first task, and files are sent as tasks name them.
+        """
+        if self._foreign:
+            self._unchecked, self._send = store, send
+        with one_import_at_a_time():
+            try:
+                yield
+            finally:
+                self._end_sidelines()
+                self._unchecked = self._send = None
+
+    def meanwhile(self, function: Callable[[], R], filler: bool = False) -> futures.Future[R]:
+        """Call a function in another thread of the client, so that no worker waits for it.
+
+        The tasks of a `filler` run only where no others wait. If the run ends before it does, it is
+        stopped at its next task.
+        """
+        context, pool = copy_context(), futures.ThreadPoolExecutor(1)
+        context.run(_priority.set, -filler)
+        self._sidelines.append(sideline := pool.submit(context.run, function))
+        pool.shutdown(wait=False)
+        return sideline
+
+    def _end_sidelines(self) -> None:
+        """If the wait is itself interrupted, they stay abandoned."""
+        self._abandoned = True
+        while waiting := [sideline for sideline in self._sidelines if not sideline.done()]:
+            futures.wait(waiting)
+        self._sidelines, self._abandoned = [], False
+
+    def go_on(self) -> None:
+        """Called between the steps of long work, which it ends if the run has ended."""
+        if self._abandoned:
+            raise PassingError("The run was stopped.")
+
+    def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Yield `function(item)` for each item, in the order of the items.
+
+        The function, with all that it holds, is sent once; an item should be small. Items
+        that prove quick are sent several to a task.
+        """
+        if not items:
+            return
+        with cluster_failures(label), self._sending:
+            if self._unchecked:
+                self._check(self._unchecked)
+            copies = self._send(locations([function, *items])) if self._send else {}
+        self.progress(label, 0, len(items))
+        results = self._run(label, function, items, copies)
+        for done, result in enumerate(results, 1):
+            if isinstance(result, Refusal):
+                results.close()
+                raise result.error
+            self.tasks_run[label] += 1
+            self.progress(label, done, len(items))
+            yield result
+
+    def _check(self, store: Store) -> None:
+        self._counted = -math.inf
+        if not self._count_slots():
+            # An autoscaler starts no worker until it sees a task.
+            self._gather([self.client.submit(int, key=f"wake-{uuid.uuid4().hex}")])
+        check_workers(self.client, store)
+        self._unchecked = None
+
+    def _run(
+        self, label: str, function: Callable[[T], R], items: Sequence[T], copies: Mapping[str, str]
+    ) -> Generator[Any]:
+        client, name = self.client, f"{label}-{uuid.uuid4().hex}"
+        work = pickle.dumps(Work(wrap(function, copies), build()))
+        batches, rank = Batches(items), _priority.get()
+        running: deque[tuple[Future, int]] = deque()
+
+        def submit(**place: Any) -> None:
+            key, batch = (name, batches.taken), batches.take(len(self._slots))
+            parcel = wrap(batch, copies)
+            task = client.submit(operator.call, shared, parcel, key=key, priority=rank, **place)
+            running.append((task, len(batch)))
+
+        def collect(ready: list[tuple[Future, int]]) -> Iterator[Any]:
+            for results, seconds in self._gather([task for task, _ in ready]):
+                batches.learn(seconds, len(results))
+                yield from results
+
+        with cluster_failures(label):
+            # A task rather than scattered data, so that it outlives the worker that holds it.
+            shared = client.submit(pickle.loads, work, key=f"load-{name}", priority=rank)
+            # Until there are more than two tasks a thread, dask sends all to that one worker.
+            for worker in (2 * self._count_slots())[: len(items)]:
+                submit(workers=[worker], allow_other_workers=True)
+            # If these prove quick, their times decide how many items the next tasks take.
+            patience = time.monotonic() + SHORTEST_SECONDS
+            while batches.left and running and time.monotonic() < patience:
+                if all(task.done() for task, _ in running):
+                    yield from collect([running.popleft() for _ in range(len(running))])
+                time.sleep(0.002)
+            while running or batches.left:
+                depth = TASKS_PER_THREAD * max(len(self._count_slots()), 1)
+                while batches.left and len(running) < depth:
+                    submit()
+                # All that are ready come back together, as the scheduler may be far away.
+                ready = [running.popleft()]
+                while running and running[0][0].done() and sum(n for _, n in ready) < ITEMS_AT_ONCE:
+                    ready.append(running.popleft())
+                yield from collect(ready)
+
+    def _count_slots(self) -> list[str]:
+        """The address of the worker of each thread that takes tasks, the workers taking turns."""
+        client = self.client
+        self.go_on()
+        if client.status != "running":
+            raise ConnectionError
+        if time.monotonic() - self._counted > SECONDS_BETWEEN_COUNTS:
+            threads = client.sync(client.scheduler.ncores_running, callback_timeout=SILENCE_SECONDS)
+            turns = range(max(threads.values(), default=0))
+            self._slots = [worker for turn in turns for worker in threads if turn < threads[worker]]
+            self._counted = time.monotonic()
+        return self._slots
+
+    def _gather(self, tasks: list[Future]) -> list[Any]:
+        """Unlike dask, give up on a cluster that has no worker left."""
+        client = self.client
+
+        async def gather() -> list[Any]:
+            return await client.gather(tasks, asynchronous=True)
+
+        self._count_slots()
+        loop: Any = client.loop
+        results = asyncio.run_coroutine_threadsafe(gather(), loop.asyncio_loop)
+        patience = float(os.environ.get("LSM_WORKER_WAIT", WORKER_WAIT_SECONDS))
+        staffed = time.monotonic()
+        try:
+            while not futures.wait([results], timeout=1).done:
+                if self._count_slots():
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > patience:
+                    raise PassingError(
+                        f"The cluster has had no running worker for {patience:g} s. Start some, or "
+                        "see in their logs why they stopped. The next run goes on from here."
+                    )
+            return results.result()
+        except ImportError as error:
+            raise PassingError(
+                f"A worker cannot load {error.name or 'a library'}: {error}. Install lsm_cloud "
+                "there with all of its dependencies, and restart the workers."
+            ) from None
+        finally:
+            # This also ends a gathering that was interrupted.
+            for task in tasks:
+                task.release()
+
+
+@contextmanager
+def cluster_failures(label: str) -> Iterator[None]:
+    """Put in our words what dask raises when workers die or the scheduler is lost."""
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise PassingError(
+            f"{error.allowed_failures + 1} workers died during one task of '{label}', most likely "
+            "for want of memory. Give each thread more, or lower `grid.tile`, and run again."
+        ) from None
+    except (OSError, futures.CancelledError, asyncio.CancelledError, ClosedClientError) as error:
+        if isinstance(error, OSError) and not _of_the_network(error):
+            raise
+        raise PassingError(
+            f"The scheduler was lost during '{label}'. Run again once it is back: "
+            "the next run goes on from here."
+        ) from None
+
+
+def _of_the_network(error: OSError) -> bool:
+    """Whether a connection failed, rather than a file. dask gives a timeout as a bare OSError."""
+    from distributed.comm import CommClosedError
+
+    lost = isinstance(error, CommClosedError | ConnectionError | TimeoutError)
+    return lost or (type(error) is OSError and error.errno is None)

@@ -1,0 +1,115 @@
+"""Put the files that only the client has into the store, once, for the workers to read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from xml.etree import ElementTree
+
+from lsm_cloud.engine.cluster import ask_workers
+from lsm_cloud.engine.job import Job
+from lsm_cloud.errors import InputError
+from lsm_cloud.io import files, stamps, vrt, watch
+from lsm_cloud.io.contents import rasters_at
+from lsm_cloud.io.copies import on_disk
+from lsm_cloud.io.identity import identify
+from lsm_cloud.io.members import Finder
+from lsm_cloud.io.watch import Seen
+from lsm_cloud.store import Artefact
+
+FILES_AT_ONCE = 8
+
+
+def send(job: Job, locations: set[str]) -> dict[str, str]:
+    """The address of a stored copy of each dataset of which some worker lacks the very files."""
+    own = sorted({files.split(location)[0] for location in locations if not files.remote(location)})
+    if not own:
+        return {}
+    finder = Finder()
+    here = {file: _on_this_disk(watch.expected(file) or finder.find(file)) for file in own}
+    answers = list(ask_workers(job.runner.client, partial(_lacking, here)).values())
+    sure = answers and all(isinstance(answer, list) for answer in answers)
+    missing = sorted(set().union(*answers)) if sure else own
+
+    def plan(file: str) -> Artefact:
+        job.runner.go_on()
+        return job.artefact("sent", identify([file], job.store), files.name(file))
+
+    def upload(file: str, copy: Artefact) -> None:
+        job.runner.go_on()
+        copy.ensure(partial(_copy, file, "files"))
+
+    # Each thread needs the run's watch.
+    context = copy_context()
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        planned = pool.map(lambda file: context.copy().run(plan, file), missing)
+        copies = dict(zip(missing, planned, strict=True))
+        # Equal files in two folders make one copy.
+        distinct = {copy: file for file, copy in copies.items()}
+        new = [copy for copy in distinct if not copy.done]
+        sent = pool.map(lambda copy: context.copy().run(upload, distinct[copy], copy), new)
+        for done, _ in enumerate(chain(new[:1], sent)):
+            job.runner.progress("sending files", done, len(new))
+        # GDAL reads a copy without its checksum.
+        job.sent.update(copy.key for copy in new)
+        list(pool.map(Artefact.check, [copy for copy in distinct if copy.key not in job.sent]))
+        job.sent.update(copy.key for copy in distinct)
+    return {
+        location: job.store.address(copies[file].name(f"files/{files.name(file)}"))
+        + location.removeprefix(file)
+        for location in locations
+        if (file := files.split(location)[0]) in copies
+    }
+
+
+def _on_this_disk(seen: Seen) -> Seen:
+    return seen.only([file for file in seen.stamps if not files.remote(file)])
+
+
+def _lacking(datasets: Mapping[str, Seen]) -> list[str]:
+    """Those that this process does not see as the client does.
+
+    Only the same files pass, as on a shared disk: a copy's size and time do not vouch for it.
+    """
+    return [
+        location
+        for location, seen in datasets.items()
+        if not all(os.access(file, os.R_OK) for file in seen.stamps) or watch.differing(seen)
+    ]
+
+
+def _copy(location: str, folder: str, copy: Artefact) -> None:
+    """Store a dataset with its side files. It stays unfinished if any of them changes meanwhile."""
+    with on_disk(location) as path:
+        seen = watch.expected(location) or Finder().find(path)
+        is_vrt = files.suffix(path) == ".vrt"
+        for member, stamp in seen.stamps.items():
+            if stamp != stamps.FOLDER and (not is_vrt or member.startswith(f"{path}.")):
+                name = os.path.relpath(member, Path(path).parent)
+                if name.startswith(".."):
+                    raise InputError(
+                        f"{location} is read with {member}, which lies outside its folder, so it "
+                        "cannot be sent to the workers. Save it as one GeoTIFF."
+                    )
+                copy.store.upload(Path(member), copy.name(f"{folder}/{name}"))
+        if is_vrt:
+            _copy_vrt(path, folder, copy)
+
+
+def _copy_vrt(path: str, folder: str, copy: Artefact) -> None:
+    """The copy names copies of its sources, so that no worker reads a file of its own for them."""
+    mosaic, sources = vrt.read(path)
+    folders: dict[str, int] = {}
+    for source in sources:
+        if not files.remote(location := source.location):
+            # GDAL lets an archive stand for the one file in it.
+            location = rasters_at(location)[0] if location.endswith(files.INSIDE) else location
+            source.point_at(f"{folders.setdefault(location, len(folders))}/{files.name(location)}")
+    for location, number in folders.items():
+        _copy(location, f"{folder}/{number}", copy)
+    copy.write(f"{folder}/{files.name(path)}", ElementTree.tostring(mosaic))

@@ -1,1 +1,0 @@
-"""Samples, folds and scores."""

@@ -1,0 +1,1 @@
+"""The catalogue of all factors from the DEM, and the choice among them."""

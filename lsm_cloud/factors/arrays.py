@@ -1,0 +1,22 @@
+"""Window factors of an array that fits in memory, with no study."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from lsm_cloud.factors.catalogue import find
+from lsm_cloud.terrain.entry import halo_for
+from lsm_cloud.terrain.surface import Block, measure
+
+
+def window_factors(heights: np.ndarray, size: float, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """The named window factors of a whole array of heights, on north-up cells of `size` metres.
+
+    >>> float(window_factors(np.array([[0, 10, 20]]), 10, ["slope"])["slope"][0, 1].round(3))
+    45.0
+    """
+    factors = [find(name) for name in names]
+    halo = halo_for(factors, size)
+    padded = np.pad(np.ascontiguousarray(heights, np.float32), halo, constant_values=np.nan)
+    values = dict(measure(Block(padded, halo, float(size), None), factors, np.isnan(heights)))
+    return {factor.name: values[factor.name] for factor in factors}

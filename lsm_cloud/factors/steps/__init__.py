@@ -1,0 +1,1 @@
+"""The steps that derive the factors asked for."""

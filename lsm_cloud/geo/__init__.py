@@ -1,0 +1,1 @@
+"""The grid, and how shapes and other grids are laid on it."""

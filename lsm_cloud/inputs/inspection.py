@@ -1,0 +1,287 @@
+"""Look over the inputs for `lsm check` and `lsm init`, with no store and no cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo import crs
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.painting import paint
+from lsm_cloud.geo.rasterising import polygon_runs
+from lsm_cloud.geo.runs import ROW, START, STOP, by_tile, cells_of, within
+from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
+from lsm_cloud.inputs.inventory_files import Sites, find_sites, read_file, single_files
+from lsm_cloud.inputs.notes import input_notes
+from lsm_cloud.inputs.settings import (
+    DemInput,
+    FeatureInput,
+    GridSettings,
+    InventoryFile,
+    InventoryInput,
+    LayerInput,
+)
+from lsm_cloud.inputs.sites import state_of
+from lsm_cloud.inputs.sources import RasterSource, describe_features, features_of, outline_of
+from lsm_cloud.inputs.steps.coverage import Loss, table_of
+from lsm_cloud.inputs.steps.ground import (
+    dem_mosaic,
+    find_dem,
+    ground_notes,
+    no_heights,
+    plan_layout,
+    wanted_shape,
+)
+from lsm_cloud.inputs.steps.layers import burn, holds_features, raster_source, read_content
+from lsm_cloud.inputs.steps.polygons import lies_outside
+from lsm_cloud.io import files, members
+from lsm_cloud.io.vectors.features import Features
+
+# A grid of up to this many cells is read whole. Of a larger one, only patches are.
+READ_WHOLE = 16_000_000
+PATCHES, PATCH_RADIUS = 100, 16
+Read = Callable[[Window], np.ndarray]
+
+
+@dataclass
+class Inspection:
+    """What a run would find. Unless `exact`, `cells` and the coverages come from a sample."""
+
+    grid: Grid | None = None
+    cells: int = 0
+    exact: bool = True
+    landslides: int = 0
+    sites: Sites | None = None
+    sample: Sample | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
+    """Each layer's kind of factor."""
+    dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["reason", "count"]))
+    problems: list[str] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    """The notes on inputs that have no row."""
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        return table_of(self.rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a run would say that it dropped or assumed."""
+        about_sites = self.sites.notes if self.sites else []
+        return [*input_notes(self.rows, self.grid), *about_sites, *self.said] if self.grid else []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Record a problem and go on to the next input."""
+        try:
+            yield
+        except InputError as error:
+            if str(error) not in self.problems:
+                self.problems.append(str(error))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Windows of the grid, each with the mask of its cells that the study would map."""
+
+    grid: Grid
+    exact: bool
+    outline: Any
+    inside: Read
+    masks: dict[Window, np.ndarray]
+
+    def held_by(self, outline: Features, name: str, given: FeatureInput) -> Read:
+        """Give a reader of the cells inside some polygons, which must meet the study area."""
+        runs = _joined(polygon_runs(project(outline, self.grid).shapes, self.grid))
+        held = partial(_held, runs)
+        if not len(runs) or (self.exact and not self.share(held)):
+            raise lies_outside(name, given)
+        return held
+
+    def share(self, covered: Read) -> float:
+        counts = [(np.sum(covered(part) & mask), mask.sum()) for part, mask in self.masks.items()]
+        found, total = np.sum(counts, axis=0)
+        return float(found / total)
+
+
+def _joined(bands: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty((0, 4), np.int32), *bands])
+
+
+def _held(runs: np.ndarray, window: Window) -> np.ndarray:
+    return paint(within(runs, window), window) >= 0
+
+
+def require_files(*inputs: Any) -> None:
+    for given in inputs:
+        if given.path:
+            members.require_files(given.path)
+
+
+def inspect(
+    dem: DemInput,
+    grid: GridSettings,
+    layers: Mapping[str, LayerInput],
+    inventory: InventoryInput | None,
+) -> Inspection:
+    """Every problem that can be found before a run, and what the run would keep and lose."""
+    found = Inspection()
+    sample = found.sample = _inspect_ground(found, dem, grid)
+    first = len(found.rows)
+    sites = found.sites = inspect_inventory(found, inventory, sample) if inventory else None
+    site_rows, found.rows = found.rows[first:], found.rows[:first]
+    for name, layer in layers.items():
+        with found.noting():
+            require_files(layer)
+            if sample:
+                _inspect_layer(found, name, layer, sample, sites)
+            elif layer.path and not holds_features(layer):
+                source = RasterSource(layer, {path: {} for path in files.expand(layer.path)})
+                found.rows.append({"input": name, **source.describe()})
+            elif layer.path:
+                features = features_of(layer, [layer.field])
+                found.rows.append({"input": name, **describe_features(features)})
+    found.rows += site_rows
+    return found
+
+
+def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) -> Sample | None:
+    boundary = None
+    if settings.boundary:
+        with found.noting():
+            require_files(settings.boundary)
+            boundary = outline_of(settings.boundary, "grid.boundary")
+        if boundary is None and dem.stac:
+            return None
+    with found.noting():
+        require_files(dem)
+        source = find_dem(dem, settings, lambda: boundary)
+        row: dict[str, Any] = {"input": "dem", **source.describe()}
+        found.rows.append(row)
+        if settings.boundary and boundary is None:
+            return None
+        grid = found.grid = plan_layout(source, dem, settings, boundary).grid
+        row["notes"] = ground_notes(source, boundary, grid)
+        heights = dem_mosaic(source, dem, grid).read
+        outline = wanted_shape(source, boundary, grid)
+        wanted = _joined(polygon_runs(np.array([outline]), grid))
+        ends = np.cumsum(wanted[:, STOP] - wanted[:, START])
+        if not len(ends):
+            raise no_heights(source.shown)
+        found.exact, windows = grid.extent.cells <= READ_WHOLE, grid.tiles()
+        if not found.exact:
+            # Drawn evenly from the cells wanted, however thin a country is.
+            cells = np.random.default_rng(0).integers(ends[-1], size=PATCHES)
+            run = np.searchsorted(ends, cells, "right")
+            spots = zip(wanted[run, ROW], wanted[run, STOP] - (ends[run] - cells), strict=True)
+            windows = [Window(int(row), int(col), 1, 1).pad(PATCH_RADIUS) for row, col in spots]
+        inside = partial(_held, wanted)
+        masks = {window: inside(window) & ~np.isnan(heights(window)) for window in windows}
+        coverage = sum(map(np.sum, masks.values())) / sum(inside(part).sum() for part in masks)
+        found.cells = round(coverage * ends[-1])
+        row |= {"coverage": coverage, "cells_lost": int(ends[-1]) - found.cells}
+        if not found.cells:
+            raise no_heights(source.shown)
+        return Sample(grid, found.exact, outline, inside, masks)
+    return None
+
+
+def inspect_inventory(
+    found: Inspection, given: InventoryInput, sample: Sample | None
+) -> Sites | None:
+    searched, known = None, len(found.problems)
+    if isinstance(given.surveyed, FeatureInput):
+        with found.noting():
+            require_files(given.surveyed)
+            outline = outline_of(given.surveyed, "surveyed")
+            row: dict[str, Any] = {"input": "surveyed", **describe_features(outline)}
+            found.rows.append(row)
+            if sample:
+                searched = sample.held_by(outline, "surveyed", given.surveyed)
+                row["coverage"] = sample.share(searched)
+    with found.noting():
+        require_files(*given.files)
+        if sample:
+            probe = partial(_probe, sample, searched)
+            sites = find_sites(given, sample.grid, sample.outline, probe, map)
+            found.rows[0]["landslides_lost"] = sites.without_height
+            found.rows[1:1] = sites.inputs
+            found.dropped, found.landslides = sites.dropped, int(sites.sites["label"].sum())
+            return sites
+    # The first problem stopped the whole; each file may have one of its own.
+    for file in given.files if sample is None or len(found.problems) > known else ():
+        with found.noting():
+            require_files(file)
+            for single in single_files([file]):
+                found.rows.append(
+                    {"input": single.source, **describe_features(read_file(single)[0])}
+                )
+    return None
+
+
+def _probe(
+    sample: Sample, searched: Read | None, tile: Window, cells: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    mapped = (sample.masks[tile] if sample.exact else sample.inside(tile))[cells]
+    surveyed = True if searched is None else searched(tile)[cells]
+    return state_of(mapped, surveyed), np.zeros(len(mapped))
+
+
+def _inspect_layer(
+    found: Inspection, name: str, layer: LayerInput, sample: Sample, sites: Sites | None
+) -> None:
+    grid = sample.grid
+    content = read_content(name, layer, raster_source(layer, grid), grid)
+    row: dict[str, Any] = {"input": name, **content.about, "coverage": 1.0}
+    found.rows.append(row)
+    classed = content.kind == "categorical" or layer.buffers
+    found.kinds[name] = "categorical" if classed else "continuous"
+    if content.kind == "distance":
+        return
+    read = (
+        content.mosaic.read
+        if content.mosaic
+        else partial(burn, partial(within, _joined(content.runs(grid))))
+    )
+    row["coverage"] = sample.share(lambda window: ~np.isnan(read(window)))
+    landslides = missing = 0
+    if layer.fill is None and row["coverage"] < 1:
+        row["cells_lost"] = round((1 - row["coverage"]) * found.cells)
+        if sites and sample.exact:
+            slid = sites.sites["label"].to_numpy() == 1
+            landslides = int(slid.sum())
+            for tile, runs in by_tile(sites.runs, grid):
+                owners, rows, cols = cells_of(runs)
+                valued = sample.masks[tile] & ~np.isnan(read(tile))
+                slid[owners[valued[rows - tile.row, cols - tile.col]]] = False
+            missing = row["landslides_lost"] = int(slid.sum())
+    Loss(name, layer, content.kind, 1 - row["coverage"], missing, landslides).checked()
+
+
+def suggest(dem: str, inventory: str) -> dict[str, Any]:
+    """The keys that an inventory evidently needs, for the user to see in a new config.
+
+    These are the DEM's `crs` if the file has none and falls on the DEM in it, and the label's.
+    """
+    keys: dict[str, Any] = {}
+    with suppress(InputError):
+        given = DemInput(path=dem)
+        source = RasterSource.find(given, lambda: (0, 0, 0, 0))
+        try:
+            features = features_of(InventoryFile(path=inventory), also=LABEL_NAMES)
+        except InputError:
+            own = source.headers[0].crs
+            features = features_of(InventoryFile(path=inventory, crs=own), also=LABEL_NAMES)
+            grid = plan_layout(source, given, GridSettings(), None).grid
+            if on_grid(features.on(grid).shapes, grid).mean() > 0.5:
+                keys["crs"] = crs.as_setting(own)
+        keys |= likely_label(features)
+    return keys

@@ -1,0 +1,259 @@
+"""Pairs in GeoTIFF files: HyP3's, LiCSAR's, and GAMMA's as PyRate writes them.
+
+In all three, phase is in radians, positive away from the satellite, and 0 where there is none.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shutil
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import numpy as np
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.insar.readers.bands import Band, band_names, choose_band
+from lsm_cloud.insar.readers.pair import (
+    RADAR_COORDINATES,
+    SENTINEL_1,
+    WRAPPED,
+    Angle,
+    Look,
+    Pair,
+    Reading,
+    UnreachableError,
+    mm_per_radian,
+)
+from lsm_cloud.insar.readers.products import NAMERS, PAIR_ROLES, Product, day
+from lsm_cloud.insar.readers.statements import Statement, lines_of, require_wavelength, text_of
+from lsm_cloud.insar.readers.units import mm_in_length
+from lsm_cloud.io import archives, copies, files
+from lsm_cloud.io.rasters.raster_file import FILLS
+
+LOOK_ROLES = ("phase", "lv_theta", "lv_phi", "txt", "E", "N", "U", "metadata", "par")
+# How a file of several bands may describe the one that is wanted.
+BAND_WORDS = {"phase": re.compile(r"phase|unw"), "coherence": re.compile(r"coh|cor|\bcc\b")}
+
+
+def _save(source: IO[bytes], path: Path) -> Path:
+    with path.open("wb") as target:
+        shutil.copyfileobj(source, target, 1 << 20)
+    return path
+
+
+def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Path]:
+    found = {}
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            archives.require_in_proportion(zipped, archive.stat().st_size, "the archive")
+            for member in zipped.infolist():
+                name = member.filename.rpartition("/")[2]
+                role = (NAMERS["hyp3"](name) or ("", ""))[0]
+                if role in roles and role not in found and not name.startswith("."):
+                    with zipped.open(member) as source:
+                        found[role] = _save(source, folder / f"{role}.member")
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"the archive is cut short or damaged ({error})") from None
+    if "phase" not in found:
+        raise InputError("the archive holds no *_unw_phase.tif")
+    return found
+
+
+def _on_disk(held: ExitStack, product: Product, roles: Collection[str]) -> dict[str, Path]:
+    """Paths on this machine of a product's files, fetched and unzipped as need be."""
+    wanted = {r: e for r, e in product.parts.items() if r.partition(".")[0] in (*roles, "zip")}
+    far = {role: entry for role, entry in wanted.items() if files.remote(entry.location)}
+    near = {role: copies.on_disk(e.location) for role, e in wanted.items() if role not in far}
+    paths = {role: Path(held.enter_context(path)) for role, path in near.items()}
+    if far or "zip" in paths:
+        folder = Path(held.enter_context(TemporaryDirectory()))
+        for role, entry in far.items():
+            try:
+                with copies.opened(entry.location) as source:
+                    paths[role] = _save(source, folder / role)
+            except InputError as error:
+                raise UnreachableError(str(error)) from None
+        if "zip" in paths:
+            return _unzip(paths["zip"], roles, folder)
+    return paths
+
+
+@contextmanager
+def _fetched(
+    product: Product, roles: Collection[str]
+) -> Iterator[tuple[ExitStack, dict[str, Path]]]:
+    try:
+        with ExitStack() as held:
+            held.enter_context(rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"))
+            yield held, _on_disk(held, product, roles)
+    except (FileNotFoundError, PermissionError) as error:
+        raise UnreachableError(f"it cannot be opened: {error.strerror}") from None
+
+
+def _read(dataset: Any, what: str, band: int, window: Window) -> np.ndarray:
+    row, col, height, width = window
+    try:
+        return dataset.read(band, window=((row, row + height), (col, col + width)))
+    except RasterioError:
+        raise InputError(f"{what} is cut short or damaged") from None
+
+
+def _open(held: ExitStack, path: Path, role: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            return held.enter_context(rasterio.open(path, driver="GTiff"))
+    except RasterioError:
+        raise InputError(f"its {role} file is empty, cut short or no GeoTIFF") from None
+
+
+def _band(dataset: Any, role: str, fills: Iterable[float], wanted: int | str | None = None) -> Band:
+    """The band of an open file that holds its `role`. `fills` are its values for no data."""
+    what, number = f"its {role} file", 1
+    if role in BAND_WORDS:
+        number = choose_band(band_names(dataset), what, role, BAND_WORDS[role], wanted)
+    read = partial(_read, dataset, what, number)
+    if dataset.dtypes[0].startswith("complex"):
+        raise InputError(WRAPPED)
+    if not dataset.crs or dataset.transform.is_identity:
+        # A file that is cut short may also have lost its georeferencing.
+        read(Window(dataset.height - 1, 0, 1, dataset.width))
+        raise InputError(RADAR_COORDINATES)
+    band = Band.of(dataset.crs.to_wkt(), dataset.transform, dataset.shape, read, *fills)
+    scale, offset, units = (
+        own[number - 1] for own in (dataset.scales, dataset.offsets, dataset.units)
+    )
+    return replace(band, band=number, scale=scale, offset=offset, units=units or "")
+
+
+def _declared(dataset: Any) -> list[float]:
+    return [] if dataset.nodata is None else [dataset.nodata]
+
+
+def _digest(paths: Mapping[str, Path], bands: Mapping[str, Band]) -> str:
+    """Of each file, and of how it is read, which side files and the track's keys may change."""
+    digest = hashlib.sha256()
+    for role, band in sorted(bands.items()):
+        header = role, band.band, band.crs, band.transform[:6], band.fills, band.scale, band.offset
+        with paths[role].open("rb") as file:
+            digest.update(str(header).encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _statement(paths: Mapping[str, Path], tags: Mapping[str, str]) -> Statement:
+    """What a pair's tags and side files say."""
+    texts = [lines_of(tags)]
+    for role in ("txt", "metadata", "par"):
+        if role in paths:
+            with paths[role].open("rb") as file:
+                texts.append(text_of(file))
+    return Statement.of("\n".join(texts))
+
+
+def _phase(dataset: Any, reading: Reading) -> Band:
+    fills = [*_declared(dataset), *(reading.nodata or ())]
+    # Once referenced, as PyRate's later files are, 0 is a value like any other.
+    if reading.format != "geotiff" or (not fills and reading.nodata is None):
+        fills.append(0.0)
+    if reading.nodata is None:
+        fills += FILLS
+    return _band(dataset, "phase", fills, reading.band)
+
+
+def _mm_per_value(units: str, wavelength: float) -> float:
+    if not units or units.lower().startswith("rad"):
+        return mm_per_radian(wavelength)
+    if not (mm := mm_in_length(units)):
+        raise InputError(f"its phase is in '{units}', which is neither radians nor a length")
+    return mm
+
+
+def _looks_east(path: Path) -> bool | None:
+    """Whether HyP3's `lv_phi` has the satellite to the west, as Sentinel-1 is when it ascends."""
+    try:
+        with rasterio.open(path, driver="GTiff") as dataset:
+            phi = dataset.read(1, out_shape=(16, 16))
+    except RasterioError:
+        return None
+    phi = phi[(phi != 0) & (np.abs(phi) < 7)]
+    return bool(np.cos(phi).mean() < 0) if phi.size else None
+
+
+@contextmanager
+def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
+    # Where there is no `.txt` to give the direction of flight, the look vectors do.
+    looks = ["lv_phi"] if "lv_phi" in product.parts and "txt" not in product.parts else []
+    with _fetched(product, (*PAIR_ROLES, "txt", *looks)) as (held, paths):
+        opened = {role: _open(held, paths[role], role) for role in PAIR_ROLES if role in paths}
+        bands = {"phase": _phase(opened["phase"], reading)}
+        tags = opened["phase"].tags()
+        tagged = tuple(filter(None, (day(tags.get(f"{n}_DATE", "")) for n in ("FIRST", "SECOND"))))
+        if not (dates := tagged if len(tagged) == 2 else product.dates):
+            raise InputError("neither its name nor its tags give its two dates")
+        said = _statement(paths, tags)
+        # HyP3 and LiCSAR are services for Sentinel-1.
+        usual = None if reading.format == "geotiff" else SENTINEL_1
+        wavelength = require_wavelength(
+            reading.wavelength or said.wavelength or product.wavelength or usual
+        )
+        scale = _mm_per_value(tags.get("DATA_UNITS") or bands["phase"].units, wavelength)
+        full = 1.0
+        if dataset := opened.get("coherence"):
+            in_bytes = dataset.dtypes[0] == "uint8"
+            wanted = reading.band if isinstance(reading.band, int) else None
+            band = _band(dataset, "coherence", [] if in_bytes else _declared(dataset), wanted)
+            bands["coherence"], full = band, 255.0 if in_bytes and band.scale == 1 else 1.0
+        if dataset := opened.get("water"):
+            bands["water"] = _band(dataset, "water", [])
+        if dataset := opened.get("components"):
+            bands["components"] = _band(dataset, "components", _declared(dataset))
+        yield Pair(
+            dates[0],
+            dates[1],
+            wavelength,
+            _digest(paths, bands),
+            bands["phase"],
+            scale if reading.positive == "toward" else -scale,
+            bands.get("coherence"),
+            full,
+            bands.get("water"),
+            bands.get("components"),
+            _looks_east(paths["lv_phi"]) if looks else said.ascending,
+        ).in_order()
+
+
+@contextmanager
+def open_look(product: Product) -> Iterator[Look]:
+    with _fetched(product, LOOK_ROLES) as (held, paths):
+        said = _statement(paths, _open(held, paths["phase"], "phase").tags())
+        heading: Angle = said.heading
+        incidence: Angle = said.incidence
+        bands: dict[str, Band] = {}
+        for role in ("lv_theta", "lv_phi", "E", "N", "U"):
+            if role in paths:
+                dataset = _open(held, paths[role], what := f"look ({role})")
+                bands[role] = _band(dataset, what, [0.0, *FILLS, *_declared(dataset)])
+        # HyP3 gives radians: above the horizon, and anticlockwise from east to the satellite.
+        if theta := bands.get("lv_theta"):
+            incidence = [theta], lambda theta: 90 - np.degrees(theta)
+        if phi := bands.get("lv_phi"):
+            heading = [phi], lambda phi: 180 - np.degrees(phi)
+        # LiCSAR gives the vector from the ground to the satellite.
+        if up := bands.get("U"):
+            incidence = [up], lambda up: np.degrees(np.arccos(up.clip(-1, 1)))
+        if "E" in bands and "N" in bands:
+            heading = [bands["E"], bands["N"]], lambda e, n: np.degrees(np.arctan2(n, -e))
+        stated = [angle for angle in (heading, incidence) if isinstance(angle, float)]
+        yield Look(f"{_digest(paths, bands)} {stated}", heading, incidence)

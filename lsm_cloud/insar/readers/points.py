@@ -1,0 +1,102 @@
+"""A finished velocity in a table of points, averaged in pixels as mm/year toward the satellite."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.inputs.inventory import project, whereabouts
+from lsm_cloud.insar.readers.units import mm_per_unit, note_on_assumed_unit, stated_unit
+from lsm_cloud.insar.zeros import Zeros, are_a_mask
+from lsm_cloud.io import files
+from lsm_cloud.io.rasters.raster_file import FILLS, HUGE
+from lsm_cloud.io.values import fields
+from lsm_cloud.io.vectors.features import Features
+
+# Degrees of heading. Along one track it changes by a few.
+ONE_PASS = 45
+# EGMS's names for the look geometry of each point.
+LOOK_COLUMNS = {"heading": "trackangle", "incidence": "incidenceangle"}
+UNIT_COLUMNS = ("unit", "units")
+OPTIONAL_COLUMNS = re.compile("|".join([*LOOK_COLUMNS.values(), *UNIT_COLUMNS]))
+
+
+def _numbers(
+    features: Features, velocity: str, error: str | None, nodata: Sequence[float] | None
+) -> pd.DataFrame:
+    """Each point's `velocity`, and any `error` and look angles, with NaN for no data."""
+    named = {fields.fold(name): name for name in features.table}
+    sources = {"velocity": velocity, "error": error}
+    sources |= {angle: named.get(name) for angle, name in LOOK_COLUMNS.items()}
+    columns = {}
+    for name, source in sources.items():
+        if source:
+            values = fields.strict_numbers(features.table[source], features.shown)
+            fills = FILLS if nodata is None or name in LOOK_COLUMNS else nodata
+            columns[name] = np.where(np.isin(values, fills) | (abs(values) > HUGE), np.nan, values)
+    if "heading" in columns:
+        # Tables write 348 or -12, and no polar orbit flies due west.
+        columns["heading"] = (columns["heading"] + 90) % 360 - 90
+    return pd.DataFrame(columns)
+
+
+def _stated_unit(features: Features, velocity: str) -> float | None:
+    columns = [features.table[name] for name in features.table if fields.fold(name) in UNIT_COLUMNS]
+    # A column of that name may as well hold the geological unit.
+    words = {str(word) for column in columns for word in column.dropna().unique()}
+    rates = sorted(word for word in words if re.search(r"m ?/|m.? (per|y|a)", word.lower()))
+    return stated_unit(rates, [velocity, files.name(features.shown)])
+
+
+def bin_points(
+    features: Features,
+    velocity: str,
+    error: str | None,
+    units: str | None,
+    positive: str | None,
+    nodata: Sequence[float] | None,
+    grid: Grid,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Give the `row`, `col`, mean `velocity`, `error` and look angles of pixels with points.
+
+    The notes that come with them count the points that are left out, and follow the track's name.
+    """
+    points = _numbers(features, velocity, error, nodata)
+    corners = shapely.bounds(project(features, grid).shapes)
+    x, y = (corners[:, :2] + corners[:, 2:]).T / 2
+    placed = np.isfinite(x + y)
+    points["row"], points["col"] = grid.locate(np.where(placed, x, 0), np.where(placed, y, 0))
+    inside = placed & grid.extent.holds(points["row"].to_numpy(), points["col"].to_numpy())
+    rates = points["velocity"].to_numpy()
+    masked = nodata is None and are_a_mask([Zeros.of(rates[inside])])
+    reasons = {
+        "have no position": features.dimensions < 0,
+        "lie outside the study": ~inside,
+        "have no velocity": np.isnan(rates),
+        "are exactly 0, which is taken as a mask (`nodata: []` keeps them)": (rates == 0) & masked,
+    }
+    kept, notes = np.ones(len(points), bool), []
+    for reason, applies in reasons.items():
+        if count := np.count_nonzero(kept & applies):
+            notes.append(f"leaves out {count:,} of {len(points):,} points, which {reason}.")
+        kept &= ~applies
+    if not kept.any():
+        raise InputError(f"No point with a velocity is in the study. {whereabouts(features, grid)}")
+    points = points[kept].copy()
+    if "heading" in points and points["heading"].max() - points["heading"].min() > ONE_PASS:
+        raise InputError(
+            f"{features.shown} mixes ascending and descending points. Make each a track of its own"
+        )
+    if not (to_mm := mm_per_unit(units) if units else _stated_unit(features, velocity)):
+        notes.append(note_on_assumed_unit(rates[kept], features.shown))
+    points["velocity"] *= (to_mm or 1) * (-1 if positive == "away" else 1)
+    if error:
+        points["error"] *= (not units and stated_unit([], [error])) or to_mm or 1
+    # Neighbouring points share their delay, so a mean is taken as no surer than one of them.
+    return points.sort_values(list(points)).groupby(["row", "col"], as_index=False).mean(), notes

@@ -1,0 +1,1 @@
+"""The steps from radar products to rates, motion and candidates."""

@@ -1,0 +1,182 @@
+"""The candidates as a table, and the inventory that the accepted ones join."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lsm_cloud.engine.job import Job
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.inputs.settings import Input, InventoryFile, InventoryInput
+from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
+from lsm_cloud.insar.settings import AcceptRule, Insar
+from lsm_cloud.io import files
+from lsm_cloud.io.identity import identify
+from lsm_cloud.store import Artefact, Store
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+REVISION = 2
+FILE = "candidates.gpkg"
+SOURCE = "insar"
+SHAPES_PER_TASK = 500
+
+
+def require_a_copy(review: Input | None, store: Store) -> None:
+    """Refuse a review that is the store's own file of candidates."""
+    if review and review.path == store.address(FILE):
+        raise InputError(
+            f"`insar.review` names {files.unsigned(review.path)}, which each run replaces. "
+            "Copy that file out of the store, and edit and name the copy."
+        )
+
+
+def list_candidates(
+    job: Job, grid: Grid, motion: Artefact, inventory: Inventory | None, settings: Insar
+) -> Artefact:
+    """Its table `candidates` is GeoParquet; its facts give the `count` and who is `accepted`."""
+    review = settings.review
+    require_a_copy(review, job.store)
+    verdicts = review and (identify(files.expand(review.path), job.store), review.crs)
+    ingredients = motion.facts["patches"], grid.crs, inventory, verdicts, settings.accept
+
+    def make(artefact: Artefact) -> dict[str, Any]:
+        import geopandas as gpd
+        import shapely
+
+        from lsm_cloud.insar.review import ACCEPTED, UNREVIEWED, read_review, with_verdicts
+
+        patches = motion.read_table("patches")
+        shapes = shapely.from_wkb(patches.pop("geometry").to_numpy())
+        reviewed = read_review(review, grid) if review else None
+        table = with_verdicts(gpd.GeoDataFrame(patches, geometry=shapes, crs=grid.crs), reviewed)
+        table["in_inventory"] = _known(job, grid, inventory, table.geometry.to_numpy())
+        # A verdict brings the outline that was judged, which new pairs do not move.
+        accepted = (
+            [] if reviewed is None else list(reviewed.geometry[reviewed["verdict"] == ACCEPTED])
+        )
+        if settings.accept:
+            chosen = _by_rule(table, settings.accept) & (table["verdict"] == UNREVIEWED)
+            table.loc[chosen, "comment"] = "accepted by rule"
+            table.loc[chosen, "verdict"] = ACCEPTED
+            accepted += list(table.geometry[chosen & ~table["in_inventory"]])
+        texts = dict.fromkeys(["id", "verdict", "comment", "tracks"], "string")
+        table = table.astype(texts).sort_values(["speed", "id"], ascending=[False, True])
+        table[CANDIDATE_COLUMNS].to_parquet(parquet := io.BytesIO(), index=False)
+        artefact.write("candidates.parquet", parquet.getvalue())
+        outlines = shapely.to_wkb(shapely.GeometryCollection(accepted))
+        artefact.write("accepted.wkb", outlines)
+        digest = hashlib.sha256(outlines).hexdigest() if accepted else None
+        return {"count": int(table["detected"].sum()), "accepted": digest}
+
+    job.tables["candidates"] = job.artefact("candidates", REVISION, *ingredients).ensure(make)
+    return job.tables["candidates"]
+
+
+def _by_rule(table: gpd.GeoDataFrame, rule: AcceptRule) -> Any:
+    tracks = table["tracks"].map(lambda names: names.count(",") + 1)
+    return (
+        (table["speed"] >= rule.min_speed)
+        & (table["area"] >= rule.min_area)
+        & (tracks >= rule.min_tracks)
+    )
+
+
+def window_around(shape: Any, grid: Grid) -> Window:
+    west, south, east, north = shape.bounds
+    rows, cols = grid.locate(np.array([west, east]), np.array([north, south]))
+    return Window(int(rows[0]), int(cols[0]), int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1).clip(
+        grid.extent
+    )
+
+
+def _known(job: Job, grid: Grid, inventory: Inventory | None, shapes: np.ndarray) -> np.ndarray:
+    if inventory is None or not len(shapes):
+        return np.zeros(len(shapes), bool)
+    batches = np.array_split(shapes, -(-len(shapes) // SHAPES_PER_TASK))
+    return np.concatenate(
+        list(job.runner.map("candidates", partial(_touch, grid, inventory), batches))
+    )
+
+
+def _touch(grid: Grid, inventory: Inventory, shapes: np.ndarray) -> np.ndarray:
+    """Whether each shape holds the centre of a cell that a landslide of the inventory covers."""
+    import shapely
+
+    known = []
+    for shape in shapes:
+        _, rows, cols = inventory.bodies(window_around(shape, grid))
+        known.append(shapely.intersects_xy(shape, *grid.centres(rows, cols)).any())
+    return np.array(known, bool)
+
+
+def as_geopackage(table: gpd.GeoDataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.to_file(
+        buffer,
+        driver="GPKG",
+        layer="candidates",
+        geometry_type="MultiPolygon",
+        promote_to_multi=True,
+    )
+    # Without the time of writing, equal candidates are equal bytes.
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(buffer.getvalue())
+        database.execute("UPDATE gpkg_contents SET last_change = '2000-01-01T00:00:00.000Z'")
+        data = bytearray(database.serialize())
+    # SQLite's header holds the count of changes twice, and that too varies from run to run.
+    data[24:28] = data[92:96] = (1).to_bytes(4)
+    return bytes(data)
+
+
+def for_review(job: Job, candidates: Artefact) -> str:
+    """The name in the store of the candidates as a GeoPackage."""
+
+    def write(artefact: Artefact) -> None:
+        from lsm_cloud.insar.datasets import read_candidates
+
+        artefact.write(FILE, as_geopackage(read_candidates(candidates)))
+
+    return job.artefact("geopackage", REVISION, candidates).ensure(write).name(FILE)
+
+
+def with_accepted(
+    job: Job, grid: Grid, given: InventoryInput, candidates: Artefact
+) -> InventoryInput:
+    """The inventory's files, and one more that holds the accepted candidates."""
+
+    def write(artefact: Artefact) -> None:
+        import geopandas as gpd
+        import shapely
+
+        shapes = shapely.get_parts(shapely.from_wkb(candidates.read("accepted.wkb")))
+        artefact.write(FILE, as_geopackage(gpd.GeoDataFrame(geometry=shapes, crs=grid.crs)))
+
+    artefact = job.artefact("accepted", REVISION, candidates.facts["accepted"], grid.crs).ensure(
+        write
+    )
+    # GDAL does not check the stored bytes, and this does.
+    artefact.read(FILE)
+    extra = InventoryFile(path=job.store.address(artefact.name(FILE)), source=SOURCE)
+    return with_files(given, [extra])
+
+
+def with_files(given: InventoryInput, more: list[InventoryFile]) -> InventoryInput:
+    return InventoryInput(
+        path=[*given.files, *more], surveyed=given.surveyed, position=given.position
+    )
+
+
+def aside(job: Job) -> Job:
+    """The same job, for work whose tables and notes are not the study's."""
+    return replace(job, tables=dict(job.tables), notes=[])

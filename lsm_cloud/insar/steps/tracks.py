@@ -1,0 +1,196 @@
+"""One track, from its files to its rates, with an account of every pair."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+from lsm_cloud.engine.job import Job
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.insar import network
+from lsm_cloud.insar.radar_grid import Lattice, hull
+from lsm_cloud.insar.readers.products import DROPPED, Product
+from lsm_cloud.insar.settings import FINISHED, Insar, Stacking, Track
+from lsm_cloud.insar.steps.catalogue import Catalogue, Frame, catalogue
+from lsm_cloud.insar.steps.finished import finished_rates
+from lsm_cloud.insar.steps.joining import join
+from lsm_cloud.insar.steps.sums import Rates, stack
+from lsm_cloud.insar.steps.vetting import NO_REFERENCE, OPEN_LOOPS, vet
+from lsm_cloud.insar.steps.viewing import view
+from lsm_cloud.io import files
+from lsm_cloud.store import Raster
+
+USED, TOO_LONG = "used", "spans more than `max_days`"
+REPEAT = "replaced by a newer or fuller copy"
+NO_FRAME = "its frame cannot be stacked"
+WAITING = "not read: "
+# How a note speaks of the pairs with each status.
+LEFT_OUT = {
+    OPEN_LOOPS: "which fail loop closure",
+    NO_REFERENCE: "which are not coherent on the reference ground",
+    TOO_LONG: "which span more than `max_days`",
+    REPEAT: "which have a newer or fuller copy",
+    NO_FRAME: "whose frame cannot be stacked",
+    DROPPED: "which MintPy has dropped",
+}
+NAMED_IN_A_NOTE = 5
+
+
+class PairRow(NamedTuple):
+    track: str
+    frame: str
+    name: str
+    first: int | None
+    second: int | None
+    status: str
+    artefact: str | None = None
+    extent: Window | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A track's rasters by name, on its lattice."""
+
+    name: str
+    lattice: Lattice
+    extent: Window
+    rasters: dict[str, Raster]
+    pairs: list[PairRow]
+    """A row for each product that was found."""
+    frames: list[dict[str, Any]]
+    """A row of the table `tracks` for each frame."""
+
+    def describe(self) -> dict[str, Any]:
+        """For the manifest."""
+        dates = [frame["newest"] for frame in self.frames if frame["newest"]]
+        return {
+            "lattice": asdict(self.lattice),
+            "extent": self.extent,
+            "newest": max(dates, default=None),
+            "rasters": {name: raster.to_dict() for name, raster in self.rasters.items()},
+        }
+
+
+def _iso(day: int) -> str:
+    return date.fromordinal(day).isoformat()
+
+
+def measure(
+    job: Job,
+    ground: Ground,
+    name: str,
+    track: Track,
+    settings: Insar,
+    products: Sequence[Product] | None = None,
+) -> Measured:
+    """Turn a track, or only these products of it, into rates."""
+    pairs: list[PairRow] = []
+    if track.format in FINISHED:
+        rates, look = finished_rates(job, name, track, ground.grid)
+        lattice, extent, frames = rates.lattice, rates.extent, [rates]
+        seen = view(job, name, ground.dem, lattice, lattice.tiles(extent), [(extent, look)])
+        rows = [{"frame": "1", "pairs": 0, "used": 0, "oldest": None, "newest": None}]
+    else:
+        found = catalogue(job, name, track, ground.grid, products)
+        extents = [hull(list({pair.extent for pair in frame.pairs})) for frame in found.frames]
+        lattice, extent = found.lattice, hull(extents)
+        tiles = sorted({tile for own in extents for tile in lattice.tiles(own)})
+        looks = [(frame.covered, frame.look) for frame in found.frames]
+        seen = view(job, name, ground.dem, lattice, tiles, looks)
+        heights = seen["height"] if settings.stacking.elevation else None
+        frames, rows, pairs = _stack_frames(job, name, found, settings.stacking, heights)
+        _note_pairs(job, name, pairs)
+        _note_wavelength(job, name, track, found)
+    results = join(job, name, frames, settings.stacking.reference, settings.detection)
+    facts, angles = results["velocity"].artefact.facts, seen["height"].artefact.facts
+    if not facts["measured"]:
+        raise InputError(
+            f"The track '{name}' has no rate anywhere: {facts['coherent']:,} pixels are coherent "
+            "in some pair, but none in a quarter of them. Lower `insar.stacking.coherence`, or "
+            "leave out long pairs with `max_days`."
+        )
+    for row, offset, tied in zip(rows, facts["offsets"], facts["tied"], strict=True):
+        row |= {**angles, "pixel": lattice.metres, "offset": offset}
+        if not tied:
+            job.notes.append(
+                f"The frame {row['frame']} of the track '{name}' shares no coherent ground with "
+                f"the frame {rows[0]['frame']}, so the two keep separate zeros."
+            )
+    rows = [{"track": name, **row} for row in rows]
+    return Measured(name, lattice, extent, results | seen, pairs, rows)
+
+
+def _stack_frames(
+    job: Job, name: str, found: Catalogue, settings: Stacking, heights: Raster | None
+) -> tuple[list[Rates], list[dict[str, Any]], list[PairRow]]:
+    """The rates and the row of each frame that can be stacked, and a row for every product."""
+    frames, rows, pairs, failures = [], [], [], []
+    for frame in found.frames:
+        what = f"The frame {frame.name} of the" if len(found.frames) > 1 else "The"
+        what += f" track '{name}'"
+        short = [pair for pair in frame.pairs if pair.second - pair.first <= settings.max_days]
+        try:
+            vetted = vet(job, what, found.lattice, short, settings, heights)
+        except InputError as error:
+            failures.append(error)
+            status = {pair.key: NO_FRAME for pair in short}
+        else:
+            status = {pair.key: USED for pair in short} | vetted.refused
+            frames.append(stack(job, found.lattice, vetted, settings, heights))
+            rows.append(_frame_row(job, what, frame, [pair.dates for pair in vetted.kept]))
+        for pair, product in zip(frame.pairs, frame.products, strict=True):
+            outcome = status.get(pair.key, TOO_LONG), pair.key, pair.extent
+            pairs.append(PairRow(name, frame.name, product.name, pair.first, pair.second, *outcome))
+    if not frames:
+        raise failures[0]
+    job.notes += map(str, failures)
+    unused = [
+        (p, why if why == DROPPED else WAITING + files.unsigned(why)) for p, why in found.waiting
+    ]
+    for product, why in [*unused, *((product, REPEAT) for product in found.repeats)]:
+        first, second = sorted(product.dates) or (None, None)
+        pairs.append(PairRow(name, product.frame, product.name, first, second, why))
+    return frames, rows, pairs
+
+
+def _frame_row(job: Job, what: str, frame: Frame, used: Sequence[network.Dates]) -> dict[str, Any]:
+    if gaps := [f"{_iso(start)} to {_iso(stop)}" for start, stop in network.gaps(used)]:
+        job.notes.append(f"{what} has no pair across {_some(gaps)}. Motion in a gap is not seen.")
+    span = {"oldest": _iso(used[0][0]), "newest": _iso(max(second for _, second in used))}
+    return {"frame": frame.name, "pairs": len(frame.pairs), "used": len(used), **span}
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - NAMED_IN_A_NOTE
+    return ", ".join(names[:NAMED_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _note_pairs(job: Job, name: str, pairs: Sequence[PairRow]) -> None:
+    waiting = [row for row in pairs if row.status.startswith(WAITING)]
+    if named := [f"{row.name} ({row.status.removeprefix(WAITING)})" for row in waiting]:
+        job.notes.append(
+            f"The track '{name}' leaves {len(named):,} of its pairs for the next run: "
+            f"{_some(named)}."
+        )
+    counts = Counter(row.status for row in pairs)
+    job.notes += [
+        f"The track '{name}' leaves out {counts[status]:,} of its pairs, {which}. "
+        "The table `pairs` lists them."
+        for status, which in LEFT_OUT.items()
+        if counts[status]
+    ]
+
+
+def _note_wavelength(job: Job, name: str, track: Track, found: Catalogue) -> None:
+    sides = [frame.products[0].parts.get("metadata") for frame in found.frames]
+    if track.format == "licsar" and not track.wavelength and not all(s and s.size for s in sides):
+        job.notes.append(
+            f"The track '{name}' has no metadata.txt under its `path`, or an empty one, so its "
+            "wavelength is taken as Sentinel-1's. For another satellite, add that file or give "
+            "`wavelength`."
+        )

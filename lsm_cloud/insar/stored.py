@@ -1,0 +1,93 @@
+"""A pair and a look geometry as the store holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.store import Artefact, Raster, Store
+from lsm_cloud.store.raster import chunk_name, read_plain
+
+REVISION = 2
+TOWARD = "positive toward the satellite"
+LAYERS = ("displacement", "coherence")
+# Thousands of pairs share a few windows.
+_window = lru_cache(maxsize=1024)(Window)
+
+
+class StoredPair(NamedTuple):
+    """An artefact with a pair's `displacement` and `coherence`, as they came."""
+
+    key: str
+    first: int
+    second: int
+    wavelength: float
+    extent: Window
+    """The pixels that its files reach."""
+    covered: Window
+    """The least window around its `pixels` with a phase."""
+    pixels: int
+
+    @classmethod
+    def of(cls, fields: Sequence[Any]) -> StoredPair:
+        key, first, second, wavelength, extent, covered, pixels = fields
+        return cls(key, first, second, wavelength, _window(*extent), _window(*covered), pixels)
+
+    @property
+    def dates(self) -> tuple[int, int]:
+        return self.first, self.second
+
+    @property
+    def half_cycle(self) -> float:
+        """The mm of motion that turn the phase by π."""
+        return 250 * self.wavelength
+
+    def rasters(self, store: Store, lattice: Lattice) -> tuple[Raster, Raster]:
+        artefact = Artefact(store, self.key)
+        about = {"units": "mm", "long_name": f"Displacement, {TOWARD}"}
+        tiles = lattice.tiles(self.extent)
+        displacement = Raster.plan(artefact, "displacement", lattice, tiles, "float32", **about)
+        return displacement, displacement.like(artefact, "coherence", "uint8", scale_factor=1 / 255)
+
+    def read(self, store: Store, lattice: Lattice, tile: Window, *planes: np.ndarray) -> None:
+        """One tile's displacement and coherence, into the two arrays given."""
+        artefact = Artefact(store, self.key)
+        index = tile.row // lattice.tile, tile.col // lattice.tile
+        for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
+            if not read_plain(store, chunk_name(artefact, name, *index), plane):
+                here = self._replace(extent=self.extent.clip(tile))
+                here.rasters(store, lattice)[place].read(tile, out=plane)
+
+    def probes(self, store: Store, lattice: Lattice, window: Window, least: int) -> np.ndarray:
+        """The displacement in a window of probes; NaN where the coherence is under `least`."""
+        own, data = lattice.probes(self.extent), Artefact(store, self.key).read("probes")
+        coherence = np.frombuffer(data, np.uint8, offset=4 * own.cells).reshape(own.shape)
+        values = np.frombuffer(data, np.float32, own.cells).reshape(own.shape)
+        values = np.where(coherence >= least, values, np.nan)
+        if own == window:
+            return values
+        placed = np.full(window.shape, np.nan, np.float32)
+        if (part := own.clip(window)).cells:
+            placed[part.within(window)] = values[part.within(own)]
+        return placed
+
+
+def look_rasters(artefact: Artefact, lattice: Lattice, extent: Window) -> dict[str, Raster]:
+    return {
+        name: Raster.plan(artefact, name, lattice, lattice.tiles(extent), units="degrees")
+        for name in ("heading", "incidence")
+    }
+
+
+def no_look(missing: Sequence[str]) -> InputError:
+    keys = " and ".join(f"`{name}`" for name in missing)
+    return InputError(
+        f"no look geometry: the files give no {' or '.join(missing)}. Give the track's {keys} in "
+        "degrees, or add the files with the look vectors"
+    )

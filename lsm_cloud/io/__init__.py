@@ -1,0 +1,1 @@
+"""Find, identify and open users' files, wherever they are kept."""

@@ -1,0 +1,1 @@
+"""Read a raster of any format as numbers on the ground."""

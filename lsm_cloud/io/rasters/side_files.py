@@ -1,0 +1,52 @@
+"""What the small files beside a raster state, and GDAL leaves unread."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import rasterio
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.io.copies import beside, on_disk
+
+# `key = value` in ENVI and SAGA, and `KEY value` in ESRI's .hdr and ArcInfo's .prj.
+_ENTRY = re.compile(r"^[ \t]*(?:([\w ]+?)[ \t]*=|(\w+)[ \t])[ \t{]*([^\r\n}]*)", re.MULTILINE)
+_ONE_CELL = "ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n"
+
+
+def side_text(location: str, ending: str) -> str:
+    """The text of the side file with this ending; nothing if there is none."""
+    if not (side := beside(location, ending)):
+        return ""
+    with on_disk(side) as path:
+        return Path(path).read_text("utf-8-sig", errors="replace")
+
+
+def entries(text: str) -> dict[str, str]:
+    """The values in a header by their keys, which are in lower case and without spaces."""
+    return {
+        re.sub("[ _]", "", (key or word).lower()): value.strip()
+        for key, word, value in _ENTRY.findall(text)
+    }
+
+
+def prj_system(text: str, shown: str) -> str:
+    """The WKT of the system in a .prj."""
+    with suppress(CRSError):
+        return CRS(text.strip()).to_wkt()
+    # GDAL reads ArcInfo's older keywords, but only from beside a grid of ESRI's.
+    with TemporaryDirectory() as folder:
+        Path(folder, "grid.prj").write_text(text, "utf-8")
+        Path(folder, "grid.asc").write_text(_ONE_CELL)
+        with rasterio.open(Path(folder, "grid.asc")) as grid:
+            if grid.crs:
+                return grid.crs.to_wkt()
+    raise InputError(
+        f"The .prj beside {shown} holds no known coordinate system (CRS). "
+        "Give it with the key `crs`, such as `crs: EPSG:32717`."
+    )

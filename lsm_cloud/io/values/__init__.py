@@ -1,0 +1,1 @@
+"""Read numbers, dates, angles and class names as people type them."""

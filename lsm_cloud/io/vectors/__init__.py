@@ -1,0 +1,1 @@
+"""Read points, lines and polygons from GIS files and tables."""

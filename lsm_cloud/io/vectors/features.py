@@ -1,0 +1,276 @@
+"""Points, lines and polygons from any kind of file, and their move onto a grid's system."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo import crs as systems
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.io import contents, files
+from lsm_cloud.io.copies import on_disk
+from lsm_cloud.io.values import fields
+from lsm_cloud.io.vectors import gis_files as vectors
+from lsm_cloud.io.vectors import tables
+from lsm_cloud.io.vectors.shapes import outlined
+from lsm_cloud.spread import Spread
+
+# Shapes in degrees are cut off this far from the grid, where its projection may still be trusted.
+FAR_DEGREES = 10.0
+# A straight edge bends in another projection, so long ones are divided first.
+LONGEST_EDGE_METRES = 1000.0
+
+
+@dataclass(frozen=True)
+class Features:
+    """Valid shapes, None where a feature has no position, with a row of `table` for each."""
+
+    shown: str
+    """The file, as messages name it."""
+    crs: str
+    shapes: np.ndarray
+    table: pd.DataFrame
+    """The fields asked for, under the names by which they were asked for."""
+    filtered_out: int = 0
+    not_polygons: int = 0
+    """How many features `polygons` has left out."""
+
+    def take(self, chosen: np.ndarray) -> Features:
+        table = self.table.iloc[chosen].reset_index(drop=True)
+        return replace(self, shapes=self.shapes[chosen], table=table)
+
+    @property
+    def dimensions(self) -> np.ndarray:
+        """0 for points, 1 for lines, 2 for polygons and -1 for nothing."""
+        return np.where(shapely.is_empty(self.shapes), -1, shapely.get_dimensions(self.shapes))
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many are points, lines and polygons."""
+        return np.bincount(self.dimensions + 1, minlength=4)[1:]
+
+    @property
+    def mostly_outlines(self) -> bool:
+        """Whether more of the lines are closed than open, as on a map of areas drawn in CAD."""
+        lines = self.take(self.dimensions == 1)
+        return bool(2 * lines.outlined().counts[2] > len(lines.shapes))
+
+    def outlined(self) -> Features:
+        """With a polygon in place of each closed line."""
+        return replace(self, shapes=outlined(self.shapes))
+
+    def polygons(self, mend: str) -> Features:
+        """Only the polygons and closed lines, of which there must be some."""
+        features = self.outlined()
+        areas = features.dimensions == 2
+        if not areas.any():
+            raise InputError(f"{self.shown} holds no polygons or closed lines. {mend}")
+        return replace(features.take(areas), not_polygons=self.not_polygons + int((~areas).sum()))
+
+    def omissions(self) -> list[str]:
+        """The notes on features that have no position, or that `polygons` has left out."""
+        return omissions(self.shown, int(shapely.is_missing(self.shapes).sum()), self.not_polygons)
+
+    def swapped(self) -> Features:
+        return replace(self, shapes=shapely.transform(self.shapes, lambda xy: xy[:, ::-1]))
+
+    def on(self, grid: Grid) -> Features:
+        """In the grid's system. A shape that lies too far away to be projected becomes empty."""
+        shapes = self.shapes.copy()
+        if systems.period(self.crs) == 360:
+            _cut_off_far_parts(shapes, self.crs, grid)
+        return replace(self, shapes=shapes).to(grid.crs)
+
+    def to(self, crs: str) -> Features:
+        if systems.same(self.crs, crs):
+            return replace(self, crs=crs)
+        system = systems.parse(self.crs, self.shown)
+        metres = system.axis_info[0].unit_conversion_factor * (6.4e6 if system.is_geographic else 1)
+        shapes, longest = self.shapes.copy(), LONGEST_EDGE_METRES / metres
+        length = shapely.length(shapes)
+        # A stray vertex at 1e300 must not be joined to the rest by endless steps.
+        long = (length > longest) & (length < 1e6 * longest)
+        shapes[long] = shapely.segmentize(shapes[long], longest)
+        shapes = shapely.transform(
+            shapes, lambda x, y: systems.move(self.crs, crs, x, y), interleaved=False
+        )
+        shapes[_unplaced(shapes)] = shapely.Point()
+        return replace(self, crs=crs, shapes=shapes)
+
+
+def omissions(shown: str, unplaced: int, not_polygons: int = 0) -> list[str]:
+    """A note for each count of features that a file has lost."""
+    counts = {"a position": unplaced, "a polygon or a closed line": not_polygons}
+    return [
+        f"Features of {files.name(shown)} left out for want of {wanted}: {count:,}."
+        for wanted, count in counts.items()
+        if count
+    ]
+
+
+def _unplaced(shapes: np.ndarray) -> np.ndarray:
+    """Which shapes have a vertex that is on no map."""
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    return np.unique(owners[~(np.abs(points) < 1e9).all(axis=1)])
+
+
+def _cut_off_far_parts(shapes: np.ndarray, crs: str, grid: Grid) -> None:
+    west, south, east, north = systems.box(grid, grid.extent, crs)
+    boxes = [
+        shapely.box(west + turn, south, east + turn, north).buffer(FAR_DEGREES, join_style="mitre")
+        for turn in (-360, 0, 360)
+    ]
+    near = shapely.union_all(boxes)
+    shapely.prepare(near)
+    beyond = np.flatnonzero(~shapely.contains(near, shapes) & ~shapely.is_missing(shapes))
+    reach = shapely.intersects(near, shapes[beyond])
+    shapes[beyond[reach]] = shapely.intersection(shapes[beyond[reach]], near)
+    shapes[beyond[~reach]] = shapely.Point()
+
+
+def _repaired(shapes: np.ndarray) -> np.ndarray:
+    shapes = np.array(shapes, object)
+    shapes[_unplaced(shapes)] = None
+    shapes[shapely.is_empty(shapes)] = None
+    invalid = np.flatnonzero(shapely.get_dimensions(shapes) == 2)
+    invalid = invalid[~shapely.is_valid(shapes[invalid])]
+    shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure")
+    return shapes
+
+
+def read_features(path: str, wanted: Sequence[str] = (), **options: Any) -> Features:
+    """All that `read_batches` gives, as one."""
+    return joined(read_batches(path, wanted, **options))
+
+
+def joined(batches: Iterable[Features]) -> Features:
+    found = list(batches)
+    return replace(
+        found[0],
+        shapes=np.concatenate([features.shapes for features in found]),
+        table=pd.concat([features.table for features in found], ignore_index=True),
+        filtered_out=sum(features.filtered_out for features in found),
+    )
+
+
+def read_batches(
+    path: str,
+    wanted: Sequence[str] = (),
+    *,
+    also: re.Pattern[str] | None = None,
+    spread: Spread = map,
+    crs: str | None = None,
+    layer: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    swap_xy: bool = False,
+    encoding: str | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Iterator[Features]:
+    """Read a file, or the files of a glob, in the CRS of the first. Some batch holds a feature.
+
+    The table gets the `wanted` fields, and any whose folded name matches `also`. A raster gives
+    its patches, with the field `value`, and `spread` shares out that work.
+    """
+    asked = list(dict.fromkeys([*wanted, *(where or {})]))
+    first, kept, refusal = None, 0, None
+    for location in files.expand(path):
+        shown = files.unsigned(location)
+
+        def named(names: list[str], shown: str = shown) -> dict[str, str]:
+            extra = [name for name in names if also and also.fullmatch(fields.fold(name))]
+            given = {name: fields.find(names, name, "field", shown) for name in asked}
+            return {name: name for name in extra if names.count(name) == 1} | given
+
+        def pick(names: list[str]) -> list[str]:
+            return list(dict.fromkeys(named(names).values()))
+
+        for shapes, table, own in _read(location, crs, layer, x, y, encoding, pick, spread):
+            columns = {key: fields.single_values(table[n]) for key, n in named(list(table)).items()}
+            system = systems.parse(crs or own, shown).to_2d().to_wkt()
+            table = pd.DataFrame(columns, range(len(shapes)))
+            features = Features(shown, system, _repaired(shapes), table)
+            features = features.swapped() if swap_xy else features
+            _require_plausible_degrees(features)
+            first = first or system
+            features, failed = _filtered(features.to(first), where or {})
+            kept, refusal = kept + len(features.shapes), refusal or failed
+            yield replace(features, shown=files.unsigned(path))
+    if not kept:
+        empty = f"{files.unsigned(path)} is empty: it holds no features. Check the file."
+        raise InputError(refusal or empty)
+
+
+def _read(
+    location: str,
+    crs: str | None,
+    layer: str | None,
+    x: str | None,
+    y: str | None,
+    encoding: str | None,
+    pick: vectors.Pick,
+    spread: Spread,
+) -> Iterator[vectors.Read]:
+    for file, own in contents.features_at(location, layer):
+        shown = files.unsigned(file).removesuffix(files.INSIDE)
+        kind = contents.SHAPES if file.endswith(files.INSIDE) else contents.kind(file)
+        if kind == contents.RASTER:
+            from lsm_cloud.io.rasters.raster_file import open_raster
+            from lsm_cloud.io.vectors.masks import patches
+
+            raster = open_raster(file, crs, int(own) if own and own.isdigit() else own)
+            shapes, values = patches(raster, spread)
+            yield shapes, pd.DataFrame({"value": values}), raster.crs
+            continue
+        with on_disk(file) as path:
+            if kind == contents.TABLE:
+                yield tables.read_table(path, shown, own, encoding, crs, x, y)
+            elif files.suffix(file) in (".parquet", ".geoparquet"):
+                yield vectors.read_parquet(path, shown, pick)
+            else:
+                yield from vectors.read_vector(path, shown, own, encoding, crs, pick)
+
+
+def _require_plausible_degrees(features: Features) -> None:
+    if systems.period(features.crs) != 360:
+        return
+    corners = shapely.bounds(features.shapes)[:, :2]
+    corners = corners[~np.isnan(corners[:, 0])]
+    x, y = np.median(np.abs(corners), axis=0) if len(corners) else (0, 0)
+    if x <= 90 < y <= 360:
+        raise swapped_error(features.shown, f"its latitudes are about {y:.0f}")
+    if x > 360 or y > 90:
+        raise InputError(
+            f"{features.shown} is said to be in degrees, but has coordinates such as {x:.0f}, "
+            f"{y:.0f}. Give its true coordinate system (CRS) with the key `crs`."
+        )
+
+
+def swapped_error(shown: str, evidence: str) -> InputError:
+    return InputError(
+        f"{shown} seems to have latitude and longitude (y and x) swapped: {evidence}. "
+        "Set `swap_xy: true`, or name a table's columns with the keys `x` and `y`."
+    )
+
+
+def _filtered(features: Features, where: Mapping[str, Any]) -> tuple[Features, str | None]:
+    """Those that pass, and if none does, a message that says why."""
+    kept, refusal = np.ones(len(features.shapes), bool), None
+    for name, rule in where.items():
+        values = features.table[name]
+        passed = fields.matches(values, rule, features.shown)
+        if kept.any() and not (kept & passed).any():
+            present = fields.words(values[kept]).value_counts().index
+            refusal = (
+                f"No feature of {features.shown} passes `where` on '{name}', whose values are: "
+                f"{fields.listing(present, 20)}."
+            )
+        kept &= passed
+    return replace(features.take(kept), filtered_out=int((~kept).sum())), refusal

@@ -1,0 +1,63 @@
+"""The patches of a raster mask, as polygons."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import rasterio.features
+import shapely
+from affine import Affine
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.io import files
+from lsm_cloud.io.rasters.raster_file import RasterFile
+from lsm_cloud.spread import Spread
+
+BLOCK = 2048
+
+
+def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
+    values = np.nan_to_num(file.read(block))
+    if (values != np.round(values)).any():
+        raise InputError(
+            f"{files.unsigned(file.location)} holds fractions, so it is not a mask. Give a raster "
+            "that is 0 or no data outside its patches, and a whole number inside."
+        )
+    corner = Affine.translation(block.col, block.row)
+    traced = rasterio.features.shapes(values, values > 0, transform=corner)
+    return [(shapely.geometry.shape(shape), value) for shape, value in traced]
+
+
+def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The group of each piece, in the order of their first pieces. Each pair comes both ways."""
+    first = np.arange(count)
+    while (first[one] != first[other]).any():
+        np.minimum.at(first, first[one], first[other])
+        while (first != first[first]).any():
+            first = first[first]
+    return np.unique(first, return_inverse=True)[1]
+
+
+def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
+    """Each patch of cells that share a positive value and touch, even at a corner; its value."""
+    blocks = [
+        Window(row, col, BLOCK, BLOCK).clip(file.extent)
+        for row in range(0, file.height, BLOCK)
+        for col in range(0, file.width, BLOCK)
+    ]
+    traced = [piece for found in spread(partial(_trace, file), blocks) for piece in found]
+    pieces = np.array([shape for shape, _ in traced], object)
+    values = np.array([value for _, value in traced])
+    if not traced:
+        return pieces, values
+    pairs = shapely.STRtree(pieces).query(pieces, "intersects")
+    pairs = pairs[:, values[pairs[0]] == values[pairs[1]]]
+    patch = _components(len(pieces), *pairs)
+    order = np.argsort(patch, kind="stable")
+    shapes = shapely.multipolygons(pieces[order], indices=patch[order])
+    matrix = np.reshape(file.transform[:6], (2, 3))
+    placed = shapely.transform(shapes, lambda cells: cells @ matrix[:, :2].T + matrix[:, 2])
+    return placed, values[np.unique(patch, return_index=True)[1]]

@@ -1,0 +1,1 @@
+"""The score of every cell, its zones, and where not to trust it."""

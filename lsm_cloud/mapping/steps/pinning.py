@@ -1,0 +1,181 @@
+"""Map with the model and the zone edges of an earlier version, and fit nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lsm_cloud.areas.named import NamedAreas
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.passes import Summary, add_up, clear_receipts, tile_pass
+from lsm_cloud.errors import InputError, StoreError
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.mapping.steps.scoring import descriptions, score_with
+from lsm_cloud.models.stored import StoredModel
+from lsm_cloud.models.trained import Description, match_factors
+from lsm_cloud.store import Artefact, Raster, Store
+from lsm_cloud.store.versions import read_manifest
+
+REVISION = 2
+# What every run works out anew, from the present inputs.
+PRESENT_MAPS = ("activity", "refined_zone")
+PRESENT_TABLES = ("tracks", "pairs", "candidates", "refined_zones", "moving_but_low")
+PRESENT_PREFIXES = ("summary_", "exposure")
+# What describes a version's map rather than its model, and so holds only while the map does.
+MAP_TABLES = ("zones", "rates", "region_zones")
+MAP_PREFIXES = ("inventory_",)
+
+
+def pinned_model(store: Store, version: int, grid: Grid, factors: Collection[str]) -> StoredModel:
+    """The version's model, or an InputError if it cannot map this grid from factors so named."""
+    try:
+        model = StoredModel.of(store, read_manifest(store, version)["contents"])
+    except StoreError as error:
+        raise InputError(f"pin: {error} Name a published version, or remove `pin`.") from None
+    old = Grid.from_dict(model.contents["grid"])
+    with _naming(version):
+        if old.resolution != grid.resolution:
+            raise InputError(
+                f"It has a cell size of {old.resolution:g} m, and the study has "
+                f"{grid.resolution:g} m. Set `grid.resolution`."
+            )
+        if replace(old, tile=grid.tile) != grid:
+            raise InputError("It has another grid. Restore that.")
+        if missing := [name for name in model.factors if name not in factors]:
+            raise InputError(
+                f"Its model needs {', '.join(missing)}, which the study no longer has. Restore it."
+            )
+    return model
+
+
+def require_same_meaning(
+    model: StoredModel, version: int, given: Mapping[str, Description]
+) -> None:
+    """Raise InputError if any of these factors is not what the version's model learnt it as."""
+    with _naming(version):
+        match_factors({name: own for name, own in model.factors.items() if name in given}, given)
+
+
+@contextmanager
+def _naming(version: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"pin: version {version} cannot serve. {error} Or remove `pin`.") from None
+
+
+def adopt_version(
+    job: Job, version: int, grid: Grid, factors: Mapping[str, Raster]
+) -> dict[str, Any]:
+    """The contents that a pinned run takes over. The tables of the model join the job's."""
+    model = pinned_model(job.store, version, grid, factors)
+    require_same_meaning(model, version, descriptions(factors))
+    old = model.contents
+    for name in old["tables"]:
+        present = name in PRESENT_TABLES or name.startswith(PRESENT_PREFIXES)
+        if not present and not _describes_map(name):
+            _adopt_table(job, old, name)
+    job.notes.append(
+        f"The model, its validation and the zone edges are those of version {version} (`pin`). "
+        "Changes to the inventory and to the models' settings since then have no effect."
+    )
+    return {
+        "pinned": version,
+        "samples": old["samples"],
+        "model": old["model"] | {"factors": model.factors},
+        "score": old["score"],
+    }
+
+
+def _describes_map(table: str) -> bool:
+    return table in MAP_TABLES or table.startswith(MAP_PREFIXES)
+
+
+def _adopt_table(job: Job, old: Mapping[str, Any], name: str) -> None:
+    job.claim(old["tables"][name])
+    job.tables.setdefault(name, Artefact(job.store, old["tables"][name]))
+
+
+def pinned_maps(
+    job: Job,
+    version: int,
+    ground: Ground,
+    factors: Mapping[str, Raster],
+    regions: NamedAreas | None,
+    trusted: tuple[str, ...],
+) -> dict[str, Raster]:
+    """The version's own maps or, if its model now scores any cell otherwise, today's."""
+    model = pinned_model(job.store, version, ground.grid, factors)
+    old, grid = model.contents, Grid.from_dict(model.contents["grid"])
+    maps = {
+        name: Raster.from_dict(job.store, grid, own)
+        for name, own in old["maps"].items()
+        if name not in PRESENT_MAPS
+    }
+    # A version that was itself pinned may have mapped other factors than its model learnt.
+    fitted_here = "pinned" not in old
+    if not (fitted_here and _same_factors(model, ground, factors)):
+        aside = replace(job, tables={}, notes=[])
+        with _naming(version):
+            scored = score_with(aside, ground, factors, model, trusted)
+        if not (fitted_here and _same_scores(job, maps, scored)):
+            lost = ", ".join(sorted(maps.keys() - scored.keys()))
+            job.tables |= aside.tables
+            job.notes += [
+                f"The factors are not those of version {version}, so its model has mapped them "
+                f"anew{f', without {lost}' if lost else ''}. No held-out landslides are counted "
+                "in the new zones. Remove `pin` to have them again.",
+                *aside.notes,
+            ]
+            return scored
+    for name in filter(_describes_map, old["tables"]):
+        if name != "region_zones" or (
+            regions and _same_regions(job, old["areas"]["regions"], grid, regions)
+        ):
+            _adopt_table(job, old, name)
+    return maps
+
+
+def _same_factors(model: StoredModel, ground: Ground, factors: Mapping[str, Raster]) -> bool:
+    old = model.contents["factors"] | model.contents.get("region", {})
+    return model.contents["sources"]["DEM"] == ground.key and all(
+        old[name]["artefact"] == factors[name].artefact.key for name in model.factors
+    )
+
+
+def _same_scores(job: Job, old: Mapping[str, Raster], new: Mapping[str, Raster]) -> bool:
+    """Whether every cell has the score that it had, as when a layer was only saved again."""
+    before, after = old["susceptibility"], new["susceptibility"]
+    cells = before.artefact.facts["cells"], after.artefact.facts["cells"]
+    return cells[0] == cells[1] and _same_values(job, before, after)
+
+
+def _same_regions(job: Job, old: Mapping[str, Any], grid: Grid, new: NamedAreas) -> bool:
+    polygons = Raster.from_dict(job.store, grid, old["polygons"])
+    before = NamedAreas(polygons, Artefact(job.store, old["names"]))
+    if (polygons.key, before.names.key) == (new.polygons.key, new.names.key):
+        return True
+    then, now = (each.names.read_arrays("codes")["codes"] for each in (before, new))
+    named_alike = before.table().equals(new.table()) and np.array_equal(then, now)
+    return named_alike and _same_values(job, polygons, new.polygons)
+
+
+def _same_values(job: Job, before: Raster, after: Raster) -> bool:
+    def count(artefact: Artefact) -> dict[str, Any]:
+        task = partial(_differences, before, after)
+        return dict(add_up(tile_pass(job.runner, "pin", job.store, artefact, after.tiles, task)))
+
+    artefact = job.artefact("pin", REVISION, before, after)
+    if not artefact.done:
+        clear_receipts(job.store, artefact.ensure(count))
+    return not artefact.facts["tiles"]
+
+
+def _differences(before: Raster, after: Raster, tile: Window) -> Summary:
+    return {"tiles": int(not np.array_equal(before.read(tile), after.read(tile), equal_nan=True))}

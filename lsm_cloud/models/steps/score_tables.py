@@ -1,0 +1,139 @@
+"""The tables that compare models, from their held-out scores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsm_cloud.models.steps.fits import Fit, held_out_scores, sample_table
+from lsm_cloud.store import Artefact
+from lsm_cloud.validation import scores
+from lsm_cloud.validation.confusion import confusion_scores
+from lsm_cloud.validation.scores import HeldOut, Scored
+from lsm_cloud.validation.steps import Samples
+
+BASELINE = "slope only"
+FLAT_DEGREES = 5
+
+
+def _auc_of(held: HeldOut, rows: np.ndarray) -> float:
+    """Among some rows: the mean over folds that still hold both classes, by their landslides."""
+    parts = [part for part in held.where(rows).folds() if np.ptp(part.label)]
+    if not parts:
+        return np.nan
+    landslides = [part.weight[part.label == 1].sum() for part in parts]
+    return float(np.average([scores.auc(part) for part in parts], weights=landslides))
+
+
+def _measures(scored: Scored, table: pd.DataFrame, balanced: bool) -> dict[str, float]:
+    held = scored.held
+    auc, low, high = scored.interval()
+    # Unless the model weighs the classes itself, its odds carry the sample's. So this is where it
+    # finds a cell as like a landslide as not.
+    learnt = table[table["train"]]
+    even = 0.5 if balanced else np.average(learnt["label"], weights=learnt["weight"])
+    return {
+        "auc": auc,
+        "auc_sd": pd.Series(scored.by_fold).std(),
+        "auc_low": low,
+        "auc_high": high,
+        "auc_without_flats": _auc_of(held, table["slope"].to_numpy()[held.row] >= FLAT_DEGREES),
+        **confusion_scores(held.label, held.score >= even, held.weight),
+    }
+
+
+def write_scores(
+    artefact: Artefact,
+    samples: Samples,
+    fits: Mapping[str, Mapping[str, Sequence[Fit]]],
+    baseline: Sequence[Fit],
+    seed: int,
+) -> dict[str, Any]:
+    """`fits` holds each model's folds under each split. Returns the scores, best model first."""
+    table = sample_table(samples.artefact)
+    rows, blocks = [], {}
+    for model, by_split in fits.items():
+        for split, folds in by_split.items():
+            scored = Scored.of(held_out_scores(samples, folds), seed)
+            measures = _measures(scored, table, folds[0].recipe.weighs_classes)
+            rows.append({"model": model, "split": split, **measures})
+            if split == "blocks":
+                blocks[model] = scored
+    splits = pd.DataFrame(rows)
+    main = splits[splits["split"] == "blocks"].drop(columns="split").set_index("model")
+    blocks[BASELINE] = Scored.of(held_out_scores(samples, baseline), seed)
+    main["slope_only_auc"] = blocks[BASELINE].by_fold.mean()
+    for split, part in splits[splits["split"] != "blocks"].groupby("split", sort=False):
+        main[f"{split.replace('/', '_')}_split_auc"] = part.set_index("model")["auc"]
+    main = main.sort_values("auc", ascending=False, kind="stable")
+    blocks = {model: blocks[model] for model in [*main.index, BASELINE]}
+
+    tables = {
+        "scores": main.reset_index(),
+        "splits": splits,
+        "folds": _folds(blocks),
+        "roc": _curves(blocks),
+        "differences": pd.DataFrame(
+            [(a, b, *blocks[a].interval(blocks[b])) for a, b in combinations(blocks, 2)],
+            columns=["model", "other", "auc_difference", "low", "high"],
+        ),
+        "importance": pd.concat([_importance(m, fits[m]["blocks"]) for m in main.index]),
+    }
+    if "region" in samples.categorical:
+        tables["region_scores"] = _regions(blocks, table, samples.classes["region"])
+    for name, found in tables.items():
+        artefact.write_table(name, found)
+    headline = ["auc", "auc_low", "auc_high", "random_split_auc", "slope_only_auc"]
+    return {"scores": main[headline].to_dict("index")}
+
+
+def _landslides(held: HeldOut) -> int:
+    return round(held.weight[held.label == 1].sum())
+
+
+def _folds(blocks: Mapping[str, Scored]) -> pd.DataFrame:
+    rows = [
+        (model, fold, _landslides(part), scored.by_fold[fold])
+        for model, scored in blocks.items()
+        for fold, part in enumerate(scored.held.folds())
+    ]
+    return pd.DataFrame(rows, columns=["model", "fold", "landslides", "auc"])
+
+
+def _curves(blocks: Mapping[str, Scored]) -> pd.DataFrame:
+    curves = []
+    for model, scored in blocks.items():
+        false, true = scores.roc_curve(scored.held)
+        curve = {"model": model, "false_positive_rate": false, "true_positive_rate": true}
+        curves.append(pd.DataFrame(curve))
+    return pd.concat(curves)
+
+
+def _importance(model: str, folds: Sequence[Fit]) -> pd.DataFrame:
+    """A factor that a fold did not use has no importance in it."""
+    losses = pd.DataFrame(
+        dict(zip(f.recipe.columns, f.artefact.read_arrays("held_out")["importance"], strict=True))
+        for f in folds
+    ).fillna(0)
+    table = pd.DataFrame(
+        {"model": model, "factor": losses.columns, "auc_loss": losses.mean(), "sd": losses.std()}
+    )
+    return table.sort_values("auc_loss", ascending=False, kind="stable")
+
+
+def _regions(
+    blocks: Mapping[str, Scored], table: pd.DataFrame, names: Mapping[str, str]
+) -> pd.DataFrame:
+    rows = []
+    for model, scored in blocks.items():
+        region = table["region"].to_numpy()[scored.held.row]
+        for code, name in names.items():
+            own = region == int(code)
+            rows.append(
+                (name, model, _landslides(scored.held.where(own)), _auc_of(scored.held, own))
+            )
+    return pd.DataFrame(rows, columns=["region", "model", "landslides", "auc"])

@@ -1,0 +1,133 @@
+"""Every surveyed cell, dealt into batches that each mix ground from many places.
+
+The grid is cut into squares that owe nothing to its tiles. Each square's cells are shuffled and
+stored in small pieces, and a batch is a handful of pieces drawn from all of them. So no task holds
+more than a square or a batch, and the objects are in step with the cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.passes import Summary, clear_receipts, tile_pass
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.models.steps.fits import sample_table
+from lsm_cloud.sampling.draws import Cell
+from lsm_cloud.store import Artefact
+from lsm_cloud.store.factor_tile import Stack
+from lsm_cloud.validation.steps import Samples
+
+REVISION = 1
+SQUARE = 512
+PIECE_ROWS = 4096
+BATCH_ROWS = 65_536
+
+# Arrays with a row a cell: `values` (a column a factor), `place` (row and column), the `nearest`
+# of the samples and the `gap` to it in cells. Landslide cells also have a `site` and a `weight`.
+Cells = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """For each batch of either class, the names of its objects in the artefact."""
+
+    artefact: Artefact
+    stable: list[list[str]]
+    landslides: list[list[str]]
+
+
+def read_cells(artefact: Artefact, names: Sequence[str]) -> Cells:
+    parts = [artefact.read_arrays(name) for name in names]
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def shuffle(job: Job, samples: Samples, seed: int) -> Shuffled:
+    def make(artefact: Artefact) -> dict[str, list]:
+        squares = list(_squares(samples))
+        task = partial(_shuffle_square, artefact, samples, seed)
+        pieces: dict[str, dict[str, int]] = {"stable": {}, "landslides": {}}
+        sizes = np.zeros(len(samples.inventory.sites()))
+        summaries = tile_pass(job.runner, "shuffle", job.store, artefact, squares, task)
+        for square, summary in zip(squares, summaries, strict=True):
+            if summary:
+                sizes[summary["site"]] += summary["site_cells"]
+                for kind, rows in pieces.items():
+                    rows |= {_name(kind, square, i): n for i, n in enumerate(summary[kind])}
+        # A batch of landslides is read again and again, so its scattered pieces become one object.
+        lots = {f"landslides/{i}": own for i, own in enumerate(_deal(pieces["landslides"], seed))}
+        list(job.runner.map("shuffle", partial(_gather, artefact, sizes), list(lots.items())))
+        return {"stable": _deal(pieces["stable"], seed), "landslides": [[name] for name in lots]}
+
+    parents = samples, samples.survey, list(samples.factors.items())
+    artefact = job.artefact("shuffled", REVISION, parents, seed)
+    if not artefact.done:
+        clear_receipts(job.store, artefact.ensure(make))
+    facts = artefact.facts
+    return Shuffled(artefact, facts["stable"], facts["landslides"])
+
+
+def _squares(samples: Samples) -> Iterator[Window]:
+    survey, extent = samples.survey, samples.survey.grid.extent
+    for row in range(0, extent.height, SQUARE):
+        for col in range(0, extent.width, SQUARE):
+            square = Window(row, col, SQUARE, SQUARE).clip(extent)
+            if survey.tiles_in(square):
+                yield square
+
+
+def _name(kind: str, square: Window, piece: int) -> str:
+    return f"{kind}/{square.row}_{square.col}_{piece}"
+
+
+def _deal(rows: dict[str, int], seed: int) -> list[list[str]]:
+    """The pieces in a seeded order, cut into batches of about equal size."""
+    names = np.random.default_rng(seed).permutation(list(rows))
+    total = np.cumsum([rows[name] for name in names])
+    batch = (total - 1) * -(-total[-1] // BATCH_ROWS) // total[-1]
+    return [own.tolist() for own in np.split(names, np.flatnonzero(np.diff(batch)) + 1)]
+
+
+@lru_cache(maxsize=1)
+def _sample_places(artefact: Artefact) -> cKDTree:
+    return cKDTree(sample_table(artefact)[["row", "col"]].to_numpy())
+
+
+def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Window) -> Summary:
+    state = samples.survey.read(square).ravel()
+    if not state.any():
+        return {}
+    stack = Stack.read(samples.factors, samples.survey, square)
+    complete = stack.complete()
+    site, rows, cols = samples.inventory.cells(square)
+    slid = (rows.astype(np.int64) - square.row) * square.width + cols - square.col
+    order = np.lexsort((site, slid))
+    order = order[complete[slid[order]]]
+    site, slid = site[order], slid[order]
+    stable = np.flatnonzero(complete & (state == Cell.STABLE))
+    summary = dict(zip(("site", "site_cells"), np.unique(site, return_counts=True), strict=True))
+    random = np.random.default_rng([seed, square.row, square.col])
+    for kind, cell, more in ("stable", stable, {}), ("landslides", slid, {"site": site}):
+        place = np.column_stack(np.divmod(cell, square.width)) + square[:2]
+        gap, nearest = _sample_places(samples.artefact).query(place)
+        about = {"place": place.astype(np.int32), "nearest": nearest.astype(np.int32), **more}
+        # Rounded up, so that it stays a bound.
+        about["gap"] = np.ceil(gap).astype(np.int32)
+        order = random.permutation(len(cell))
+        pieces = [order[start : start + PIECE_ROWS] for start in range(0, len(cell), PIECE_ROWS)]
+        for index, piece in enumerate(pieces):
+            cells = {name: column[piece] for name, column in about.items()}
+            cells["values"] = stack.at(cell[piece])
+            artefact.write_arrays(_name(kind, square, index), cells)
+        summary[kind] = np.array([len(piece) for piece in pieces], int)
+    return summary
+
+
+def _gather(artefact: Artefact, sizes: np.ndarray, lot: tuple[str, list[str]]) -> None:
+    cells = read_cells(artefact, lot[1])
+    artefact.write_arrays(lot[0], {**cells, "weight": 1 / sizes[cells["site"]]})

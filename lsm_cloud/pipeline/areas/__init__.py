@@ -1,6 +1,0 @@
-"""Results by region and district, and what each zone exposes."""
-
-from lsm_cloud.pipeline.areas.exposure import plan_exposure, sum_exposure
-from lsm_cloud.pipeline.areas.named import named_areas, region_layer, summarise
-
-__all__ = ["named_areas", "plan_exposure", "region_layer", "sum_exposure", "summarise"]

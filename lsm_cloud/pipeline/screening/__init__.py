@@ -1,5 +1,0 @@
-"""The `screening` stage: describe and rank the factors, and choose those that the models use."""
-
-from lsm_cloud.pipeline.screening.stage import Features, screen
-
-__all__ = ["Features", "screen"]

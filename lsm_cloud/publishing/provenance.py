@@ -1,0 +1,131 @@
+"""How a version's results came about: the settings, the software, and what changed."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from importlib.metadata import version
+from pathlib import PurePosixPath
+from typing import Any
+
+from lsm_cloud.config.study import StudyConfig
+from lsm_cloud.engine.job import Job
+from lsm_cloud.errors import InputError, StoreError, passing
+from lsm_cloud.factors.settings import expand
+from lsm_cloud.io.files import unsigned
+from lsm_cloud.models.own_model import OwnModel
+from lsm_cloud.publishing.diff import diff
+from lsm_cloud.store import Artefact, fingerprint
+from lsm_cloud.store.versions import read_manifest
+from lsm_cloud.study import Study
+
+REVISION = 1
+SOFTWARE = ("lsm_cloud", "numpy", "numba", "scikit-learn", "rasterio", "dask")
+# A pinned study runs none of these: they are its pinned version's.
+MODEL_SETTINGS = ("sampling", "screening", "models", "validation", "map", "zones", "seed")
+MOST_NAMED = 8
+
+
+def record(
+    job: Job, config: StudyConfig, contents: Mapping[str, Any], old: Study | None
+) -> Artefact:
+    """The artefact whose facts are `study.provenance`.
+
+    Results equal to those of `old`, the newest version, keep its record. So a moved input, or a
+    setting that changes nothing, makes no new version, and the account of what changed outlasts an
+    idle run.
+    """
+    if old and old.provenance:
+        results = {key: part for key, part in old.contents.items() if key != "report"}
+        if fingerprint(results) == fingerprint(contents):
+            return Artefact(job.store, old.contents["report"]["record"])
+    dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
+    dump.setdefault("screening", False)
+    settings = {"settings": _public(dump), "given": given_settings(config)}
+    if config.pin and (pinned := published(job, config.pin).provenance):
+        for kind, own in settings.items():
+            own = {key: part for key, part in own.items() if key not in MODEL_SETTINGS}
+            settings[kind] = own | {k: pinned[kind][k] for k in MODEL_SETTINGS if k in pinned[kind]}
+    number = (old.version or 0) + 1 if old else 1
+
+    def make(_: Artefact) -> dict[str, Any]:
+        entries = {f.entry.long_name: f.entry for f in expand(config.factors, config.bedding)}
+        new = Study(job.store, contents, number)
+        return {
+            "version": number,
+            "made": datetime.now(UTC).date().isoformat(),
+            **settings,
+            "versions": {n: version(n) for n in SOFTWARE} | {"Python": platform.python_version()},
+            "factors": {
+                n: {"definition": e.definition, "source": e.source} for n, e in entries.items()
+            },
+            "changes": old and _changes(job, old, new, settings["settings"]),
+        }
+
+    return job.artefact("record", REVISION, contents, settings, number).ensure(make)
+
+
+def given_settings(config: StudyConfig) -> dict[str, Any]:
+    """The settings that are not defaults, as the report shows them."""
+    given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
+    return _public(given | ({} if config.screening else {"screening": False}))
+
+
+def published(job: Job, number: int | None = None) -> Study:
+    manifest = read_manifest(job.store, number)
+    return Study(job.store, manifest["contents"], manifest["version"])
+
+
+def _public(value: Any, key: str = "") -> Any:
+    """Settings as JSON, in which a file is only its name: no folder, host or signature."""
+    if isinstance(value, Mapping):
+        return {str(name): _public(part, name) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_public(part, key) for part in value]
+    if isinstance(value, OwnModel):
+        return value.key
+    if isinstance(value, str) and key in ("path", "stac"):
+        return PurePosixPath(unsigned(value.replace("\\", "/")).partition("::")[0]).name
+    return unsigned(str(value)) if isinstance(value, str | date) else value
+
+
+def _changes(job: Job, old: Study, new: Study, settings: Mapping[str, Any]) -> dict[str, Any]:
+    before = old.provenance.get("settings", settings)
+    earlier, later = _sources(old, settings), _sources(new, settings)
+    changes = {
+        "since": old.version,
+        "settings": [k for k in {**settings, **before} if before.get(k) != settings.get(k)],
+        "inputs": [name for name, key in later.items() if earlier.get(name, key) != key],
+        "landslides": old.contents["samples"]["landslides"],
+        "model": old.contents["model"]["name"],
+        "auc": old.contents["score"]["auc"],
+    }
+    try:
+        found = diff(old, new, job.runner)
+    except (InputError, StoreError, FileNotFoundError) as error:
+        if passing(error):
+            raise
+        # Neither another grid nor a damaged old version is a reason to publish no new one.
+        return changes | {"cells": None, "areas": {}, "candidates": {}}
+
+    def named(names: Any) -> dict[str, Any]:
+        return {"count": len(names), "most": list(map(str, names[:MOST_NAMED]))}
+
+    areas = {name: named(table["name"].to_numpy()) for name, table in found.areas.items()}
+    moved = {change: named(part["id"]) for change, part in found.candidates.groupby("change")}
+    return changes | {"cells": found.cells, "areas": areas, "candidates": moved}
+
+
+def _sources(study: Study, settings: Mapping[str, Any]) -> dict[str, str]:
+    """What identifies each input as it was read onto the grid."""
+    contents = study.contents
+    found = {
+        name: contents["factors"][name]["artefact"]
+        for name in settings["layers"]
+        if name in contents["factors"]
+    }
+    found |= contents.get("sources", {})
+    if "pairs" in contents["tables"]:
+        found["radar"] = contents["tables"]["pairs"]
+    return found

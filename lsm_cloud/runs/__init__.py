@@ -1,0 +1,1 @@
+"""Run, check or repair a study: the walks of its graph."""

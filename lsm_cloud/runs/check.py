@@ -1,0 +1,144 @@
+"""What a run would find, do and need, without doing it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from lsm_cloud.areas.inspection import inspect_areas
+from lsm_cloud.config.study import StudyConfig
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.runner import Runner
+from lsm_cloud.errors import LsmError
+from lsm_cloud.factors.settings import expand
+from lsm_cloud.factors.steps import bedding
+from lsm_cloud.factors.steps.derive import reach
+from lsm_cloud.inputs.inspection import Inspection, inspect, inspect_inventory
+from lsm_cloud.inputs.settings import InventoryInput
+from lsm_cloud.insar.steps.candidates import require_a_copy
+from lsm_cloud.insar.steps.inspection import inspect_tracks
+from lsm_cloud.io.watch import watching
+from lsm_cloud.mapping.steps.pinning import pinned_model
+from lsm_cloud.publishing.steps import MOST_GEOTIFF_CELLS
+from lsm_cloud.runs.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
+from lsm_cloud.runs.rehearsal import MOST_REHEARSED_CELLS, rehearse, try_model
+from lsm_cloud.runs.run import newest_manifest
+from lsm_cloud.sampling.settings import FEWEST_SITES
+from lsm_cloud.store import ReadOnlyError, Store
+from lsm_cloud.study import Study
+from lsm_cloud.validation.splits import date_folds
+from lsm_cloud.workflow import STAGES, stages
+
+# Stored bytes a cell, as `python -m benchmarks country` measures them.
+CONTINUOUS_BYTES = 3.5
+CLASS_BYTES = 0.4
+DRAINAGE_BYTES = 12.0
+GEOTIFF_BYTES = 6.0
+# The libraries and the samples; and a task's working arrays beyond one for each factor.
+BASE_MEMORY = 750e6
+WORKING_ARRAYS = 25
+
+
+@dataclass(frozen=True)
+class Check:
+    inputs: Inspection
+    stale: tuple[str, ...]
+    """The first stage that is out of date, and those after it, which may be."""
+    disk_bytes: float
+    memory_bytes: float
+    """For a local run with this many `workers`."""
+    workers: int
+
+
+def check(config: StudyConfig, workers: int | None = None) -> Check:
+    from dask.system import CPU_COUNT
+
+    found = inspect(config.dem, config.grid, config.layers, config.inventory)
+    _inspect_the_rest(found, config)
+    stale = STAGES if found.problems else _stale(config, found)
+    if config.insar and found.grid and "deformation" in stale:
+        tried = inspect_tracks(config.insar, found.grid)
+        found.problems += [problem for problem in tried if problem not in found.problems]
+    if not found.problems and "models" in stale and found.cells <= MOST_REHEARSED_CELLS:
+        with found.noting():
+            rehearse(config, workers)
+    derived = expand(config.factors, config.bedding)
+    kinds = [f.entry.kind for f in derived] + [layer.kind for layer in config.layers.values()]
+    classes = kinds.count("categorical")
+    # The DEM and the score; the masks and the zones; and the two trust layers.
+    per_cell = (len(kinds) - classes + 2) * CONTINUOUS_BYTES + (classes + 2) * CLASS_BYTES
+    per_cell += config.map.trust * (CONTINUOUS_BYTES + CLASS_BYTES)
+    per_cell += any("drainage" in factor.entry.needs for factor in derived) * DRAINAGE_BYTES
+    per_cell += (found.cells <= MOST_GEOTIFF_CELLS) * GEOTIFF_BYTES
+    workers = workers or CPU_COUNT
+    tile = min(found.grid.tile**2, found.grid.extent.cells) if found.grid else 0
+    memory = BASE_MEMORY + workers * tile * 4 * (len(kinds) + WORKING_ARRAYS)
+    return Check(found, stale, per_cell * found.cells, memory, workers)
+
+
+def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
+    """Add the problems of all but the DEM, the layers and the inventory."""
+    if config.inventory and not found.problems and found.landslides < FEWEST_SITES:
+        found.problems.append(
+            f"Too few landslides to validate a map: {found.landslides} can be used, and at least "
+            f"{FEWEST_SITES} are needed."
+        )
+    if found.sites and config.validation.date:
+        with found.noting():
+            date_folds(found.sites.sites.assign(test=True), config.validation.date, config.seed)
+    if isinstance(config.compare_inventory, InventoryInput):
+        other = Inspection(problems=found.problems, rows=[{}])
+        inspect_inventory(other, config.compare_inventory, found.sample)
+    inspect_areas(found, config.areas, config.exposure)
+    if found.grid:
+        with found.noting():
+            reach(config.factors, found.grid.resolution)
+    if config.bedding and found.grid:
+        found.problems += bedding.inspect(config.bedding, found.grid)
+    if config.insar:
+        with found.noting():
+            require_a_copy(config.insar.review, Store(config.store, read_only=True))
+    kinds = {factor.name: factor.entry.kind for factor in expand(config.factors, config.bedding)}
+    kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
+    if config.pin and found.grid:
+        names = [*kinds, *["region"] * bool(config.regions)]
+        names += ["velocity"] * bool(config.insar and config.insar.factor)
+        with found.noting():
+            pinned_model(Store(config.store, read_only=True), config.pin, found.grid, names)
+    screened = config.screening and config.screening.model
+    for choice in [*config.models, *filter(None, [screened])]:
+        if choice.parameters or choice.estimator:
+            with found.noting():
+                try_model(choice, kinds)
+
+
+def _stale(config: StudyConfig, found: Inspection) -> tuple[str, ...]:
+    """Run the stages on a store that refuses to write, as far as the first that tries to."""
+    store = Store(config.store, read_only=True)
+    wanted = STAGES if config.inventory else STAGES[: STAGES.index("screening")]
+    fresh: dict[str, Any] = {}
+    try:
+        newest = newest_manifest(store)
+        with suppress(ReadOnlyError), watching(store), Runner() as runner:
+            for name, contents in stages(Job(store, runner), config, wanted[-1]):
+                fresh[name] = contents
+        if newest and config.inventory:
+            old = Study(store, newest["contents"], newest["version"])
+            _require_publishable(old, fresh.get("maps"), found, config)
+    except LsmError as error:
+        found.problems.append(str(error))
+    return wanted[len(fresh) :]
+
+
+def _require_publishable(
+    old: Study, contents: dict[str, Any] | None, found: Inspection, config: StudyConfig
+) -> None:
+    """Raise if a run would be held back: by its `contents` if it is made, else by its inputs."""
+    if contents:
+        require_no_worse(old, Study(old.store, contents), config)
+        return
+    assert found.grid
+    known = {AREA: found.cells * found.grid.resolution**2 / 1e6} if found.exact else {}
+    if reasons := falls(old, known | {LANDSLIDES: found.landslides}, config):
+        raise held_back(old, reasons)

@@ -1,0 +1,1 @@
+"""Choose the cells that models learn from and are tested on."""

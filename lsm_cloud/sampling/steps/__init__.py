@@ -1,0 +1,1 @@
+"""The steps that mark the surveyed ground and draw the samples."""

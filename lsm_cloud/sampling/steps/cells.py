@@ -1,0 +1,191 @@
+"""One pass over the tiles that draws landslide cells, stable cells and test ground."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.passes import Summary, tile_pass
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, lowest_per_group, tickets
+from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
+from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store.factor_tile import Stack
+
+if TYPE_CHECKING:
+    from lsm_cloud.inputs.steps.inventory import Inventory
+
+# With this many test cells, their draw moves an AUC by about 0.002.
+TEST_CELLS = 20_000
+# Cells from all of the study area, on which refits are compared.
+GROUND_CELLS = 6000
+# A small inventory is given about this many landslide cells, since rows are then cheap.
+ROWS_WANTED = 1500
+MOST_CELLS_PER_LANDSLIDE = 8
+# More cells are drawn than are kept, as chance and missing factors both thin a draw.
+SPARE = 1.5
+LISTED = -1
+# A draw takes cells of this code and above.
+LEAST = {Draw.TRAINING: Cell.STABLE, Draw.TEST: Cell.BESIDE, Draw.GROUND: Cell.UNSURVEYED}
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    factors: Mapping[str, Raster]
+    area: Raster
+    survey: Raster
+    inventory: Inventory
+    chosen: np.ndarray
+    """For each site, whether it is a landslide that takes part."""
+    listed: np.ndarray
+    """The site, row and column of each listed stable site, as three rows."""
+    cells_per_landslide: int
+    shares: Mapping[Draw, float]
+    seed: int
+
+    def __call__(self, tile: Window) -> Summary:
+        state = self.survey.read(tile)
+        listed = self.listed[:, tile.holds(self.listed[1], self.listed[2])]
+        stack = Stack.read(self.factors, self.area, tile)
+        complete = stack.complete()
+
+        def usable(
+            site: np.ndarray, rows: np.ndarray, cols: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
+            cell = (rows.astype(np.int64) - tile.row) * tile.width + cols - tile.col
+            return site[complete[cell]], cell[complete[cell]]
+
+        site, cell = usable(*self.inventory.cells(tile))
+        site, cell = site[self.chosen[site]], cell[self.chosen[site]]
+        size = np.unique_counts(site)
+        ticket = tickets(*_place(cell, tile), self.seed, Draw.LANDSLIDE_CELLS)
+        kept = lowest_per_group(site, ticket, self.cells_per_landslide)
+        parts: dict[int, tuple[np.ndarray, np.ndarray]] = {
+            Draw.LANDSLIDE_CELLS: (site[kept], cell[kept]),
+            LISTED: usable(*listed),
+        }
+        for draw, share in self.shares.items():
+            eligible = (state >= int(LEAST[draw])) & complete.reshape(tile.shape)
+            cell = draw_cells(eligible, tile.row, tile.col, share, self.seed, draw)
+            parts[draw] = np.full(cell.size, -1), cell
+        site, cell = (np.concatenate(column) for column in zip(*parts.values(), strict=True))
+        rows, cols = _place(cell, tile)
+        draws = np.repeat(list(parts), [len(part[0]) for part in parts.values()])
+        return {
+            **{"draw": draws, "site": site, "row": rows, "col": cols, "values": stack.at(cell)},
+            "sizes": np.column_stack(size),
+            "stable": [np.count_nonzero((state.ravel() >= int(Cell.BESIDE)) & complete)],
+        }
+
+
+def _place(cell: np.ndarray, tile: Window) -> tuple[np.ndarray, np.ndarray]:
+    return tile.row + cell // tile.width, tile.col + cell % tile.width
+
+
+def _stable_ratio(landslides: int) -> float:
+    """Held-out AUC rises up to about 10 stable sites a landslide, and most of all up to 2."""
+    return float(np.clip(10 * landslides, 1000, max(4000, 2 * landslides))) / landslides
+
+
+def _require(count: int, what: str, mend: str) -> None:
+    if count < FEWEST_SITES:
+        raise InputError(
+            f"Too few {what} to validate a map: {count} can be used, and at least {FEWEST_SITES} "
+            f"are needed. {mend}"
+        )
+
+
+def draw_table(
+    job: Job,
+    artefact: Artefact,
+    area: Raster,
+    survey: Raster,
+    inventory: Inventory,
+    factors: Mapping[str, Raster],
+    sampling: Sampling,
+    seed: int,
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """The samples and a draw of all ground, each with its factors and sorted by cell; and facts."""
+    sites = inventory.sites()
+    slides = sites[sites["label"] == 1]
+    _require(len(slides), "landslides", "`lsm check` lists those that were dropped, and why.")
+    notes = []
+    if len(slides) > sampling.max_landslides:
+        notes.append(
+            f"The models use a seeded draw of {sampling.max_landslides:,} of the "
+            f"{len(slides):,} landslides (`sampling.max_landslides`)."
+        )
+        slides = _lowest(slides, sampling.max_landslides, seed, Draw.LANDSLIDES)
+    listed = sites[sites["label"] == 0]
+    per_landslide = sampling.cells_per_landslide or int(
+        np.clip(ROWS_WANTED // len(slides), 1, MOST_CELLS_PER_LANDSLIDE)
+    )
+    ratio = sampling.stable_ratio or _stable_ratio(len(slides))
+    counts = survey.artefact.facts["counts"]
+    offered = {draw: sum(counts[least:]) for draw, least in LEAST.items()}
+    offered[Draw.GROUND] = area.artefact.facts["cells"]
+    wanted = {Draw.GROUND: GROUND_CELLS}
+    if not len(listed):
+        wanted |= {Draw.TRAINING: round(ratio * len(slides)), Draw.TEST: TEST_CELLS}
+    if not len(listed) and offered[Draw.TRAINING] < FEWEST_SITES:
+        raise InputError(
+            f"No stable ground is left to learn from: of {sum(counts[1:]):,} surveyed cells, "
+            f"{counts[Cell.LANDSLIDE]:,} are landslides and {counts[Cell.BESIDE]:,} lie beside "
+            "one. Widen `inventory.surveyed`, or lower `sampling.buffer`."
+        )
+    task = _Drawing(
+        factors,
+        area,
+        survey,
+        inventory,
+        np.isin(np.arange(len(sites)), slides["site"]),
+        listed[["site", "row", "col"]].to_numpy(np.int64).T,
+        per_landslide,
+        {draw: (SPARE * count + 100) / offered[draw] for draw, count in wanted.items()},
+        seed,
+    )
+    # Backward, since the tiles that were written last are those that a disk's cache still holds.
+    found = list(tile_pass(job.runner, "samples", job.store, artefact, area.tiles[::-1], task))
+    columns = {name: np.concatenate([summary[name] for summary in found]) for name in found[0]}
+    values = pd.DataFrame(columns.pop("values"), columns=list(factors))
+    site, share = columns.pop("sizes").T
+    size = np.bincount(site, share, len(sites))
+    stable_cells = columns.pop("stable").sum()
+    cells = pd.DataFrame(columns).astype(np.int64)
+
+    def drawn(draw: int) -> pd.DataFrame:
+        part = cells[cells["draw"] == draw].drop(columns="draw")
+        return _lowest(part, wanted[Draw(draw)], seed, Draw(draw)) if draw in wanted else part
+
+    slid = drawn(Draw.LANDSLIDE_CELLS)
+    ticket = tickets(slid["row"], slid["col"], seed, Draw.LANDSLIDE_CELLS)
+    slid = slid.iloc[lowest_per_group(slid["site"].to_numpy(), ticket, per_landslide)]
+    landslides = slid["site"].nunique()
+    _require(landslides, "landslides", "The others lie where a factor has no value.")
+    weight = 1 / slid.groupby("site")["site"].transform("size")
+    thinning = (len(sites) - len(listed)) / len(slides)
+    slid = slid.assign(label=1, weight=weight, cells=weight * size[slid["site"]] * thinning)
+    parts = [slid.assign(train=True, test=True)]
+    for draw in [LISTED] if len(listed) else [Draw.TRAINING, Draw.TEST]:
+        stable = drawn(draw)
+        _require(len(stable), "stable sites", "List or draw more, where every factor has a value.")
+        balanced = draw == Draw.TRAINING and sampling.stable_ratio is None
+        stable = stable.assign(label=0, weight=landslides / len(stable) if balanced else 1.0)
+        uses = {"train": draw != Draw.TEST, "test": draw != Draw.TRAINING}
+        parts.append(stable.assign(cells=stable_cells / len(stable), **uses))
+    table = pd.concat(parts).sort_values(["row", "col", "site", "train"])
+    table = table.assign(date=pd.to_datetime(table["site"].map(sites["date"]))).join(values)
+    ground = drawn(Draw.GROUND).sort_values(["row", "col"])[["row", "col"]].join(values)
+    incomplete = len(slides) - landslides + len(listed) - len(drawn(LISTED))
+    return table, ground, {"landslides": landslides, "incomplete": incomplete, "notes": notes}
+
+
+def _lowest(cells: pd.DataFrame, count: int, seed: int, draw: Draw) -> pd.DataFrame:
+    ticket = tickets(cells["row"], cells["col"], seed, draw)
+    return cells.iloc[np.argsort(ticket, kind="stable")[:count]]

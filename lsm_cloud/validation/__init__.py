@@ -1,0 +1,1 @@
+"""Folds of held-out ground, scores on them, and where a model applies."""

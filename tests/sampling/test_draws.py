@@ -1,0 +1,37 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage, stats
+
+from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, mark_landslides, tickets
+
+
+def test_tickets_are_uniform_and_unrelated_to_their_neighbours_and_other_draws():
+    rows, cols = np.indices((300, 300)).reshape(2, -1)
+    ticket = tickets(rows, cols, 0, Draw.TEST)
+    assert stats.kstest(ticket, "uniform").pvalue > 0.01
+    others = [
+        tickets(rows + 1, cols, 0, Draw.TEST),
+        tickets(rows, cols + 1, 0, Draw.TEST),
+        tickets(rows, cols, 1, Draw.TEST),
+        tickets(rows, cols, 0, Draw.TRAINING),
+    ]
+    assert np.abs(np.corrcoef(ticket, others)[0, 1:]).max() < 0.015
+
+
+@given(st.integers(0, 39), st.integers(0, 39))
+def test_a_window_draws_the_cells_that_the_whole_grid_draws(row, col):
+    whole = np.zeros(1600, bool)
+    whole[draw_cells(np.ones((40, 40), bool), 0, 0, 0.3, 7, Draw.TEST)] = True
+    part = draw_cells(np.ones((40 - row, 40 - col), bool), row, col, 0.3, 7, Draw.TEST)
+    np.testing.assert_array_equal(part, np.flatnonzero(whole.reshape(40, 40)[row:, col:]))
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.0, 1.5, 2.0, 5.0, 7.3]))
+def test_the_buffer_is_scipys_distance_and_counts_landslides_beyond_the_tile(seed, radius):
+    slid = np.random.default_rng(seed).random((50, 50)) < 0.01
+    rows, cols = np.nonzero(slid)
+    state = np.full((30, 30), Cell.STABLE, np.uint8)
+    mark_landslides(state, rows - 10, cols - 10, radius)
+    near = ndimage.distance_transform_edt(~slid)[10:40, 10:40] <= radius
+    np.testing.assert_array_equal(state == Cell.BESIDE, near)
