@@ -24,6 +24,7 @@ from lsm_cloud.demo.terrain import mountains
 from lsm_cloud.distance import segments
 from lsm_cloud.distance import transform as distance
 from lsm_cloud.distance.steps import store_segments, to_segments
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
@@ -74,7 +75,7 @@ def stored_ground(job: Job, grid: Grid, heights: Callable[[Window], np.ndarray])
 def _seconds(runner: Runner, pattern: np.ndarray, side: int, *works: Work) -> list[float]:
     """The CPU time of each piece of work in turn, in one new store."""
     with tempfile.TemporaryDirectory() as folder:
-        job, times = Job(Store(folder), runner), []
+        job, times = Evaluation(Store(folder), runner).job(), []
         ground = stored_ground(job, square(side), partial(mirrored, pattern))
         for work in works:
             start = cpu_seconds()
@@ -131,7 +132,7 @@ def _roads(grid: Grid, count: int, length: int) -> np.ndarray:
 def _measure_to(roads: np.ndarray, job: Job, ground: Ground) -> object:
     stored = job.artefact("segments", len(roads))
     stored.ensure(partial(store_segments, "roads", ground.grid, batches=[roads]))
-    return to_segments(job, ground.area, "roads", stored)
+    return job.need(to_segments(ground.area, "roads", stored))
 
 
 def _tiled_distances(grid: Grid, sites: Sequence[np.ndarray]) -> None:

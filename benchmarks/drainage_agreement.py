@@ -18,7 +18,7 @@ from benchmarks.drainage import SIZE, square, stored_ground
 from benchmarks.terrain import ZIGUI, run_saga, save_grid
 from benchmarks.timing import Row
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.hydrology.settings import DrainageSettings
 from lsm_cloud.hydrology.steps import derive
@@ -63,7 +63,7 @@ def rows() -> Iterator[Row]:
         save_grid(folder, "dem", heights)
         script = [line for line in ZIGUI.splitlines() if line.startswith(TOOLS)]
         run_saga(folder, "\n".join([*script, D8_PATHS]))
-        job = Job(Store(str(folder / "store")), runner)
+        job = Evaluation(Store(str(folder / "store")), runner).job()
         ground = stored_ground(job, grid, lambda tile: heights[tile.within(grid.extent)])
         # The script starts SAGA's channels at 1 km².
         factors = derive(job, ground, list(GRIDS), DrainageSettings(channel_km2=1))

@@ -21,11 +21,11 @@ import shapely
 from affine import Affine
 
 from benchmarks.timing import Row, best, cpu_seconds, race
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.inputs.steps.coverage import prepare
+from lsm_cloud.inputs.steps.wiring import Inputs, read_inputs
 from lsm_cloud.store import Store
 
 CORES = min(os.cpu_count() or 1, 2)
@@ -55,8 +55,9 @@ def bring_in(runner: Runner, dem: str, roads: str | None = None, slides: str | N
     layers = {"roads": LayerInput(path=roads, kind="distance")} if roads else {}
     inventory = InventoryInput.model_validate(slides) if slides else None
     with tempfile.TemporaryDirectory() as folder:
-        job = Job(Store(folder), runner)
-        inputs = prepare(job, DemInput(path=dem), GridSettings(), layers, inventory, lambda _: None)
+        job = Evaluation(Store(folder), runner).job()
+        given = DemInput(path=dem), GridSettings(), layers, inventory
+        inputs = Inputs(*job.need(tuple(read_inputs(*given, lambda _: None))))
     return inputs.ground.grid
 
 

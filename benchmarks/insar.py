@@ -19,7 +19,7 @@ import lsm_cloud
 from benchmarks.timing import Row, best, cpu_seconds, race
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.settings import Stacking, Track
@@ -126,7 +126,7 @@ def stacking(runner: Runner, folder: Path, side: int = 640) -> Iterator[Row]:
     insar.write_hyp3(folder / "hyp3", pairs, scene.grid, -12)
     insar.write_mintpy(folder, pairs, scene.grid, -12)
     del pairs
-    job = Job(Store(str(folder / "store")), runner)
+    job = Evaluation(Store(str(folder / "store")), runner).job()
     found = catalogue(job, "ascending", Track(path=str(folder / "hyp3"), format="hyp3"), scene.grid)
     stored, kept = found.frames[0].pairs, set(job.store.names("artefacts"))
 

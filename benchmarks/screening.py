@@ -18,7 +18,7 @@ from pyproj import CRS
 from scipy.ndimage import uniform_filter
 
 from benchmarks.timing import Row, best, race
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.sampling.draws import Cell
@@ -100,7 +100,7 @@ def rasters(store: Store, tiles: int) -> dict[str, Raster]:
         return uniform_filter(uniform_filter(noise, width), width) * width
 
     def keep(name: str, values: np.ndarray, **attrs: Any) -> None:
-        artefact = Job(store, Runner()).artefact(name, tiles)
+        artefact = Evaluation(store, Runner()).job().artefact(name, tiles)
         found[name] = Raster.plan(artefact, name, grid, grid.tiles(), values.dtype.name, **attrs)
         for tile in grid.tiles():
             found[name].write(tile, values)
@@ -119,7 +119,7 @@ def rasters(store: Store, tiles: int) -> dict[str, Raster]:
 def our_tables(runner: Runner, given: dict[str, Raster]) -> dict[str, Any]:
     factors = {name: raster for name, raster in given.items() if "kind" in raster.attrs}
     with tempfile.TemporaryDirectory() as folder:
-        job = Job(Store(folder), runner)
+        job = Evaluation(Store(folder), runner).job()
         found = take_census(job, given["area"], factors, given["survey"], ClassSettings(), None)
     return {name: getattr(found, name)() for name in ("summary", "pairs", "vif", "classes")}
 

@@ -17,14 +17,14 @@ from affine import Affine
 
 from benchmarks.timing import Row, best, race
 from lsm_cloud.demo.terrain import mountains
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.factors.catalogue import CATALOGUE, SETS, find
 from lsm_cloud.factors.settings import Bedding, Choice
 from lsm_cloud.factors.steps.derive import derive
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.settings import DemInput, GridSettings
-from lsm_cloud.inputs.steps.coverage import prepare
+from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.store import Store
 from lsm_cloud.terrain.entry import halo_for
 from lsm_cloud.terrain.surface import Block, measure
@@ -102,8 +102,8 @@ def _stage(
 ) -> Iterator[Callable[[], object]]:
     """The factors stage, ready to run in a store on disk that holds only the DEM."""
     with tempfile.TemporaryDirectory() as folder:
-        job, grid = Job(Store(folder), runner), GridSettings(tile=TILE)
-        ground = prepare(job, DemInput(path=dem), grid, {}, None, lambda _: None).ground
+        job, grid = Evaluation(Store(folder), runner).job(), GridSettings(tile=TILE)
+        ground = job.need(read_inputs(DemInput(path=dem), grid, {}, None, lambda _: None).ground)
         yield partial(derive, job, ground, tuple(Choice(name=name) for name in names), bedding)
 
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from pyproj import CRS
 
 from lsm_cloud.cli import main
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
@@ -48,7 +48,7 @@ def runner():
 @pytest.fixture(scope="session")
 def new_job(tmp_path_factory, runner):
     """Makes jobs, each with an empty store of its own."""
-    return lambda: Job(Store(str(tmp_path_factory.mktemp("store"))), runner)
+    return lambda: Evaluation(Store(str(tmp_path_factory.mktemp("store"))), runner).job()
 
 
 def stored(job, name, values, grid, **attrs):

@@ -13,6 +13,7 @@ import numpy as np
 
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import Summary, clear_receipts, tile_groups, tile_pass
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import of_kind
@@ -27,6 +28,7 @@ def _artefact(job: Job, factor: Raster) -> Artefact:
     return job.artefact("histogram", REVISION, factor)
 
 
+@plan
 def count(job: Job, area: Raster, factors: Mapping[str, Raster]) -> dict[str, Artefact]:
     """Make those that the continuous ones among these factors still lack."""
     named = {*of_kind(factors, "categorical"), *of_kind(factors, "circular")}

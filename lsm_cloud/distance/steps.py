@@ -11,6 +11,7 @@ import numpy as np
 
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import clear_receipts, tile_pass, write_rasters
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Artefact, Raster
@@ -65,6 +66,7 @@ def store_segments(
     artefact.write_arrays("blocks", {"blocks": listed})
 
 
+@plan
 def to_segments(job: Job, area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:
     """Metres from each cell's centre to that of the nearest cell that a stored segment touches."""
     artefact = job.artefact(name, "distance", REVISION, stored, area)

@@ -1,31 +1,117 @@
-"""What the stages of one run share."""
+"""What a step or a plan may ask of the evaluation that runs it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from lsm_cloud.engine.passes import Summaries, Task, add_up, clear_receipts, tile_pass
 from lsm_cloud.engine.runner import Runner
-from lsm_cloud.store import Artefact, Store
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.store import Artefact, Raster, Store
+from lsm_cloud.store.artefact import finish_all
+from lsm_cloud.store.checked import LostError
+from lsm_cloud.store.objects import REQUESTS_AT_ONCE
+from lsm_cloud.store.zarr_group import write_metadata
 
+T = TypeVar("T")
 R = TypeVar("R")
+# What a finished artefact records about itself, as JSON.
+Facts = Mapping[str, Any] | None
+
+
+class Need(Protocol):
+    def __call__(self, value: T, /) -> T: ...
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What some steps have for the user."""
+
+    notes: list[str] = field(default_factory=list)
+    """Sentences that the command prints and the report repeats, the same on every run."""
+    tables: dict[str, Artefact] = field(default_factory=dict)
+    """`study.tables[name]` is the table `name` of this artefact."""
 
 
 @dataclass
 class Job:
-    """Where a run works and stores, and what its stages have for the user so far."""
+    """The work of one batch of steps, or of one plan."""
 
     store: Store
     runner: Runner
-    tables: dict[str, Artefact] = field(default_factory=dict)
-    """`study.tables[name]` is the table `name` of this artefact."""
+    need: Need
+    """Waits for the promises in a value, and gives it with their results in their places."""
+    findings: Callable[[Any], Findings]
+    claim: Callable[..., None]
+    """Takes the keys of artefacts that the run uses and no step names, so that they are kept."""
+    making: tuple[Artefact, ...] = ()
     notes: list[str] = field(default_factory=list)
-    """Sentences that the command prints and the report repeats, the same on every run."""
-    claim: Callable[..., None] = field(default=lambda *keys: None)
-    """Told of each artefact that the run names, so that `lsm prune` spares it."""
+    """A plan may add to these and to `tables`. A step gives its own through its methods."""
+    tables: dict[str, Artefact] = field(default_factory=dict)
     sent: set[str] = field(default_factory=set)
-    """The keys of the copies of inputs that this run has stored, or has found whole."""
+    _passes: list[Any] = field(default_factory=list)
+    _rasters: list[Raster] = field(default_factory=list)
+
+    def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Run a function on the workers, and yield its result for each item in order."""
+        if items:
+            self.store.require_writable()
+        return self.runner.map(label, function, items)
+
+    def tile_pass(
+        self, label: str, tiles: Sequence[Window], task: Task, variant: Any = None
+    ) -> Summaries:
+        """Yield the summary of `task(tile)` for each tile in order. A killed run continues it.
+
+        The passes of one step differ by `label` or `variant`.
+        """
+        self._passes.append(key := (self.making, label, variant, tiles[:1], len(tiles)))
+        return tile_pass(self.runner, label, self.store, key, tiles, task)
+
+    def write_rasters(
+        self,
+        label: str,
+        rasters: Sequence[Raster],
+        task: Task,
+        finish: Callable[[Summaries], Facts] = add_up,
+        windows: Sequence[Window] | None = None,
+        variant: Any = None,
+    ) -> Facts:
+        """Make rasters that share their tiles in one pass, and return what `finish` returns.
+
+        `task` writes one tile of each, or one of `windows`, each made of whole tiles. `finish` gets
+        the summaries in order; by default it adds them up.
+        """
+        summaries = self.tile_pass(label, windows or rasters[0].tiles, task, variant)
+        facts = finish(summaries)
+        for _ in summaries:
+            pass
+        write_metadata(*rasters)
+        self._rasters += rasters
+        return facts
+
+    def record(self, made: Iterable[tuple[Artefact, Facts]]) -> None:
+        """Mark each artefact as done as soon as it is made, and then drop the tiles' receipts."""
+
+        def finish(artefact: Artefact, facts: Facts) -> None:
+            own = [raster for raster in self._rasters if raster.artefact == artefact]
+            finish_all([artefact], facts, [name for raster in own for name in raster.chunk_names])
+
+        try:
+            with ThreadPoolExecutor(1 if self.store.local else REQUESTS_AT_ONCE) as pool:
+                for recording in [pool.submit(finish, *each) for each in made]:
+                    recording.result()
+        except LostError:
+            # The receipts vouch for a tile that is gone.
+            self._clear_receipts()
+            raise
+        self._clear_receipts()
+
+    def _clear_receipts(self) -> None:
+        list(self.store.each(lambda key: clear_receipts(self.store, key), self._passes))
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:
         artefact = Artefact.of(self.store, name, *ingredients)

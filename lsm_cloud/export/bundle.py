@@ -70,7 +70,8 @@ def export(
     progress("export", 0, len(files))
     for done, file in enumerate(files, 1):
         if not folder.has(file.name):
-            notes += folder.add(file.name, file.write, stac.asset(file.name) | file.fields) or []
+            said = folder.add(file.name, file.write, stac.asset(file.name) | file.fields)
+            notes += said or []
         elif folder.was_edited(file.name):
             edited.append(file.name)
         progress("export", done, len(files))

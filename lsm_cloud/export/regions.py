@@ -92,7 +92,9 @@ def _trimmed(
         if not rows:
             return None
         size = rows[-1] - rows[0] + 1, cols[-1] - cols[0] + 1
-        return Window(tile.row + rows[0], tile.col + cols[0], *size), crc32(np.packbits(inside))
+        return Window(tile.row + rows[0], tile.col + cols[0], *size), crc32(
+            np.packbits(inside).data
+        )
 
     if not (boxes := [found for found in mapper(box, tiles) if found]):
         raise InputError(f"The region '{name}' holds no cell of the study.")

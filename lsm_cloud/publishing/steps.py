@@ -52,8 +52,8 @@ def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> 
         reported = Study(job.store, {**contents, "report": parts})
         list(job.runner.map("report", partial(_write_page, reported), [page]))
     files = {"report.html": page.name("report.html")}
-    if listed := job.tables.get("candidates"):
-        files[candidates.FILE] = candidates.for_review(job, listed)
+    if listed := contents["tables"].get("candidates"):
+        files[candidates.FILE] = candidates.for_review(job, Artefact(job.store, listed))
     written.result()
     files |= {name: geotiff.name(name) for geotiff, name, _ in geotiffs.values()}
     return {"artefact": page.key, **parts, "files": files}

@@ -8,7 +8,7 @@ from typing import Any
 
 from lsm_cloud.areas.inspection import inspect_areas
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import LsmError
 from lsm_cloud.factors.settings import expand
@@ -20,6 +20,7 @@ from lsm_cloud.insar.steps.candidates import require_a_copy
 from lsm_cloud.insar.steps.inspection import inspect_tracks
 from lsm_cloud.io.watch import watching
 from lsm_cloud.mapping.steps.pinning import pinned_model
+from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.steps import MOST_GEOTIFF_CELLS
 from lsm_cloud.runs.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
 from lsm_cloud.runs.rehearsal import MOST_REHEARSED_CELLS, rehearse, try_model
@@ -28,7 +29,7 @@ from lsm_cloud.sampling.settings import FEWEST_SITES
 from lsm_cloud.store import ReadOnlyError, Store
 from lsm_cloud.study import Study
 from lsm_cloud.validation.splits import date_folds
-from lsm_cloud.workflow import STAGES, stages
+from lsm_cloud.workflow import STAGES, workflow
 
 # Stored bytes a cell, as `python -m benchmarks country` measures them.
 CONTINUOUS_BYTES = 3.5
@@ -99,14 +100,15 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
     if config.insar:
         with found.noting():
             require_a_copy(config.insar.review, Store(config.store, read_only=True))
-    kinds = {factor.name: factor.entry.kind for factor in expand(config.factors, config.bedding)}
+    derived = expand(config.factors, config.bedding)
+    kinds: dict[str, str] = {factor.name: factor.entry.kind for factor in derived}
     kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
     if config.pin and found.grid:
         names = [*kinds, *["region"] * bool(config.regions)]
         names += ["velocity"] * bool(config.insar and config.insar.factor)
         with found.noting():
             pinned_model(Store(config.store, read_only=True), config.pin, found.grid, names)
-    screened = config.screening and config.screening.model
+    screened = config.screening.model if config.screening else None
     for choice in [*config.models, *filter(None, [screened])]:
         if choice.parameters or choice.estimator:
             with found.noting():
@@ -120,9 +122,12 @@ def _stale(config: StudyConfig, found: Inspection) -> tuple[str, ...]:
     fresh: dict[str, Any] = {}
     try:
         newest = newest_manifest(store)
+        stages = workflow(config, wanted[-1])
         with suppress(ReadOnlyError), watching(store), Runner() as runner:
-            for name, contents in stages(Job(store, runner), config, wanted[-1]):
-                fresh[name] = contents
+            evaluation = Evaluation(store, runner)
+            for name, _ in evaluate(stages, evaluation):
+                so_far = {stage: stages[stage] for stage in [*fresh, name]}
+                fresh[name] = evaluation.need(contents_of(config.title, so_far))
         if newest and config.inventory:
             old = Study(store, newest["contents"], newest["version"])
             _require_publishable(old, fresh.get("maps"), found, config)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lsm_cloud import models
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.mapping.settings import MapSettings
 from lsm_cloud.mapping.steps.pinning import require_same_meaning
@@ -20,9 +20,10 @@ from lsm_cloud.models.steps.fit_records import stored_form
 from lsm_cloud.models.steps.fits import Recipe, naming
 from lsm_cloud.models.stored import StoredModel
 from lsm_cloud.models.trained import describe
+from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.store import Store
 from lsm_cloud.store.versions import read_manifest
-from lsm_cloud.workflow import stages
+from lsm_cloud.workflow import workflow
 
 # The factors of this many cells take a few seconds, and about 400 MB of a temporary folder.
 MOST_REHEARSED_CELLS = 4_000_000
@@ -42,8 +43,10 @@ def rehearse(config: StudyConfig, workers: int | None) -> None:
     }
     until = "maps" if config.inventory and not config.pin else "factors"
     with TemporaryDirectory() as folder, Runner(workers=workers) as runner:
-        job = Job(Store(folder), runner)
-        *_, (_, contents) = stages(job, config.model_copy(update=quick), until)
+        stages = workflow(config.model_copy(update=quick), until)
+        evaluation = Evaluation(Store(folder), runner)
+        list(evaluate(stages, evaluation))
+        contents = evaluation.need(contents_of(config.title, stages))
     if config.pin:
         store, size = Store(config.store, read_only=True), contents["grid"]["resolution"]
         model = StoredModel.of(store, read_manifest(store, config.pin)["contents"])

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.upload import send
 from lsm_cloud.errors import LsmError, passing
@@ -24,7 +24,7 @@ from lsm_cloud.store.mending import restore_from_twin, take_remade
 from lsm_cloud.store.recovery import discard
 from lsm_cloud.store.verify import Verified, verify
 from lsm_cloud.store.versions import SPARES
-from lsm_cloud.workflow import stages
+from lsm_cloud.workflow import workflow
 
 # The settings that name no file, so that a version's record gives them whole.
 RECORDED_SETTINGS = (*MODEL_SETTINGS, "factors", "drainage", "pin")
@@ -100,10 +100,11 @@ class _Remaking:
             named.update(keys)
             self.claims.claim(*keys)
 
-        job = Job(aside, self.runner, claim=claim)
+        evaluation = Evaluation(aside, self.runner, claim)
         try:
-            with watching(aside), self.runner.serving(aside, partial(send, job)):
-                for _ in stages(job, config, "report" if config.inventory else "deformation"):
+            with watching(aside), self.runner.serving(aside, partial(send, evaluation.job())):
+                stages = workflow(config, "report" if config.inventory else "deformation")
+                for _ in evaluate(stages, evaluation):
                     if all(Artefact(aside, key).done for key in self.wanted):
                         break
         except (LsmError, OSError) as error:

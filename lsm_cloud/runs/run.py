@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import time
 from collections.abc import Mapping
@@ -14,11 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.config.study import StudyConfig, load
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.upload import send
 from lsm_cloud.errors import StoreError
 from lsm_cloud.io.watch import watching
+from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.steps import FILES
 from lsm_cloud.publishing.top_files import show_newest
 from lsm_cloud.report import notebook
@@ -28,7 +28,7 @@ from lsm_cloud.store.artefact import to_json
 from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish, read_manifest, versions
 from lsm_cloud.study import Study
-from lsm_cloud.workflow import require_inputs_for, stages
+from lsm_cloud.workflow import workflow
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -58,7 +58,7 @@ def run(
 def run_on(
     runner: Runner, config: StudyConfig, until: str | None = None, accept: bool = False
 ) -> Study:
-    require_inputs_for(config, until)
+    stages = workflow(config, until)
     while True:
         # A new one each time, since it remembers artefacts that may have been pruned since.
         store = Store(config.store)
@@ -69,10 +69,10 @@ def run_on(
             store.recall(Artefact(store, key).name("done.json") for key in published)
         recover_if_cut_off(store)
         with Claims(store, published, runner.go_on) as claims:
-            job = Job(store, runner, claim=claims.claim)
+            evaluation = Evaluation(store, runner, claims.claim)
             try:
-                with watching(store), runner.serving(store, partial(send, job)):
-                    study = _work(job, config, until or "report")
+                with watching(store), runner.serving(store, partial(send, evaluation.job())):
+                    study = _work(evaluation, config, stages)
                 claims.require_held()
                 if until:
                     return study
@@ -100,13 +100,14 @@ def _publish(
     return number + 1 if publish(study.store, number + 1, _manifest(study, named)) else None
 
 
-def _work(job: Job, config: StudyConfig, until: str) -> Study:
+def _work(evaluation: Evaluation, config: StudyConfig, stages: Mapping[str, Any]) -> Study:
     seconds, started = {}, time.perf_counter()
-    for name, contents in stages(job, config, until):  # noqa: B007
+    for name, _ in evaluate(stages, evaluation):
         seconds[name] = round(time.perf_counter() - started, 3)
         started = time.perf_counter()
-    trusted = tuple(t for own in config.models if own.estimator for t in own.estimator.trusted)
-    return Study(job.store, json.loads(to_json(contents)), seconds=seconds, trusted=trusted)
+    contents = evaluation.need(contents_of(config.title, stages))
+    trusted = tuple(name for choice in config.models for name in choice.trusts)
+    return Study(evaluation.store, contents, seconds=seconds, trusted=trusted)
 
 
 def _manifest(study: Study, named: set[str]) -> dict[str, Any]:

@@ -149,6 +149,13 @@ class Artefact:
         return hashlib.sha256(data).hexdigest()[:20]
 
 
+def finished(artefacts: Sequence[Artefact]) -> set[Artefact]:
+    """Those of some artefacts of one store that are done, for the wait of one request."""
+    names = [artefact.name(DONE) for artefact in artefacts]
+    records = artefacts[0].store.recall(names) if artefacts else []
+    return {artefact for artefact, own in zip(artefacts, records, strict=True) if own is not None}
+
+
 def finish_all(
     artefacts: Sequence[Artefact], facts: Mapping[str, Any] | None, expected: Iterable[str] = ()
 ) -> None:

@@ -92,7 +92,7 @@ def sample(
     job.tables["samples"] = artefact
     job.notes.extend(facts["notes"])
     if facts["incomplete"]:
-        _count_dropped(job, "a factor has no value there", facts["incomplete"])
+        _count_dropped(job, inventory.artefact, "a factor has no value there", facts["incomplete"])
     return Samples(
         artefact,
         facts["digest"],
@@ -108,9 +108,7 @@ def sample(
     )
 
 
-def _count_dropped(job: Job, reason: str, count: int) -> None:
-    earlier = job.tables["dropped"]
-
+def _count_dropped(job: Job, earlier: Artefact, reason: str, count: int) -> None:
     def add(artefact: Artefact) -> None:
         import pandas as pd
 

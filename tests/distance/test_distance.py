@@ -31,7 +31,7 @@ def measure(new_job):
         batches = np.array_split(placed(geometries), 2)
         stored = job.artefact("segments")
         stored.ensure(partial(distance.store_segments, "roads", area.grid, batches=batches))
-        raster = distance.to_segments(job, area, "roads", stored)
+        raster = job.need(distance.to_segments(area, "roads", stored))
         return raster.read(area.grid.extent), area.grid
 
     return measure

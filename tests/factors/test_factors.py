@@ -7,7 +7,8 @@ from pydantic import TypeAdapter
 from pyproj import CRS, Geod, Proj
 from scipy import ndimage
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
+from lsm_cloud.engine.runner import Runner
 from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.factors.catalogue import CATALOGUE
 from lsm_cloud.factors.settings import Factors
@@ -90,7 +91,7 @@ def test_adding_factors_takes_one_pass_and_rewrites_no_other(new_job, tmp_path):
 def test_a_read_only_store_shows_what_is_out_of_date(new_job, name):
     job = new_job()
     ground = ground_of(job, hills(0), 64, 100.0)
-    looking = Job(replace(job.store, read_only=True), runner=None)
+    looking = Evaluation(replace(job.store, read_only=True), Runner()).job()
     with pytest.raises(ReadOnlyError):
         derive(looking, ground, asked([name]))
     made = derive(job, ground, asked([name]))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
@@ -50,7 +50,7 @@ def _tight_borders():
 
 @pytest.fixture(scope="module")
 def serial_job(new_job):
-    return lambda: Job(new_job().store, Serial())
+    return lambda: Evaluation(new_job().store, Serial()).job()
 
 
 def read(job, ground, names, drainage=SMALL_STREAMS):
@@ -289,7 +289,7 @@ def test_a_read_only_store_tells_what_is_out_of_date(serial_job):
     job = serial_job()
     ground = ground_of(job, valley(), 64)
     derive(job, ground, ["twi"], SMALL_STREAMS)
-    check = Job(Store(job.store.url, read_only=True), Serial())
+    check = Evaluation(Store(job.store.url, read_only=True), Serial()).job()
     derive(check, ground, ["twi"], SMALL_STREAMS.model_copy(update={"main_stream_km2": 1}))
     with pytest.raises(ReadOnlyError):
         derive(check, ground, ["twi"], DrainageSettings())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.inputs.steps.coverage import prepare
+from lsm_cloud.inputs.steps.wiring import Inputs, read_inputs
 from tests.inputs.files import write_raster
 
 
@@ -15,13 +15,21 @@ def settings(dem, layers=None, inventory=None, **grid):
     )
 
 
+def prepared(job, dem, grid, layers, inventory, reach=None):
+    """The inputs. Their notes and tables become the job's."""
+    promised = tuple(read_inputs(dem, grid, layers, inventory, lambda _: reach))
+    found = job.findings(promised)
+    job.notes, job.tables = found.notes, found.tables
+    return Inputs(*job.need(promised))
+
+
 @pytest.fixture
 def bring(new_job):
     """Prepares inputs in an empty store, or in `job`'s. The last job is `bring.job`."""
 
     def bring(dem, layers=None, inventory=None, reach=None, job=None, **grid):
         bring.job = job or new_job()
-        return prepare(bring.job, *settings(dem, layers, inventory, **grid), lambda _: reach)
+        return prepared(bring.job, *settings(dem, layers, inventory, **grid), reach)
 
     return bring
 

@@ -11,7 +11,7 @@ import pytest
 import rasterio.shutil
 from pyproj import CRS
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.io import identity
 from lsm_cloud.io.identity import identify
@@ -34,13 +34,13 @@ def redone(bring, study):
     """The steps that a further run in the same store gives tasks to."""
     runner = bring.job.runner
     before = runner.tasks_run.copy()
-    bring(**study, job=Job(bring.job.store, runner))
+    bring(**study, job=Evaluation(bring.job.store, runner).job())
     return set(runner.tasks_run - before)
 
 
 def test_a_second_run_needs_no_cluster_and_writes_nothing(bring, study):
     first, job = bring(**study), bring.job
-    second = bring(**study, job=Job(replace(job.store, read_only=True), Runner()))
+    second = bring(**study, job=Evaluation(replace(job.store, read_only=True), Runner()).job())
     assert (second.ground.key, second.inventory.key) == (first.ground.key, first.inventory.key)
     assert second.layers["rock"].to_dict() == first.layers["rock"].to_dict()
     assert bring.job.notes == job.notes and not bring.job.runner.tasks_run
@@ -51,13 +51,14 @@ def test_a_second_run_imports_no_reader(bring, study):
     script = f"""
 import sys
 from lsm_cloud.inputs.settings import *
-from lsm_cloud.inputs.steps.coverage import prepare
+from tests.inputs.conftest import prepared
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.job import Job
 from lsm_cloud.store import Store
 from lsm_cloud.engine.runner import Runner
 study = {study!r}
 layers = {{name: LayerInput.model_validate(layer) for name, layer in study["layers"].items()}}
-prepare(Job(Store({bring.job.store.url!r}), Runner()), DemInput(path=study["dem"]),
+prepare(Evaluation(Store({bring.job.store.url!r}), Runner()).job(), DemInput(path=study["dem"]),
     GridSettings(boundary=study["boundary"]), layers, InventoryInput(path=study["inventory"]),
     lambda size: None)
 print(sorted(set(sys.modules) & {{"rasterio", "pandas", "shapely", "pyproj", "numba"}}))
@@ -69,7 +70,10 @@ def test_an_edited_inventory_redoes_no_raster(bring, study):
     bring(**study)
     write_shapes(study["inventory"], [centre(5, 5), centre(6, 9)])
     with pytest.raises(ReadOnlyError):
-        bring(**study, job=Job(replace(bring.job.store, read_only=True), bring.job.runner))
+        bring(
+            **study,
+            job=Evaluation(replace(bring.job.store, read_only=True), bring.job.runner).job(),
+        )
     bring.job.store = replace(bring.job.store, read_only=False)
     assert redone(bring, study) == {"inventory"}
 

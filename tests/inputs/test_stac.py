@@ -13,7 +13,7 @@ import shapely
 from affine import Affine
 
 import lsm_cloud
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.inputs.layout import lay_out
 from lsm_cloud.inputs.settings import DemInput
@@ -143,7 +143,9 @@ def test_a_new_signature_redoes_nothing(bring, study, tmp_path, runner):
     for item in tmp_path.glob("*.item"):
         item.write_text(item.read_text().replace("secret", "another"))
     assert (
-        bring(**study, job=Job(replace(bring.job.store, read_only=True), runner)).ground.key
+        bring(
+            **study, job=Evaluation(replace(bring.job.store, read_only=True), runner).job()
+        ).ground.key
         == first.key
     )
 
@@ -236,7 +238,10 @@ def test_private_assets_are_signed_and_no_signature_is_kept(bring, private, tmp_
     stored = [path for path in Path(store.url).rglob("*") if path.is_file()]
     assert stored and not any(b"hush" in path.read_bytes() for path in stored)
     (tmp_path / "signature").write_text("hush-2")
-    assert bring(**private, job=Job(replace(store, read_only=True), runner)).ground.key == found.key
+    assert (
+        bring(**private, job=Evaluation(replace(store, read_only=True), runner).job()).ground.key
+        == found.key
+    )
     local = bring(str(tmp_path / "dem*.tif"), boundary=private["boundary"]).ground
     np.testing.assert_array_equal(whole(found.dem), whole(local.dem))
 

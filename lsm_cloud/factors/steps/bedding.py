@@ -48,7 +48,7 @@ def slope_structure(job: Job, area: Raster, bedding: Bedding, *ground: Raster) -
     if bedding.points:
         beds, paths = _interpolated(job, area, bedding.points), [bedding.points.path]
     else:
-        beds = [nearest_values(job, area, key, given) for key, given in rasters.items() if given]
+        beds = job.need([nearest_values(area, k, given) for k, given in rasters.items() if given])
         paths = [given.stac or given.path for given in rasters.values() if given]
     shown = " and ".join(map(unsigned, paths))
     artefact = job.artefact(name, REVISION, ground, beds, bedding.limits, bedding.level)

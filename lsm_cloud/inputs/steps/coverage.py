@@ -1,72 +1,45 @@
-"""Prepare every input, and state what each one lacks.
-
-The passes over tiles run side by side, so that the workers are busy while the client reads shapes.
-"""
+"""State what each input lacks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
-from lsm_cloud.inputs.steps.ground import dem_row, margin_of, plan_ground, start_ground
-from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
-from lsm_cloud.inputs.steps.layers import survey_layer
+from lsm_cloud.inputs.settings import DemInput, GridSettings, LayerInput
+from lsm_cloud.inputs.steps.ground import Plan, dem_row, margin_of
+from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.store import Artefact, Raster
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
     import pandas as pd
 
-T = TypeVar("T")
 COLUMNS = ["input", "crs", "resolution", "coverage", "cells_lost", "landslides_lost"]
 
 
-@dataclass(frozen=True)
-class Inputs:
-    ground: Ground
-    layers: dict[str, Raster]
-    inventory: Inventory | None
-
-
-def prepare(
+@plan
+def account_for(
     job: Job,
+    plan: Plan,
+    ground: Ground,
     dem: DemInput,
     grid: GridSettings,
     layers: Mapping[str, LayerInput],
-    inventory: InventoryInput | None,
-    reach: Callable[[float], int | None],
-    begun: Callable[[Future[Ground]], None] = lambda ground: None,
-) -> Inputs:
-    """`reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all.
-
-    `begun` may start what needs only the ground, which then runs beside the other inputs.
-    """
-    plan = plan_ground(job, dem, grid)
-    halo = reach(plan.grid.resolution) if grid.boundary else None
-    coming = start_ground(job, plan, dem, grid, halo)
-    begun(coming)
-
-    def once_there_is_ground(write: Callable[[Raster], T]) -> Future[T]:
-        return job.runner.meanwhile(lambda: write(coming.result().area))
-
-    written = {
-        name: once_there_is_ground(survey_layer(job, plan.grid, name, layer))
-        for name, layer in layers.items()
-    }
-    ground = coming.result()
+    read: Mapping[str, tuple[Raster, dict[str, Any]]],
+    inventory: tuple[Inventory, list[dict[str, Any]]] | None,
+) -> None:
+    """Make the table `inputs` and its notes, and refuse a layer that loses too much ground."""
     row = dem_row(plan, ground)
-    rows, factors, sites = [row], {}, None
-    site_rows: list[dict[str, Any]] = []
+    rows = [row]
+    sites, site_rows = inventory or (None, [])
     if row["coverage"] < 0.9995:
         job.notes.append(
             f"The DEM has no height for {row['cells_lost']:,} cells ({1 - row['coverage']:.1%}): "
@@ -78,22 +51,16 @@ def prepare(
             f"The DEM is used up to {margin / 1000:g} km beyond the box around the boundary, so "
             "drainage from further away is not counted. `grid.margin` sets this."
         )
-    if inventory:
-        sites, site_rows = prepare_inventory(job, ground, plan.layout, inventory)
+    if sites:
         row["landslides_lost"] = sites.artefact.facts["without_height"]
     for name, layer in layers.items():
-        raster, row = written[name].result()
+        raster, row = read[name][0], dict(read[name][1])
         rows.append(row)
         if row["cells_lost"] or row["coverage"] == 0:
             missing, slides = _landslides_in_holes(job, raster, sites)
             row["landslides_lost"] = missing
             loss = Loss(name, layer, raster.attrs["kind"], 1 - row["coverage"], missing, slides)
             job.notes.append(f"{loss.checked()}. They are left out of the map and of training.")
-        if layer.buffers:
-            from lsm_cloud.factors.steps.classes import buffer_classes
-
-            raster = buffer_classes(job, raster, name, sorted(set(layer.buffers)))
-        factors[name] = raster
     rows += site_rows
 
     def tabulate(artefact: Artefact) -> dict[str, list[str]]:
@@ -104,7 +71,6 @@ def prepare(
 
     table = job.tables["inputs"] = job.artefact("inputs", rows, plan.layout).ensure(tabulate)
     job.notes.extend(table.facts["notes"])
-    return Inputs(ground, factors, sites)
 
 
 def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.runs import START, STOP
@@ -22,8 +23,6 @@ from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.runs import StoredRuns, store_runs
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
     from lsm_cloud.inputs.layout import Layout
     from lsm_cloud.io.rasters.mosaic import Mosaic
     from lsm_cloud.io.vectors.features import Features
@@ -112,6 +111,7 @@ class Plan:
     source: RasterSource
 
 
+@plan
 def plan_ground(job: Job, dem: DemInput, settings: GridSettings) -> Plan:
     spread = partial(job.runner.map, "boundary")
     given = settings.boundary
@@ -139,10 +139,11 @@ def plan_ground(job: Job, dem: DemInput, settings: GridSettings) -> Plan:
     return Plan(Grid.from_dict(layout.facts["grid"]), layout, source)
 
 
-def start_ground(
+@plan
+def ingest_ground(
     job: Job, plan: Plan, dem: DemInput, settings: GridSettings, halo: int | None
-) -> Future[Ground]:
-    """Begin to store the DEM, up to `halo` cells past the boundary (None: all of it)."""
+) -> Ground:
+    """Store the DEM, up to `halo` cells past the boundary (None: all of it)."""
     grid, layout, source = plan.grid, plan.layout, plan.source
     footprint = Window(*layout.facts["footprint"])
     inside = StoredRuns.open(layout, "inside", grid) if settings.boundary else None
@@ -182,9 +183,7 @@ def start_ground(
 
     if stale := not (stored.done and area.done):
         job.store.require_writable()
-        # The workers start before other inputs are read, which would only slow them in starting.
-        _ = job.runner.client
-    return job.runner.meanwhile(ingest)
+    return ingest()
 
 
 def dem_row(plan: Plan, ground: Ground) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.geo.runs import OWNER, cells_of
 from lsm_cloud.inputs.ground import Ground
@@ -76,6 +77,7 @@ def _probe(
     return state_of(ground.area.read(tile)[cells] > 0, searched), heights
 
 
+@plan
 def prepare_inventory(
     job: Job, ground: Ground, layout: Artefact | None, given: InventoryInput
 ) -> tuple[Inventory, list[dict[str, Any]]]:

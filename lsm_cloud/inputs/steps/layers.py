@@ -11,6 +11,7 @@ import numpy as np
 from lsm_cloud.distance.steps import store_segments, to_segments
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.settings import LayerInput, RasterInput
@@ -73,13 +74,11 @@ def read_content(
     return content
 
 
+@plan
 def survey_layer(
     job: Job, grid: Grid, name: str, layer: LayerInput
-) -> Callable[[Raster], tuple[Raster, dict[str, Any]]]:
-    """Do the client's part: read a raster's headers, or put the shapes into the store by tile.
-
-    The function returned takes the study area, and gives the factor and its row among the inputs.
-    """
+) -> tuple[RasterSource | None, Artefact]:
+    """Do the client's part: read a raster's headers, or put the shapes into the store by tile."""
     source = raster_source(layer, grid)
     content = source.identify(job.store) if source else identify_features(layer, job.store)
     meaning = layer.kind, layer.field, layer.names, layer.nodata, bool(layer.buffers)
@@ -93,24 +92,26 @@ def survey_layer(
         return facts | {"runs": store_runs(artefact, "runs", runs, grid)}
 
     shapes = job.artefact("content", REVISION, grid, content, meaning).ensure(survey)
-    return partial(_factor, job, name, layer, source, shapes)
+    return source, shapes
 
 
-def _factor(
+@plan
+def layer_factor(
     job: Job,
     name: str,
     layer: LayerInput,
-    source: RasterSource | None,
-    shapes: Artefact,
+    surveyed: tuple[RasterSource | None, Artefact],
     area: Raster,
 ) -> tuple[Raster, dict[str, Any]]:
+    """The layer on the study area, and its row among the inputs."""
+    source, shapes = surveyed
     grid = area.grid
     facts = shapes.facts
     row = {"input": name, **facts["about"], "cells_lost": 0, "coverage": 1.0}
     title = name.replace("_", " ")
     title = title[:1].upper() + title[1:]
     if facts["kind"] == "distance":
-        return to_segments(job, area, name, shapes, long_name=title), row
+        return job.need(to_segments(area, name, shapes, long_name=title)), row
     units = facts["units"] if layer.units is None else layer.units
     artefact = job.artefact("layer", area, shapes, name, layer.fill, units)
     attrs = {"kind": facts["kind"], "units": units, "long_name": title}
@@ -128,6 +129,7 @@ def _factor(
     return area.like(artefact, name, **attrs), row | {"cells_lost": lost, "coverage": covered}
 
 
+@plan
 def nearest_values(job: Job, area: Raster, name: str, given: RasterInput) -> Raster:
     """A raster on the area's tiles with no interpolation, as an angle or a code needs."""
     source = find_raster(given, area.grid)

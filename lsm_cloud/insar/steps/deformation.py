@@ -8,11 +8,12 @@ from datetime import date
 from typing import Any
 
 from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import quietly
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.settings import InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
 from lsm_cloud.insar.settings import Insar
-from lsm_cloud.insar.steps.candidates import aside, list_candidates, with_accepted
+from lsm_cloud.insar.steps.candidates import list_candidates, with_accepted
 from lsm_cloud.insar.steps.motion import activity_map, combine_tracks, speed_factor
 from lsm_cloud.insar.steps.tracks import Measured, PairRow, measure
 from lsm_cloud.store import Artefact, Raster
@@ -57,7 +58,7 @@ def deform(
         )
     elif candidates.facts["accepted"] and given:
         given = with_accepted(job, ground.grid, given, candidates)
-        inventory = prepare_inventory(aside(job), ground, None, given)[0]
+        inventory = job.need(quietly(prepare_inventory(ground, None, given)))[0]
     contents = {
         "tracks": {track.name: track.describe() for track in tracks},
         "grid": asdict(motion["activity"].grid),

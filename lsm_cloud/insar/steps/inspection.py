@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from tempfile import TemporaryDirectory
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid
@@ -50,7 +50,7 @@ def _try_track(runner: Runner, name: str, settings: Insar, grid: Grid) -> None:
     stacking = settings.stacking.model_copy(update={"elevation": False})
     settings = settings.model_copy(update={"stacking": stacking})
     with TemporaryDirectory() as folder:
-        job = Job(Store(folder), runner)
+        job = Evaluation(Store(folder), runner).job()
         blank = Raster.plan(job.artefact("blank"), "dem", grid, [])
         attempt = partial(measure, job, Ground(blank, blank, ""), name, track, settings)
         if track.format in FINISHED:

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
+from lsm_cloud.engine.promise import quietly
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.ground import Ground
@@ -23,7 +23,7 @@ from lsm_cloud.inputs.settings import InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
 from lsm_cloud.insar.steps.candidates import aside, with_files
 from lsm_cloud.insar.steps.deformation import Deformation
-from lsm_cloud.mapping.settings import MapSettings
+from lsm_cloud.mapping.settings import MapSettings, Zones
 from lsm_cloud.mapping.steps.maps import make_maps
 from lsm_cloud.models.steps.comparison import compare
 from lsm_cloud.models.steps.fits import (
@@ -34,8 +34,9 @@ from lsm_cloud.models.steps.fits import (
     run_fits,
     sample_table,
 )
-from lsm_cloud.sampling.settings import FEWEST_SITES
+from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
 from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.validation.settings import Validation
 from lsm_cloud.validation.steps import Samples, sample
 
 REVISION = 1
@@ -86,7 +87,8 @@ def _own_samples(job: Job, both: Inventory, samples: Samples, own: Inventory) ->
 
 def compare_inventories(
     job: Job,
-    config: StudyConfig,
+    other: Literal["original"] | InventoryInput,
+    settings: tuple[Sampling, Validation, Zones, int],
     ground: Ground,
     original: Inventory,
     motion: Deformation,
@@ -99,27 +101,27 @@ def compare_inventories(
 
     "Before" is `compare_inventory`, and "after" the study's own with the accepted candidates.
     """
-    other, after, seed = config.compare_inventory, motion.inventory, config.seed
-    if other is None:
-        return {}
+    after, (sampling, validation, zones, seed) = motion.inventory, settings
     assert after and motion.given
     before, both = original, after
     if isinstance(other, InventoryInput):
-        before = prepare_inventory(aside(job), ground, None, other)[0]
-        both = prepare_inventory(aside(job), ground, None, with_files(motion.given, other.files))[0]
+        before = job.need(quietly(prepare_inventory(ground, None, other)))[0]
+        both = job.need(
+            quietly(prepare_inventory(ground, None, with_files(motion.given, other.files)))
+        )[0]
     if before.key == after.key:
         job.notes.append("The two inventories to compare are the same, so there is no comparison.")
         return {}
-    samples = sample(aside(job), ground, both, factors, config.sampling, config.validation, seed)
+    samples = sample(aside(job), ground, both, factors, sampling, validation, seed)
     # A model that learns from every cell would see the landslides of both.
     recipes = {name: replace(recipe, every_cell=False) for name, recipe in recipes.items()}
     sides = []
     for inventory in (before, after):
         own, scratch = _own_samples(job, both, samples, inventory), aside(job)
-        blocks = config.validation.model_copy(update={"splits": ()})
+        blocks = validation.model_copy(update={"splits": ()})
         chosen = compare(scratch, own, {mapped: recipes[mapped]}, by_fold, blocks, mapped, seed)
         plain = MapSettings(trust=False)
-        maps = make_maps(scratch, ground, factors, own, chosen, plain, config.zones)
+        maps = make_maps(scratch, ground, factors, own, chosen, plain, zones)
         folds = {
             name: [
                 plan_fit(job, own, replace(recipe, features=features), "fold", fold, explain=True)

@@ -25,7 +25,15 @@ from lsm_cloud.store.versions import read_manifest
 REVISION = 2
 # What every run works out anew, from the present inputs.
 PRESENT_MAPS = ("activity", "refined_zone")
-PRESENT_TABLES = ("tracks", "pairs", "candidates", "refined_zones", "moving_but_low")
+PRESENT_TABLES = (
+    "inputs",
+    "dropped",
+    "tracks",
+    "pairs",
+    "candidates",
+    "refined_zones",
+    "moving_but_low",
+)
 PRESENT_PREFIXES = ("summary_", "exposure")
 # What describes a version's map rather than its model, and so holds only while the map does.
 MAP_TABLES = ("zones", "rates", "region_zones")

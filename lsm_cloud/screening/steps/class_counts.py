@@ -36,7 +36,7 @@ def take_census(
     for name in of_kind(factors, "categorical"):
         legend = factors[name].attrs["classes"]
         fixed[name] = Classes.of_codes(name, {float(code): legend[code] for code in legend})
-    counted = {n: histograms.read(a) for n, a in histograms.count(job, area, factors).items()}
+    counted = {n: histograms.read(a) for n, a in job.need(histograms.count(area, factors)).items()}
     distributions = {name: (one.values, one.counts) for name, one in counted.items()}
     census = Census.plan(
         {name: fixed.get(name) or distributions[name] for name in factors},

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import later
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.models.steps.fits import Recipe
@@ -29,6 +30,12 @@ class Features:
     mapped: tuple[str, ...]
     by_fold: tuple[tuple[str, ...], ...]
     """For each fold of blocks, the factors that were chosen without it."""
+
+
+@later
+def every_factor(factors: Mapping[str, Raster], folds: int) -> Features:
+    """What the models learn from where no screening chooses."""
+    return Features(tuple(factors), (tuple(factors),) * folds)
 
 
 def screen(

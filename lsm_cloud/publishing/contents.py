@@ -1,0 +1,45 @@
+"""The `contents` of a manifest, from the results of a study's stages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from lsm_cloud.engine.job import Findings
+from lsm_cloud.engine.promise import findings_of, later
+from lsm_cloud.store.artefact import to_json
+
+
+def contents_of(name: str, stages: Mapping[str, Any]) -> dict[str, Any]:
+    """A promise of the contents. Of two stages that give one entry, the later counts."""
+    return later(_contents)(name, list(stages.values()), findings_of(dict(stages)))
+
+
+def _contents(name: str, stages: list[dict[str, Any]], findings: Findings) -> dict[str, Any]:
+    found = {key: part for stage in stages for key, part in stage.items()}
+    found.pop("also")
+    ground, inventory = found.pop("ground"), found.pop("inventory")
+    rasters = {
+        group: {name: raster.to_dict() for name, raster in found[group].items()}
+        for group in ("factors", "maps", "region")
+        if group in found
+    }
+    contents = {
+        "name": name,
+        "maps": {},
+        "grid": asdict(ground.grid),
+        "dem": {"grid": asdict(ground.dem.grid), "raster": ground.dem.to_dict()},
+        "sources": {"DEM": ground.key, "inventory": inventory and inventory.key},
+        "landslides": inventory and inventory.artefact.facts["landslides"],
+        **found,
+        **rasters,
+        "areas": {
+            name: {"polygons": named.polygons.to_dict(), "names": named.names.key}
+            for name, named in found["areas"].items()
+        },
+        "tables": findings.tables,
+        "notes": findings.notes,
+    }
+    return json.loads(to_json(contents))
