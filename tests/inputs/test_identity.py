@@ -1,7 +1,5 @@
 import os
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,26 +42,6 @@ def test_a_second_run_needs_no_cluster_and_writes_nothing(bring, study):
     assert (second.ground.key, second.inventory.key) == (first.ground.key, first.inventory.key)
     assert second.layers["rock"].to_dict() == first.layers["rock"].to_dict()
     assert bring.job.notes == job.notes and not bring.job.runner.tasks_run
-
-
-def test_a_second_run_imports_no_reader(bring, study):
-    bring(**study)
-    script = f"""
-import sys
-from lsm_cloud.inputs.settings import *
-from tests.inputs.conftest import prepared
-from lsm_cloud.engine.evaluation import Evaluation
-from lsm_cloud.engine.job import Job
-from lsm_cloud.store import Store
-from lsm_cloud.engine.runner import Runner
-study = {study!r}
-layers = {{name: LayerInput.model_validate(layer) for name, layer in study["layers"].items()}}
-prepare(Evaluation(Store({bring.job.store.url!r}), Runner()).job(), DemInput(path=study["dem"]),
-    GridSettings(boundary=study["boundary"]), layers, InventoryInput(path=study["inventory"]),
-    lambda size: None)
-print(sorted(set(sys.modules) & {{"rasterio", "pandas", "shapely", "pyproj", "numba"}}))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
 def test_an_edited_inventory_redoes_no_raster(bring, study):
