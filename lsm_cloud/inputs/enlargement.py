@@ -7,6 +7,8 @@ flats and lakes repeat heights too, but not in the middle of a steady, steep slo
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import numpy as np
 import shapely
@@ -17,10 +19,10 @@ from lsm_cloud.inputs.layout import cell_metres
 from lsm_cloud.io.files import name
 from lsm_cloud.io.rasters.raster_file import RasterFile
 
-# So many blocks of so many cells a side are looked at, spread over the study area.
-BLOCKS, BLOCK = 12, 256
+# So many blocks of so many cells a side are spread over the study area. Each file adds its middle.
+BLOCKS, BLOCK = 32, 256
 # Level ground of more cells than this is a flat.
-LONGEST_TREAD = 32
+LONGEST_TREAD = 64
 # A riser is at least this many times the step to which the heights are rounded.
 RISER = 2.5
 # Treads must break this share of the steady slopes, of which there must be so many.
@@ -31,10 +33,16 @@ SHORTEST_ROW, FEWEST_REPEATS = 24, 3
 
 def enlargement_notes(files: Sequence[RasterFile], area: shapely.Geometry, grid: Grid) -> list[str]:
     """A note if the DEM is enlarged within an area, unless the grid's cells average that away."""
-    found = [(enlargement(file.read(block)), file) for file, block in _sample(files, area, grid)]
-    found = sorted((pair for pair in found if pair[0] > 1), key=lambda pair: pair[0])
+    with ThreadPoolExecutor(8) as pool:
+        # The files may lie far away, and each thread needs the run's watch on them.
+        coming = [
+            (pool.submit(copy_context().run, _ratio_in, file, block), file)
+            for file, block in _sample(files, area, grid)
+        ]
+    found = [(ratio, file) for future, file in coming if (ratio := future.result()) > 1]
     if not found:
         return []
+    found.sort(key=lambda pair: pair[0])
     ratio, file = found[len(found) // 2]
     # A source is averaged only by cells that are at least 1.5 times as large.
     enough = float(f"{max(ratio, 1.6) * cell_metres(file):.2g}")
@@ -46,6 +54,10 @@ def enlargement_notes(files: Sequence[RasterFile], area: shapely.Geometry, grid:
         "slope and curvature. Give the original DEM, with `grid.resolution` if you want finer "
         f"cells; or set `grid.resolution: {enough:g}` to average the steps."
     ]
+
+
+def _ratio_in(file: RasterFile, block: Window) -> float:
+    return enlargement(file.read(block))
 
 
 def enlargement(heights: np.ndarray) -> float:
@@ -92,8 +104,10 @@ def _sample(
         u, v = crs.move(grid.crs, file.crs, x[inside], y[inside])
         if turn := crs.period(file.crs):
             u = crs.unwrap(u, file.outline(2)[0].mean(), turn)
-        a, b, c, d, e, f = (~file.transform)[:6]
+        middle = np.array([[file.width], [file.height]]) / 2
         with np.errstate(invalid="ignore"):
-            cells = np.array([d * u + e * v + f, a * u + b * v + c])
+            cells = np.array(~file.transform @ (u, v))[::-1]
+        if shapely.contains_xy(area, *crs.move(file.crs, grid.crs, *file.transform @ (*middle,))):
+            cells = np.hstack([cells, middle[::-1]])
         for row, col in np.unique(cells.T[file.extent.holds(*cells)] // BLOCK * BLOCK, axis=0):
             yield file, Window(int(row), int(col), BLOCK, BLOCK).clip(file.extent)

@@ -134,4 +134,8 @@ def describe_features(features: Features, counts: np.ndarray | None = None) -> d
     counts = features.counts if counts is None else counts
     nouns = zip(counts, ("point", "line", "polygon"), strict=True)
     content = ", ".join(f"{count:,} {noun}{'s' * int(count > 1)}" for count, noun in nouns if count)
-    return {"crs": crs.describe(features.crs), "resolution": content, "systems": [features.crs]}
+    return {
+        "crs": crs.describe(features.crs),
+        "resolution": content,
+        "systems": [*features.systems],
+    }

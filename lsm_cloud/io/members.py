@@ -18,7 +18,7 @@ from lsm_cloud.store.filesystems import url_of
 T = TypeVar("T")
 
 # What we read beside a raster ourselves. GDAL is asked for the rest.
-BESIDE_RASTERS = (".prj", ".vat.dbf", ".vat.cpg")
+BESIDE_RASTERS = (".prj", ".rsc", ".xml", ".vat.dbf", ".vat.cpg")
 # pyogrio has no call that asks GDAL for the files of a vector format.
 VECTOR_PARTS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),

@@ -81,6 +81,13 @@ MEANT = {
     "March 12-14, 2018": "2018-03-12 2018-03-14",
     "28 Feb - 2 Mar 2018": "2018-02-28 2018-03-02",
     "marzo-abril 2018": "2018-03-01 2018-04-30",
+    "entre 2005 y 2008": "2005-01-01 2008-12-31",
+    "von 2005 bis 2008": "2005-01-01 2008-12-31",
+    "du 12 au 14 mars 2018": "2018-03-12 2018-03-14",
+    "ngày 3 tháng 4 năm 2018": "2018-04-03",
+    "20180314.0": "2018-03-14",
+    "14 listopada 2018": "2018-11-14",
+    "14. listopada 2018.": "2018-10-14",
     -315619200000: "1960-01-01",
 }
 
@@ -107,6 +114,9 @@ def test_what_is_no_possible_date_is_undated():
         (["1/2/24", "2/25/2024", "2024-03-04"], "%d/%m/%Y", ["2024-02-01", "NaT", "2024-03-04"]),
         (["01/02/24"], "%y/%m/%d", ["2001-02-24"]),
         (["01/02/2024", "2024-03-04"], "%m/%d/%Y", ["2024-01-02", "2024-03-04"]),
+        (["3 listopada 2018", "3 rujna 2018"], None, ["2018-10-03", "2018-09-03"]),
+        (["2018-03-14", "01/02/0000", "01/02/9999"], None, ["2018-03-14", "NaT", "NaT"]),
+        ([2018, 20188, 43173], None, ["2018-01-01 2018-12-31", "NaT", "2018-03-14"]),
         ([864e5, 1543104e6, 11098944e5], None, ["1970-01-02", "2018-11-25", "2005-03-04"]),
     ],
 )
@@ -150,6 +160,10 @@ def test_a_period_may_be_typed_day_first_unless_that_is_unclear():
         "Ocak Şubat Mart Nisan Mayıs Haziran Temmuz Ağustos Eylül Ekim Kasım Aralık",
         "янв фев мар апр май июн июл авг сен окт ноя дек",
         "leden únor březen duben květen červen červenec srpen září říjen listopad prosinec",
+        "sij velj ožu tra svi lip srp kol ruj lis stu pro",
+        "sty lut mar kwi maj cze lip sie wrz paź lis gru",
+        "січ лют бер кві тра чер лип сер вер жов лис гру",
+        "Jan Peb Mar Apr Mei Jun Jul Agt Sep Okt Nop Des",
     ],
 )
 def test_every_month_of_a_language_has_its_number(year):

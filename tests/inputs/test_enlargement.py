@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -12,7 +13,7 @@ from scipy import ndimage
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.enlargement import BLOCK, enlargement
 from lsm_cloud.io.rasters.raster_file import open_raster
-from tests.inputs.files import gradient, write_raster
+from tests.inputs.files import TEN_METRES, gradient, write_raster
 
 HILLS = 900 + 3000 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(256, 256)), 6)
 DATA = Path(__file__).parents[2] / "data"
@@ -59,3 +60,15 @@ def test_the_note_names_cells_that_give_the_true_slope(bring, tmp_path):
     size = re.search(r"3 times by nearest neighbour.*`grid.resolution: (\d+)`", note)[1]
     np.testing.assert_allclose(gradient(bring(dem, resolution=size).ground), 0.4, 1e-3)
     assert not bring.job.notes
+
+
+def test_one_enlarged_tile_among_many_is_named(bring, tmp_path):
+    for row, col in np.ndindex(8, 8):
+        tile = HILLS[32 * row : 32 * row + 32, 32 * col : 32 * col + 32].astype("float32")
+        if (row, col) == (7, 0):
+            tile = tile[::2, ::2].repeat(2, 0).repeat(2, 1)
+        place = TEN_METRES @ Affine.translation(32 * col, 32 * row)
+        write_raster(tmp_path / f"{row}_{col}.tif", tile, place)
+    bring(str(tmp_path / "*.tif"))
+    (note,) = bring.job.notes
+    assert "7_0.tif is made of repeated cells" in note

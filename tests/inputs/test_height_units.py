@@ -132,3 +132,35 @@ def test_a_silent_tile_among_tiles_in_feet_is_not_taken_for_metres(tmp_path):
     feet = write_raster(tmp_path / "a.tif", THOUSAND, edit={"units": ("ft",)})
     with pytest.raises(InputError, match=r"b\.tif does not state its unit"):
         height(feet, write_raster(tmp_path / "b.tif", THOUSAND))
+
+
+FGDC = "<metadata><vertdef><altsys><altunits>{}</altunits></altsys></vertdef></metadata>"
+
+
+@pytest.mark.parametrize(
+    ("side", "text", "encoding"),
+    [
+        ("a.tif.xml", FGDC.format("feet"), "utf-8"),
+        ("a.xml", FGDC.format("International feet"), "utf-16"),
+        ("a.tif.rsc", "WIDTH 5\nX_UNIT meters\nZ_UNIT feet\n", "utf-8"),
+    ],
+)
+def test_a_side_file_that_gdal_leaves_unread_states_the_unit(tmp_path, side, text, encoding):
+    path = write_raster(tmp_path / "a.tif", THOUSAND)
+    (tmp_path / side).write_text(text, encoding)
+    assert height(path) == pytest.approx(304.8)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Elevation (ft)", 304.8),
+        ("Height in feet above NAVD88", 304.8),
+        ("elev_cm", 10),
+        ("Elevation (3 ft cells)", 1000),
+        ("Elevation in Fiji", 1000),
+    ],
+)
+def test_a_description_states_the_unit(tmp_path, text, expected):
+    path = write_raster(tmp_path / "a.tif", THOUSAND, edit={"descriptions": [text]})
+    assert height(path) == pytest.approx(expected)

@@ -11,6 +11,7 @@ from pyproj import CRS, Transformer
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.io.rasters.attribute_tables import raster_legend
 from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import open_raster
 
@@ -122,3 +123,32 @@ def test_projected_axes_may_be_in_kilometres(tmp_path, name, order):
 def test_uneven_cells_are_refused(tmp_path, name):
     with pytest.raises(InputError, match="unevenly spaced along 'lon'"):
         open_raster(save(rain(np.array([1, 2, 3, 4.5, 5])), tmp_path / name))
+
+
+def value_at_corner(path):
+    file = open_raster(path)
+    col, row = ~file.transform @ (LON[3], LAT[5])
+    return file.read(Window(int(row), int(col), 1, 1)).item()
+
+
+@pytest.mark.parametrize("name", ["classic.nc", "a.zarr"])
+def test_coordinates_need_not_be_named_as_their_dimensions(tmp_path, name):
+    array = rain()[0].drop_vars("time").swap_dims(lon="i", lat="j")
+    assert value_at_corner(save(array, tmp_path / name)) == 100 * LON[3] + LAT[5]
+
+
+def test_the_only_variable_of_an_hdf5_file_lies_at_its_coordinates(tmp_path):
+    assert value_at_corner(save(rain(), tmp_path / "a.HDF5", "Grid")) == 100 * LON[3] + LAT[5]
+
+
+@pytest.mark.parametrize("name", ["classic.nc", "a.zarr"])
+def test_a_missing_value_counts_beside_the_fill_value(tmp_path, name):
+    array = rain().assign_attrs(missing_value=np.float32(-5.5))
+    array[0, 3, 5] = -5.5
+    assert np.isnan(value_at_corner(save(array, tmp_path / name)))
+
+
+def test_cf_flags_name_the_classes_of_a_zarr_variable(tmp_path):
+    array = rain().assign_attrs(flag_values=[1, 2], flag_meanings="granite clay")
+    file = open_raster(save(array, tmp_path / "a.zarr"))
+    assert raster_legend(file, None) == {1: "granite", 2: "clay"}

@@ -97,17 +97,35 @@ def test_cf_flags_name_the_classes(tmp_path):
     assert raster_legend(open_raster(str(tmp_path / "b.nc")), None) == ROCKS
 
 
-@pytest.mark.parametrize(("name", "driver"), [("a.tif", "GTiff"), ("a.png", "PNG")])
-@pytest.mark.parametrize("band", [None, 1, 3])
+@pytest.mark.parametrize(
+    ("name", "driver", "dtype"),
+    [
+        ("a.tif", "GTiff", "uint8"),
+        ("a.tif", "GTiff", "float32"),
+        ("a.png", "PNG", "uint8"),
+        ("a.img", "HFA", "uint8"),
+        ("a.bil", "ENVI", "uint8"),
+    ],
+)
 @pytest.mark.parametrize("count", [3, 4])
-def test_a_picture_is_refused_as_one(tmp_path, name, driver, band, count):
-    path = write_raster(tmp_path / name, PICTURE[[0, 1, 2, 0][:count]], driver=driver)
+def test_a_picture_is_known_whether_or_not_its_format_marks_it(
+    tmp_path, name, driver, dtype, count
+):
+    path = write_raster(tmp_path / name, PICTURE[[0, 1, 2, 0][:count]].astype(dtype), driver=driver)
     with pytest.raises(InputError, match="is a picture in RGB"):
-        open_raster(path, band=band)
+        open_raster(path)
+    assert open_raster(path, band=3).picture
 
 
-def test_a_colour_is_only_an_amount(bring, dem, tmp_path):
-    green = {"path": write_raster(tmp_path / "a.tif", PICTURE), "band": "green"}
+def test_three_bands_of_small_codes_are_no_picture_though_gdal_marks_them_so(tmp_path):
+    codes = np.stack([CODES, CODES + 10, CODES * 20]).astype("uint8")
+    codes[:, :2] = 255
+    assert not open_raster(write_raster(tmp_path / "a.tif", codes), band=2).picture
+
+
+@pytest.mark.parametrize("band", ["green", 2])
+def test_a_colour_is_only_an_amount(bring, dem, tmp_path, band):
+    green = {"path": write_raster(tmp_path / "a.tif", PICTURE), "band": band}
     for inputs in ([green], [dem, {"a": green | {"kind": "categorical"}}]):
         with pytest.raises(InputError, match="is a picture in RGB"):
             bring(*inputs)

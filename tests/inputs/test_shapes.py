@@ -163,3 +163,29 @@ def test_reading_silences_none_of_the_users_own_warnings(tmp_path):
     assert (
         b"MISSPELT" in subprocess.run([sys.executable, "-c", program], capture_output=True).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["LINEARRING (0 0, 4 0, 0 3, 0 0)", "triangle((0 0,4 0,0 3,0 0))", "TIN (((0 0,4 0,0 3,0 0)))"],
+)
+def test_a_ring_or_a_face_in_wkt_is_an_area(tmp_path, text):
+    (tmp_path / "a.csv").write_text(f'wkt\n"{text}"\n')
+    areas = read_features(str(tmp_path / "a.csv"), crs=UTM).polygons("")
+    assert shapely.area(areas.shapes).tolist() == [6]
+
+
+def test_a_label_in_an_old_drawing_is_no_point(tmp_path):
+    entities = "0 POINT 8 0 10 1 20 2 0 TEXT 8 0 10 3 20 4 40 1 1 L1"
+    words = f"0 SECTION 2 ENTITIES {entities} 0 ENDSEC 0 EOF".split()
+    (tmp_path / "a.dxf").write_text("\n".join(words) + "\n")
+    shapes = read_features(str(tmp_path / "a.dxf"), crs=UTM).shapes
+    assert shapely.get_coordinates(shapes).tolist() == [[1, 2]]
+
+
+def test_each_file_of_a_glob_is_checked_for_its_datum_shift(bring, dem, tmp_path):
+    write_shapes(tmp_path / "a.gpkg", [centre(5, 5)])
+    write_shapes(tmp_path / "b.gpkg", [centre(9, 9)], to="EPSG:4214")
+    bring(dem, {"wells": {"path": str(tmp_path / "*.gpkg"), "kind": "distance"}})
+    (note,) = bring.job.notes
+    assert "no datum shift" in note and "Beijing 1954" in note

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors.features import read_features
 
@@ -200,3 +201,32 @@ def test_a_keyword_may_be_in_full_width_letters_or_end_in_a_full_stop():
         ["slide", "ｓｌｉｄｅ", "Slide.", "slide。", "\u200bslide", "slides", "1.5", None]
     )
     assert fields.among(values, ["slide", 15]).tolist() == [True] * 5 + [False] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lon_deg,lon_min,lon_sec,lat_deg,lat_min,lat_sec\n-79,30,36,-0,15,0\n",
+        "Long,Minutes,EW,Lat,Minutes,NS\n79,30.6,W,0,15,S\n",
+        "lon;lat\nLon: 79°30'36sW;-0D15M00S\n",
+        "lon,lon_min,lat,lat_min\n-79.51,-80,-0.25,-1\n",
+    ],
+)
+def test_the_parts_of_an_angle_are_put_together(tmp_path, text):
+    np.testing.assert_allclose(points(tmp_path, text, crs=None), [[-79.51, -0.25]])
+
+
+@pytest.mark.parametrize(
+    ("zone", "typed", "expected"),
+    [
+        (32631, ["0°30'O"], [0.5]),
+        (32630, ["0°30'O"], [-0.5]),
+        (32631, ["0°30'O", "0°15'E"], [-0.5, 0.25]),
+        (32630, ["O 0°30'", "W 0°15'"], [0.5, -0.25]),
+    ],
+)
+def test_o_is_east_or_west_as_the_column_or_else_the_study_shows(tmp_path, zone, typed, expected):
+    (tmp_path / "a.csv").write_text("lon;lat\n" + "".join(f"{x};45\n" for x in typed), "utf-8")
+    grid = Grid(f"EPSG:{zone}", 100, 500_000, 5_000_000, Window(0, 0, 10, 10), 512)
+    placed = read_features(str(tmp_path / "a.csv")).on(grid).to("EPSG:4326")
+    np.testing.assert_allclose(shapely.get_x(placed.shapes), expected, atol=1e-6)

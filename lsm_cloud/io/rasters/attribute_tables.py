@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -78,7 +79,10 @@ def _value_column(table: pd.DataFrame) -> str | None:
 
 def _table(location: str, variable: str | None, band: int) -> Table | None:
     if files.suffix(location) == ".zarr":
-        return None
+        # xarray is slow to import, and few studies need it.
+        from lsm_cloud.io.rasters.zarr_arrays import attributes
+
+        return _flags(attributes(location, str(variable)))
     with reading(location), open_dataset(location, variable) as dataset:
         band = min(band, dataset.count)
         found = (
@@ -113,10 +117,10 @@ def _gdal_table(band: ElementTree.Element) -> Table | None:
     return None
 
 
-def _flags(flags: Mapping[str, str]) -> Table | None:
+def _flags(flags: Mapping[str, Any]) -> Table | None:
     """The classes of a NetCDF variable, as the CF conventions name them."""
-    codes = re.findall(r"-?\d+(?:\.\d*)?", flags.get("flag_values", ""))
-    meanings = flags.get("flag_meanings", "").split()
+    codes = re.findall(r"-?\d+(?:\.\d*)?", str(flags.get("flag_values", "")))
+    meanings = str(flags.get("flag_meanings", "")).split()
     if codes and len(codes) == len(meanings):
         return pd.DataFrame({"name": meanings}, list(map(float, codes))), "name"
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +64,17 @@ class Plane:
         index[self.x] = slice(window.col, window.col + window.width)
         values = np.asarray(variable[tuple(index)])
         return np.array(values.T if self.x < self.y else values, order="C")
+
+
+def axis_of(dimension: str, size: int, lines: Iterable[tuple[str, Axis]]) -> Axis:
+    """Choose a dimension's axis among the variables of one dimension, each given with its own.
+
+    That is the one of the same name or else, as for `lon(i)`, one that is named as an x or a y.
+    """
+    along = [axis for own, axis in lines if own == dimension]
+    found = [axis for axis in along if axis.name == dimension]
+    found += [axis for axis in along if axis.direction and axis.size > 1]
+    return next(iter(found), Axis(dimension, size, None, {}))
 
 
 def map_axes(axes: Sequence[Axis]) -> tuple[int, int]:

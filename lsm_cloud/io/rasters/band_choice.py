@@ -1,4 +1,4 @@
-"""Find the band or variable that the key `band` asks for, and refuse a picture's."""
+"""Find the band or variable that the key `band` asks for, and tell a picture from data."""
 
 from __future__ import annotations
 
@@ -6,10 +6,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from lsm_cloud.errors import InputError
 from lsm_cloud.io import files
 
-RGB = {"red", "green", "blue"}
+RGB = ("red", "green", "blue")
+# Of 255. A picture passes this somewhere, and class codes seldom do.
+BRIGHT = 100
+# So many cells a side are looked at.
+SAMPLED = 16
 _NO_NAME = re.compile(r"((band|layer)[ _]?\d+)?", re.IGNORECASE)
 
 
@@ -46,20 +52,32 @@ def several_steps(location: str, variable: str, count: int) -> InputError:
 
 
 def band_colours(dataset: Any) -> list[str | None]:
-    """The colour that each band shows, if the file is a picture."""
-    colours: list[str | None] = []
-    for text, shown, dtype in zip(
-        dataset.descriptions, dataset.colorinterp, dataset.dtypes, strict=True
-    ):
-        # GDAL calls any three bands of bytes RGB, so a band's own name counts for more.
-        name = shown.name if _NO_NAME.fullmatch(text or "") else text.lower()
-        colours.append(name if name in RGB and dtype in ("uint8", "uint16") else None)
-    return colours if set(colours) >= RGB else [None] * dataset.count
+    """Give the colour that each band shows, if the file is a picture.
+
+    GDAL marks any three bands of bytes in a GeoTIFF as RGB, and some formats mark none. So bands
+    without names of their own are also judged by their values.
+    """
+    names = [
+        "" if _NO_NAME.fullmatch(text or "") else text.lower() for text in dataset.descriptions
+    ]
+    marks = [name or shown.name for name, shown in zip(names, dataset.colorinterp, strict=True)]
+    if dataset.count in (3, 4) and not any(names):
+        sample = dataset.read([1, 2, 3], out_shape=(3, SAMPLED, SAMPLED), masked=True).filled(0)
+        # A 255 in every band is as likely to be no data as white.
+        brightest = np.where((sample == 255).all(axis=0), 0, sample).max(axis=(1, 2))
+        if 0 < brightest.max() <= BRIGHT:
+            marks = []
+        elif np.isin(sample, range(256)).all() and np.median(brightest) > BRIGHT:
+            marks = marks if set(marks) >= set(RGB) else [*RGB, *marks[3:]]
+    if set(marks) >= set(RGB):
+        return [mark if mark in RGB else None for mark in marks]
+    return [None] * dataset.count
 
 
-def choose_band(location: str, dataset: Any, wanted: int | str | None) -> int:
-    """The place of the band that is asked for. One of a picture must be asked for by its colour."""
-    colours = band_colours(dataset)
+def choose_band(
+    location: str, dataset: Any, colours: Sequence[str | None], wanted: int | str | None
+) -> int:
+    """Find the place of the band that is asked for. That of a picture also goes by its colour."""
     labels = [
         colour or text or "" for colour, text in zip(colours, dataset.descriptions, strict=True)
     ]
@@ -67,9 +85,6 @@ def choose_band(location: str, dataset: Any, wanted: int | str | None) -> int:
         labels = [dataset.tags(1).get("NETCDF_VARNAME", labels[0])]
     elif dataset.colorinterp[-1].name == "alpha":
         labels.pop()
-    if wanted is None and all(colours[: len(labels)]):
+    if wanted is None and len(labels) <= 4 and any(colours):
         raise picture_error(location)
-    index = choose(location, "band", wanted, labels)
-    if colours[index] and isinstance(wanted, int):
-        raise picture_error(location)
-    return index
+    return choose(location, "band", wanted, labels)

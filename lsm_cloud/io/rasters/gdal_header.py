@@ -12,11 +12,11 @@ from rasterio.enums import MaskFlags
 from lsm_cloud.geo.crs import DEGREES
 from lsm_cloud.io import files
 from lsm_cloud.io.gdal import open_dataset, reading
-from lsm_cloud.io.rasters import units
+from lsm_cloud.io.rasters import netcdf, units
 from lsm_cloud.io.rasters.axes import placement, planes
 from lsm_cloud.io.rasters.band_choice import band_colours, choose, choose_band, several_steps
 from lsm_cloud.io.rasters.band_xml import first_source
-from lsm_cloud.io.rasters.side_files import entries, side_text
+from lsm_cloud.io.rasters.side_files import entries, side_text, xml_units
 
 # The side file in which a format may state a unit that GDAL does not pass on.
 HEADERS = {"ENVI": ".hdr", "EHdr": ".hdr", "SAGA": ".sgrd"}
@@ -33,11 +33,15 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
             names = [name.rpartition("/")[2] for name in variables]
             names = variables if len(set(names)) < len(names) or band in variables else names
             variable, band = variables[choose(location, "variable", band, names)], None
+        elif dataset.driver == "HDF5Image" and dataset.transform.is_identity:
+            # Only GDAL's NetCDF driver reads coordinates.
+            variable = netcdf.only_variable(location)
     with reading(location), open_dataset(location, variable) as dataset:
         by_axes = {}
         if dataset.driver == "netCDF":
             by_axes = _by_axes(location, dataset, variable, band)
-        index = 0 if "plane" in by_axes else choose_band(location, dataset, band)
+        colours = [None] if "plane" in by_axes else band_colours(dataset)
+        index = 0 if "plane" in by_axes else choose_band(location, dataset, colours, band)
         flags = dataset.mask_flag_enums[index]
         rows, cols = dataset.block_shapes[index]
         raw = dataset.driver == "GTiff" and dataset.compression is None
@@ -49,19 +53,18 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
         ending = HEADERS.get(dataset.driver)
         side = entries(side_text(location, ending)) if ending else {}
         saga = side if dataset.driver == "SAGA" else {}
-        # A catalogue's thousands of files are not each asked for a .prj that they do not need.
-        wants_prj = not (dataset.driver == "GTiff" and dataset.crs and files.remote(location))
         source = first_source(location, dataset, index + 1)
         header = {
             "variable": variable,
             "band": index + 1,
             "crs": dataset.crs.to_wkt() if dataset.crs else None,
-            "prj": side_text(location, ".prj") if wants_prj else "",
+            "prj": side_text(location, ".prj"),
             "transform": dataset.transform,
             "height": dataset.height,
             "width": dataset.width,
             "dtype": dataset.dtypes[index],
             "nodata": dataset.nodatavals[index],
+            "missing_value": dataset.tags(index + 1).get("missing_value"),
             "masked": MaskFlags.per_dataset in flags or MaskFlags.alpha in flags,
             "scale": dataset.scales[index] * _number(saga, "zfactor", 1),
             "offset": dataset.offsets[index] + _number(saga, "zoffset", 0),
@@ -69,10 +72,13 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
                 _band_unit(dataset, index),
                 dataset.tags(index + 1),
                 dataset.tags(),
+                {"description": dataset.descriptions[index]},
                 side,
+                entries(side_text(location, ".rsc")),
+                xml_units(side_text(location, ".xml")),
             ],
             "bands": dataset.count,
-            "picture": bool(band_colours(dataset)[index]),
+            "picture": bool(colours[index]),
             "in_strips": cols == dataset.width and rows < cols and not raw,
         } | by_axes
     # A VRT is often built without its sources' unit.
@@ -100,12 +106,9 @@ def _by_axes(
     location: str, dataset: Any, variable: str | None, band: int | str | None
 ) -> dict[str, Any]:
     """What a NetCDF variable's axes add to GDAL's header, or put right in it."""
-    # h5py and scipy are slow to import, and few studies need them.
-    from lsm_cloud.io.rasters.netcdf import variable_axes
-
     name = variable or dataset.tags(1).get("NETCDF_VARNAME")
     # GMT's older grids are one long row, which GDAL alone knows how to fold.
-    if not name or len(axes := variable_axes(location, name)) < 2:
+    if not name or len(axes := netcdf.variable_axes(location, name)) < 2:
         return {}
     maps = planes(axes)
     if variable and len(maps) > 1:

@@ -29,11 +29,6 @@ CLIFF = 100.0
 TILES_A_STRIP, TILES_A_SIDE = 32, 3
 
 
-def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    a, b, c, d, e, f = transform[:6]
-    return a * x + b * y + c, d * x + e * y + f
-
-
 @dataclass(frozen=True)
 class Sheet:
     """Files whose cells lie on one lattice, and so join with no resampling."""
@@ -46,7 +41,7 @@ class Sheet:
     def place(self, transform: Affine, file: RasterFile) -> Window | None:
         """The cells of the lattice that a file would take, if it fits."""
         cols, rows = np.array([0, file.width, 0]), np.array([0, 0, file.height])
-        u, v = _apply(~self.transform, *_apply(transform, cols, rows))
+        u, v = ~self.transform @ (transform @ (cols, rows))
         row, col = round(v[0]), round(u[0])
         fits = file.crs == self.crs and np.abs([u - cols - col, v - rows - row]).max() < ALIGNED
         return Window(row, col, file.height, file.width) if fits else None
@@ -227,7 +222,7 @@ class Mosaic:
         if turn := systems.period(sheet.crs):
             x = systems.unwrap(x, _middle(self.grid, sheet.crs), turn)
         lost = ~(np.isfinite(x) & np.isfinite(y))
-        return _apply(~sheet.transform, np.where(lost, np.nan, x), np.where(lost, np.nan, y))
+        return ~sheet.transform @ (np.where(lost, np.nan, x), np.where(lost, np.nan, y))
 
     def _alignment(self, sheet: Sheet) -> tuple[int, int, int] | None:
         """If the sheet's cells are the grid's: where the first lies, and which way rows run."""
@@ -321,9 +316,8 @@ def _placements(file: RasterFile, grid: Grid) -> list[Affine]:
         return [file.transform]
     x, _ = file.outline(2)
     middle = _middle(grid, file.crs)
-    a, b, c, d, e, f = file.transform[:6]
     return [
-        Affine(a, b, c + shift, d, e, f)
+        Affine.translation(shift, 0) @ file.transform
         for shift in (0, -turn, turn)
         if x.min() + shift < middle + turn / 2 and x.max() + shift > middle - turn / 2
     ]

@@ -5,8 +5,9 @@ GDAL takes a variable's last two axes for y and x whatever they are, and does no
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +19,31 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io import files
 from lsm_cloud.io.copies import on_disk
-from lsm_cloud.io.rasters.axes import Axis, Plane
+from lsm_cloud.io.rasters.axes import Axis, Plane, axis_of
 
 LABELS = ("units", "standard_name", "axis")
 
 
 def variable_axes(location: str, name: str) -> list[Axis]:
-    with _variables(location) as variables:
-        if isinstance(variables, h5py.File):
-            return _hdf5_axes(_find(variables, name))
-        return _classic_axes(variables, name)
+    with _open(location) as file:
+        if isinstance(file, h5py.File):
+            return _hdf5_axes(_variable(file, name))
+        return _classic_axes(file, name)
 
 
 def read_window(location: str, name: str, plane: Plane, window: Window) -> np.ndarray:
-    with _variables(location) as variables:
-        return plane.read(_find(variables, name), window)
+    with _open(location) as file:
+        return plane.read(_variable(file, name), window)
+
+
+def only_variable(location: str) -> str | None:
+    """Name the one map in an HDF5 file, if it has coordinates."""
+    with _open(location) as file:
+        return file.visit(lambda path: f"/{path}" if "DIMENSION_LIST" in file[path].attrs else None)
 
 
 @contextmanager
-def _variables(location: str) -> Iterator[Mapping[str, Any]]:
+def _open(location: str) -> Iterator[Any]:
     with on_disk(location) as path, Path(path).open("rb") as file:
         if file.read(4) == b"CDF\x05":
             raise InputError(
@@ -51,55 +58,50 @@ def _variables(location: str) -> Iterator[Mapping[str, Any]]:
             raise files.unreadable(location, "it is cut short") from None
         try:
             with opened:
-                yield opened if isinstance(opened, h5py.File) else _Classic(opened)
+                yield opened
         except OSError as error:
             raise files.unreadable(location, error) from None
 
 
-class _Classic(Mapping[str, Any]):
-    """A classic file's variables. scipy can unmap the file only if nothing else holds them."""
-
-    def __init__(self, file: netcdf_file) -> None:
-        self._file = file
-
-    def __getitem__(self, name: str) -> Any:
-        return self._file.variables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._file.variables)
-
-    def __len__(self) -> int:
-        return len(self._file.variables)
-
-
-def _find(variables: Any, name: str) -> Any:
-    """GDAL names a file's only variable without the group that holds it."""
-    if name not in variables:
-        name = variables.visit(lambda path: path if path.endswith(f"/{name}") else None)
-    return variables[name]
+def _variable(file: Any, name: str) -> Any:
+    if isinstance(file, netcdf_file):
+        return file.variables[name]
+    # GDAL names a file's only variable without the group that holds it.
+    if name not in file:
+        name = file.visit(lambda path: path if path.endswith(f"/{name}") else None)
+    return file[name]
 
 
 def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _classic_axes(variables: Mapping[str, Any], name: str) -> list[Axis]:
-    axes = []
-    for dimension, size in zip(variables[name].dimensions, variables[name].shape, strict=True):
-        scale = variables.get(dimension)
-        attrs = {key: _text(getattr(scale, key, "")) for key in LABELS}
-        axes.append(Axis(dimension, size, None if scale is None else np.array(scale[:]), attrs))
-    return axes
+def _axis(name: str, line: Any, attribute: Callable[[str, str], Any]) -> Axis:
+    """Copy a variable of one dimension, since scipy can unmap a file only if nothing holds it."""
+    attrs = {key: _text(attribute(key, "")) for key in LABELS}
+    return Axis(name.rpartition("/")[2], line.shape[0], np.array(line[:]), attrs)
+
+
+def _classic_axes(file: netcdf_file, name: str) -> list[Axis]:
+    lines = [
+        (line.dimensions[0], _axis(own, line, partial(getattr, line)))
+        for own, line in file.variables.items()
+        if len(line.dimensions) == 1
+    ]
+    sizes = zip(file.variables[name].dimensions, file.variables[name].shape, strict=True)
+    return [axis_of(dimension, size, lines) for dimension, size in sizes]
 
 
 def _hdf5_axes(variable: h5py.Dataset) -> list[Axis]:
-    axes = []
-    for dimension, size in zip(variable.dims, variable.shape, strict=True):
-        if not len(dimension):
-            axes.append(Axis(dimension.label, size, None, {}))
-            continue
-        scale = dimension[0]
-        attrs = {key: _text(scale.attrs.get(key, "")) for key in LABELS}
-        bare = "not a netCDF variable" in _text(scale.attrs.get("NAME", ""))
-        axes.append(Axis(scale.name.rpartition("/")[2], size, None if bare else scale[:], attrs))
-    return axes
+    def name_of(dimension: Any) -> str:
+        return dimension[0].name.rpartition("/")[2] if len(dimension) else dimension.label
+
+    scales = [dimension[0] for dimension in variable.dims if len(dimension)]
+    lines = []
+    for line in (*scales, *variable.parent.values()):
+        bare = "not a netCDF variable" in _text(line.attrs.get("NAME", ""))
+        if isinstance(line, h5py.Dataset) and line.ndim == 1 and not bare:
+            axis = _axis(line.name, line, line.attrs.get)
+            lines.append((axis.name if line.is_scale else name_of(line.dims[0]), axis))
+    sizes = zip(map(name_of, variable.dims), variable.shape, strict=True)
+    return [axis_of(dimension, size, lines) for dimension, size in sizes]

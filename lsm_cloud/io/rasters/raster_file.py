@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
-from rasterio.errors import NotGeoreferencedWarning
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs as systems
@@ -23,9 +22,6 @@ from lsm_cloud.io.rasters import units
 from lsm_cloud.io.rasters.axes import Plane
 from lsm_cloud.io.rasters.gdal_header import gdal_header
 from lsm_cloud.io.rasters.side_files import entries, prj_system
-
-# Such a file is refused below, with a message of our own.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 # What programs write for no data, often without saying so in the header.
 FILLS = (-999, -999.9, -8888, -9998, -9999, -9999.9, -32767, -32768, -99999, -999999, -9999999)
@@ -81,8 +77,7 @@ class RasterFile(Located):
         along = np.linspace(0, 1, points)
         ring = np.concatenate([along, np.ones(points), along[::-1], np.zeros(points)])
         cols, rows = ring * self.width, np.roll(ring, points) * self.height
-        a, b, c, d, e, f = self.transform[:6]
-        return a * cols + b * rows + c, d * cols + e * rows + f
+        return self.transform @ (cols, rows)
 
     def read(self, window: Window) -> np.ndarray:
         """A window that lies inside the file, as float32 with NaN for no data."""
@@ -130,7 +125,7 @@ def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> di
     )
     stated, transform = units.value_units(*metadata), header["transform"]
     if units.metres_in(header.pop("axis_unit", None) or "") == 1000 and not system.is_geographic:
-        transform = Affine.scale(1000 / systems.unit_metres(system)) * transform
+        transform = Affine.scale(1000 / systems.unit_metres(system)) @ transform
     return {
         "crs": sys.intern(system.to_2d().to_wkt()),
         "transform": transform,
@@ -159,19 +154,20 @@ def open_raster(
             f"{shown} does not say where it lies: it has no georeferencing and no CRS. "
             "Keep its world file beside it, or export it again from your GIS."
         )
+    # The CF conventions allow a `missing_value` beside the fill value.
+    missing = re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?", str(header.pop("missing_value")))
+    declared = [float(value) for value in (header.pop("nodata"), *missing) if value is not None]
     header |= _system_and_units(header, crs, shown)
-    declared, dtype = header.pop("nodata"), np.dtype(header["dtype"])
-    fills = list(FILLS if nodata is None else nodata)
+    dtype = np.dtype(header["dtype"])
+    fills = [*(FILLS if nodata is None else nodata), *declared]
     if nodata is None and dtype.kind in "iu" and dtype.itemsize > 1:
         fills += [np.iinfo(dtype).max, *([np.iinfo(dtype).min] if dtype.kind == "i" else [])]
-    if declared is not None:
-        fills.append(declared)
     if dtype == np.float32:
         fills = [float(np.float32(fill)) for fill in fills if abs(fill) < HUGE]
     file = RasterFile(
         location=location,
         fills=tuple(map(float, fills)),
-        declares_nodata=declared is not None or header["masked"],
+        declares_nodata=bool(declared) or header["masked"],
         zeros_are_ground=nodata is not None,
         **header,
     )

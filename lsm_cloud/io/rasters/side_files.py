@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF16_LE
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from pyproj.exceptions import CRSError
 from lsm_cloud.errors import InputError
 from lsm_cloud.io.copies import beside, on_disk
 
-# `key = value` in ENVI and SAGA, and `KEY value` in ESRI's .hdr and ArcInfo's .prj.
+# `key = value` in ENVI and SAGA, and `KEY value` in ESRI's .hdr, ArcInfo's .prj and a .rsc.
 _ENTRY = re.compile(r"^[ \t]*(?:([\w ]+?)[ \t]*=|(\w+)[ \t])[ \t{]*([^\r\n}]*)", re.MULTILINE)
 _ONE_CELL = "ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n"
 
@@ -24,7 +25,14 @@ def side_text(location: str, ending: str) -> str:
     if not (side := beside(location, ending)):
         return ""
     with on_disk(side) as path:
-        return Path(path).read_text("utf-8-sig", errors="replace")
+        data = Path(path).read_bytes()
+    return data.decode("utf-16" if data.startswith(BOM_UTF16_LE) else "utf-8-sig", "replace")
+
+
+def xml_units(text: str) -> dict[str, str]:
+    """Find the unit of heights in FGDC's metadata, as the USGS and ArcGIS write it."""
+    found = re.search(r"<altunits\b[^>]*>([^<]*)<", text)
+    return {"altitude units": found[1]} if found else {}
 
 
 def entries(text: str) -> dict[str, str]:

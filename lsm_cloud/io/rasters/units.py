@@ -26,8 +26,13 @@ LENGTHS = {
 }
 # What makes a length a rate, an area or a multiple, where a datum's name may follow it.
 _NO_LENGTH = re.compile(r"[/*^]|\b(per|x|times)\b|[a-z] ?-[1-3]\b|^\W*[a-z]+\W*\d")
-_VALUE_KEYS = re.compile("(data|values?|band|grib)?units?|unittype")
-_HEIGHT_KEYS = re.compile("(z|vert|vertical|elev|elevation|height|altitude)units?")
+_VALUE_KEYS = re.compile("(data|values?|band|grib|vel|velocity)?units?|unittype")
+_HEIGHT_KEYS = re.compile(
+    "(z|vert|vertical|elev|elevation|height|altitude)(units?(ofmeasure)?|uom)"
+)
+_DESCRIPTION_KEYS = re.compile("(tifftagimage)?description|longname|title")
+# Such as "Elevation (ft)", "height in feet above NAVD88" and "elev_cm".
+_DESCRIBED = re.compile(r"(?i)(?:elev(?:ation)?|height|altitude)s?(?: in | ?[_(\[,] ?)([^)\],;]+)")
 _UNSTATED = re.compile(r"\W*(|no|none|unknown|unspecified|undefined|n/?a)\W*", re.IGNORECASE)
 
 
@@ -53,8 +58,9 @@ def value_units(*metadata: Mapping[Any, Any]) -> tuple[str, ...]:
 
 
 def height_units(*metadata: Mapping[Any, Any]) -> tuple[str, ...]:
-    """The units that tags or attributes give for heights alone, such as ArcInfo's `Zunits`."""
-    return _under(_HEIGHT_KEYS, metadata)
+    """Find the units that tags give for heights alone, as in `Zunits` or in a description."""
+    described = _DESCRIBED.findall(";".join(_under(_DESCRIPTION_KEYS, metadata)))
+    return _under(_HEIGHT_KEYS, metadata) + stated(filter(metres_in, described))
 
 
 @lru_cache(maxsize=64)

@@ -15,7 +15,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.crs import DEGREES
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io import files
-from lsm_cloud.io.rasters.axes import Axis, Plane, placement, planes
+from lsm_cloud.io.rasters.axes import Axis, Plane, axis_of, placement, planes
 from lsm_cloud.io.rasters.band_choice import choose, several_steps
 from lsm_cloud.io.rasters.zarr_files import zarr_store
 
@@ -36,15 +36,17 @@ def _open(location: str) -> Iterator[xr.Dataset]:
 
 
 def _axes(array: xr.DataArray) -> list[Axis]:
-    return [
-        Axis(
-            str(name),
-            size,
-            array[name].to_numpy() if name in array.coords else None,
-            array[name].attrs,
-        )
-        for name, size in array.sizes.items()
+    lines = [
+        (str(line.dims[0]), Axis(str(name), line.size, line.to_numpy(), line.attrs))
+        for name, line in array.coords.items()
+        if line.ndim == 1
     ]
+    return [axis_of(str(name), size, lines) for name, size in array.sizes.items()]
+
+
+def attributes(location: str, name: str) -> dict[str, Any]:
+    with _open(location) as dataset:
+        return dict(dataset[name].attrs)
 
 
 def zarr_header(location: str, band: int | str | None) -> dict[str, Any]:
@@ -70,7 +72,8 @@ def zarr_header(location: str, band: int | str | None) -> dict[str, Any]:
             "height": y.size,
             "width": x.size,
             "dtype": array.dtype.name,
-            "nodata": array.attrs.get("_FillValue", array.attrs.get("missing_value")),
+            "nodata": array.attrs.get("_FillValue"),
+            "missing_value": array.attrs.get("missing_value"),
             "masked": False,
             "scale": float(array.attrs.get("scale_factor", 1)),
             "offset": float(array.attrs.get("add_offset", 0)),

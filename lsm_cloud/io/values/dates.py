@@ -37,11 +37,13 @@ _TIME = re.compile(
 )
 # Words that leave the date within what follows them, as "before" and "after" do not.
 _VAGUE = re.compile(
-    r"^(~|(ca?|circa|approx|about|around|early|mid|late|spring|summer|autumn|fall|between|from)\b)"
-    r"[-. ]*|\?$"
+    r"^(~|(ca?|circa|approx|about|around|early|mid|late|spring|summer|autumn|fall|between|from"
+    r"|entre|desde|dal|tra|fra|du|vo[mn]|zwischen)\b)[-. ]*|\?$"
 )
 # What stands between the two ends of a range.
-_TO = re.compile(r" ?(?:[-/~,;&_]|\.\.|\b(?:to|and|or|al?|au|bis|hasta|ate)\b|至|到) ?")
+_TO = re.compile(
+    r" ?(?:[-/~,;&_]|\.\.|\b(?:to|and|or|al?|au|y|et?|bis|und|hasta|ate|sampai)\b|至|到) ?"
+)
 
 
 def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
@@ -50,7 +52,7 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
     A year, a month and a range span several days. `form` is a format of `strptime`.
     """
     codes, distinct = pd.factorize(fields.words(values))
-    texts = [_tidy(text) for text in distinct]
+    texts = _tidy(distinct)
     if form and "%d" in form and "%m" in form:
         day_first: bool | None = form.index("%d") < form.index("%m")
     else:
@@ -64,6 +66,9 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
     # Near 1970 a count of milliseconds is small, and only the rest of the field gives it away.
     counts = [abs(float(t)) for t in texts if _NUMBER.fullmatch(t) and not _compact(t)]
     milliseconds = sum(count >= MILLISECONDS for count in counts) > len(counts) / 2
+    # Beside years, 20188 is a slip of the hand, and not a spreadsheet's count of a day in 1955.
+    if any(re.fullmatch(r"(19|20)\d\d", text) for text in texts):
+        texts = ["" if re.fullmatch(r"[12]\d{4}", text) else text for text in texts]
     # It may already be tomorrow where the landslide was mapped.
     latest = date.today() + timedelta(1)
     days = np.full((len(texts), 2), "NaT", "datetime64[s]")
@@ -77,7 +82,7 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
 
 def period(typed: str) -> Period:
     """The first and last day of a year, month or day that is typed alone, as in a setting."""
-    text = _tidy(typed)
+    (text,) = _tidy([typed])
     day_first, unclear = _order([text])
     if not unclear and (found := _period(text, day_first, False)):
         return found
@@ -85,17 +90,26 @@ def period(typed: str) -> Period:
     raise InputError(f"'{typed}' {fault}. Write the year first, as in 2015-03-14.")
 
 
-def _tidy(text: str) -> str:
-    """The text in plain lower-case letters, with English months and no time of day."""
+def _tidy(typed: Iterable[str]) -> list[str]:
+    """Write one field's dates in plain lower-case letters, with English months."""
+    return [" ".join(text.split()) for text in in_english([_plain(text) for text in typed])]
+
+
+def _plain(text: str) -> str:
+    """Strip a date of its accents, its time of day and the words that do not narrow it."""
     text = re.sub(r"(?<=\d)[º°]", "", text)
     text = unicodedata.normalize("NFKD", fields.keyword(text).replace("ı", "i"))
     text = unicodedata.normalize("NFC", "".join(c for c in text if not unicodedata.combining(c)))
     text = re.sub(r"^/date\((-?\d+).*", r"\1", re.sub("[‐-―−〜]", "-", text))
     if re.fullmatch(r"-?\d{1,3}([,. ]\d{3})+", text):
         return re.sub("[,. ]", "", text)
+    # pandas writes whole numbers so in a column that has a blank.
+    text = re.sub(r"^(\d{6,})\.0+$", r"\1", text)
+    # Vietnamese, Chinese, Japanese and Korean number their months.
+    text = re.sub(r"^(?:ngay )?(\d*) ?thang (\d+)\D+(\d{4})$", r"\3 \2 \1", text)
     text = re.sub(r" ?[年月년월] ?(?=\d)", "-", text)
     text = re.sub("[年月日년월일()'’]", " ", text)
-    return " ".join(in_english(_VAGUE.sub("", _TIME.sub(" ", text))).split())
+    return _VAGUE.sub("", _TIME.sub(" ", text))
 
 
 def _order(texts: Iterable[str]) -> tuple[bool | None, str | None]:
@@ -104,6 +118,8 @@ def _order(texts: Iterable[str]) -> tuple[bool | None, str | None]:
     for text in texts:
         for found in () if _YEAR_FIRST.fullmatch(text) else _YEAR_LAST.finditer(text):
             one, two = int(found[1]), int(found[3])
+            if len(found[4]) == 4 and not FIRST_YEAR <= int(found[4]) <= date.today().year + 1:
+                continue
             if 1 <= min(one, two) <= 12 < max(one, two) <= 31:
                 shown.add(one > two)
             elif 1 <= min(one, two) < max(one, two) <= 12:

@@ -133,7 +133,7 @@ def coordinates(values: pd.Series) -> np.ndarray:
     # Metres may carry the name of their axis, as in 500105 mE.
     axis = r"(?i)^\s*[en]\s*(?=\d)|\s*m?\s*[en]\s*$|(?<=\d)\s*m\s*s\s*$"
     rest = values.mask(marked, typed.str.replace(axis, "", regex=True))
-    unread = np.isnan(found)
+    unread = np.isnan(found) & ~typed.str.contains("[°º:]").to_numpy(bool)
     found[unread] = numbers(rest[unread])
     return found
 

@@ -41,6 +41,10 @@ class Features:
     filtered_out: int = 0
     not_polygons: int = 0
     """How many features `polygons` has left out."""
+    systems: tuple[str, ...] = ()
+    """The coordinate systems of the files that they, and any earlier batches, were read from."""
+    east_or_west: bool = False
+    """Whether their longitudes are marked O, which is west in Spanish and east in German."""
 
     def take(self, chosen: np.ndarray) -> Features:
         table = self.table.iloc[chosen].reset_index(drop=True)
@@ -85,6 +89,8 @@ class Features:
         """In the grid's system. A shape that lies too far away to be projected becomes empty."""
         shapes = self.shapes.copy()
         if systems.period(self.crs) == 360:
+            if self.east_or_west and 0 <= systems.box(grid, grid.extent)[0] % 360 < 180:
+                shapes = shapely.transform(shapes, lambda x, y: (np.abs(x), y), interleaved=False)
             _cut_off_far_parts(shapes, self.crs, grid)
         return replace(self, shapes=shapes).to(grid.crs)
 
@@ -153,10 +159,11 @@ def read_features(path: str, wanted: Sequence[str] = (), **options: Any) -> Feat
 def joined(batches: Iterable[Features]) -> Features:
     found = list(batches)
     return replace(
-        found[0],
+        found[-1],
         shapes=np.concatenate([features.shapes for features in found]),
         table=pd.concat([features.table for features in found], ignore_index=True),
         filtered_out=sum(features.filtered_out for features in found),
+        east_or_west=any(features.east_or_west for features in found),
     )
 
 
@@ -180,7 +187,8 @@ def read_batches(
     its patches, with the field `value`, and `spread` shares out that work.
     """
     asked = list(dict.fromkeys([*wanted, *(where or {})]))
-    first, kept, refusal = None, 0, None
+    seen: dict[str, None] = {}
+    kept, refusal = 0, None
     for location in files.expand(path):
         shown = files.unsigned(location)
 
@@ -195,12 +203,13 @@ def read_batches(
         for shapes, table, own in _read(location, crs, layer, x, y, encoding, pick, spread):
             columns = {key: fields.single_values(table[n]) for key, n in named(list(table)).items()}
             system = systems.parse(crs or own, shown).to_2d().to_wkt()
-            table = pd.DataFrame(columns, range(len(shapes)))
-            features = Features(shown, system, _repaired(shapes), table)
+            seen[system] = None
+            picked = pd.DataFrame(columns, range(len(shapes)))
+            about = {"systems": tuple(seen), "east_or_west": table.attrs.get("east_or_west", False)}
+            features = Features(shown, system, _repaired(shapes), picked, **about)
             features = features.swapped() if swap_xy else features
             _require_plausible_degrees(features)
-            first = first or system
-            features, failed = _filtered(features.to(first), where or {})
+            features, failed = _filtered(features.to(next(iter(seen))), where or {})
             kept, refusal = kept + len(features.shapes), refusal or failed
             yield replace(features, shown=files.unsigned(path))
     if not kept:

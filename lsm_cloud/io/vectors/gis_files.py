@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyogrio
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from lsm_cloud.errors import InputError
@@ -159,11 +160,13 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
         )
         read = dict(zip(meta["fields"], values, strict=True))
         read |= {column: texts[first : first + len(shapes)] for column, texts in dated.items()}
-        table = pd.DataFrame(read, range(len(shapes)))
+        shapes, table = from_wkb(shapes), pd.DataFrame(read, range(len(shapes)))
         if drawing:
-            drawn = ~table["SubClasses"].str.contains(_LETTERING, na=False).to_numpy()
-            shapes, table = shapes[drawn], table[drawn]
-        yield from_wkb(shapes), table, meta["crs"]
+            lettering = table["SubClasses"].str.contains(_LETTERING, na=False).to_numpy()
+            # The widely used release 12 of the format names no classes.
+            labels = table["Text"].notna().to_numpy() & (shapely.get_dimensions(shapes) == 0)
+            shapes, table = shapes[~(lettering | labels)], table[~(lettering | labels)]
+        yield shapes, table, meta["crs"]
 
 
 def _days_as_text(dataset: str, layer: str, field: str, encoding: str | None) -> np.ndarray:

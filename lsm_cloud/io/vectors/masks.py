@@ -9,6 +9,8 @@ import numpy as np
 import rasterio.features
 import shapely
 from affine import Affine
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
@@ -31,16 +33,6 @@ def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
     return [(shapely.geometry.shape(shape), value) for shape, value in traced]
 
 
-def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The group of each piece, in the order of their first pieces. Each pair comes both ways."""
-    first = np.arange(count)
-    while (first[one] != first[other]).any():
-        np.minimum.at(first, first[one], first[other])
-        while (first != first[first]).any():
-            first = first[first]
-    return np.unique(first, return_inverse=True)[1]
-
-
 def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     """Each patch of cells that share a positive value and touch, even at a corner; its value."""
     blocks = [
@@ -54,10 +46,9 @@ def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     if not traced:
         return pieces, values
     pairs = shapely.STRtree(pieces).query(pieces, "intersects")
-    pairs = pairs[:, values[pairs[0]] == values[pairs[1]]]
-    patch = _components(len(pieces), *pairs)
+    one, other = pairs[:, values[pairs[0]] == values[pairs[1]]]
+    _, patch = connected_components(coo_array((np.ones(len(one)), (one, other))))
     order = np.argsort(patch, kind="stable")
     shapes = shapely.multipolygons(pieces[order], indices=patch[order])
-    matrix = np.reshape(file.transform[:6], (2, 3))
-    placed = shapely.transform(shapes, lambda cells: cells @ matrix[:, :2].T + matrix[:, 2])
+    placed = shapely.transform(shapes, lambda x, y: file.transform @ (x, y), interleaved=False)
     return placed, values[np.unique(patch, return_index=True)[1]]

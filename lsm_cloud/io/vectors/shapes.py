@@ -17,12 +17,16 @@ from lsm_cloud.geo.rasterising import parts
 # A line is closed if its ends are within this share of its length, as when drawn without snapping.
 LARGEST_GAP = 0.01
 _CURVED = re.compile("CIRCULARSTRING|CURVE|MULTISURFACE")
+# What PostGIS puts before a shape, and then the name of its type.
+_OPENING = re.compile(r"^\s*(?:srid=\d+;|\\x|0x)?([a-z]*)", re.IGNORECASE)
+# The types that GDAL or shapely lacks, and those that are written in the same way.
+_SAME_AS = {"LINEARRING": "LINESTRING", "TRIANGLE": "POLYGON"}
+_SAME_AS |= dict.fromkeys(("TIN", "POLYHEDRALSURFACE"), "MULTIPOLYGON")
 
 
 def from_text(texts: Iterable[str]) -> np.ndarray:
     """The shape of each WKT, hexadecimal WKB or GeoJSON text, or None if it is none of these."""
-    # PostGIS puts these before a shape.
-    plain = (re.sub(r"(?i)^\s*(srid=\d+;|\\x|0x)?", "", text, count=1) for text in texts)
+    plain = (_OPENING.sub(lambda x: _SAME_AS.get(x[1].upper(), x[1]), text) for text in texts)
     # Shapely has no curves. GDAL has, and takes texts only as a file.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "shapes.csv")

@@ -29,13 +29,15 @@ SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_ROWS = 50
 _AROUND = r"(?:point|coord|coordinate|utm|gps|decimal|centroid)?(?:{})"
 _AROUND += r"(?:coord|coordinate|utm|m|dd|deg|degrees|decimal|decimaldegrees|wgs84|e|n)?\d*"
-_LONGITUDE = re.compile(_AROUND.format("longitude|longitud|long|lon|lng|boylam|经度"))
-_LATITUDE = re.compile(_AROUND.format("latitude|latitud|lat|enlem|纬度"))
+_LONGITUDE = re.compile(_AROUND.format("longitude?|longitudine|long|lon|lng|boylam|经度"))
+_LATITUDE = re.compile(_AROUND.format("latitude?|latitudine|lat|enlem|纬度"))
 _EASTING = re.compile(_AROUND.format("x|easting|east|este|rechtswert") + "|utme|e")
 _NORTHING = re.compile(_AROUND.format("y|northing|north|norte|hochwert") + "|utmn|n")
 _WKT = re.compile("(the|e?wk[tb])?geom(etry)?(e?wk[tb])?|e?wk[tb]|shapewkt|geojson")
 _TOTAL = re.compile("(grand|sub)?totals?|totale|sum|summe|suma|gesamt|toplam|合计|总计")
 _UNIT = re.compile(r"\W*(m|m2|km2?|ha|ft|deg(rees)?|dd|[cm]m/(y|yr|year|a))?\W*|[(\[].*[)\]]")
+# The columns that may follow one of whole degrees, in this order.
+_ANGLE_PARTS = (r".*min(ut[eo]s?)?\d*", r".*se[cg]([ou]ndo?s?)?\d*", r".*(hem\w*|ns|ew|dir|ref)\d*")
 _LIMIT_IN_USE = threading.Lock()
 
 
@@ -163,24 +165,50 @@ def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> p
     return table.reindex(columns=range(len(header))).set_axis(header, axis="columns")
 
 
+def _typed(table: pd.DataFrame, index: int) -> pd.Series:
+    """Join a column of whole degrees with any of minutes, seconds and hemisphere that follow it."""
+    own, parts = table.iloc[:, index], []
+    for pattern in _ANGLE_PARTS:
+        following = index + 1 + len(parts)
+        if _named(table.columns[following : following + 1], re.compile(pattern)):
+            parts.append(fields.words(table.iloc[:, following]))
+        elif not parts:
+            return own
+    if (fields.numbers(own) % 1 > 0).any():
+        return own
+    return (fields.words(own) + "°").str.cat(parts, " ").mask(fields.blank(own)).rename(own.name)
+
+
 def _coordinate(
     table: pd.DataFrame, found: list[int], key: str, shown: str, also: str
-) -> np.ndarray:
-    """The numbers of the one column meant; copies of a column, as a join leaves, are one."""
-    columns = [fields.coordinates(table.iloc[:, index]) for index in found]
+) -> tuple[np.ndarray, pd.Series]:
+    """Read the one column meant, as numbers and as typed. Copies, as a join leaves, are one."""
+    typed = [_typed(table, index) for index in found]
+    columns = [fields.coordinates(column) for column in typed]
     if any(not np.array_equal(column, columns[0], equal_nan=True) for column in columns):
         raise InputError(
             f"{shown} has {len(found)} columns that could be {key}, with different values: "
             f"{fields.listing(table.columns[found])}. Choose with the keys `x` and `y`.{also}"
         )
-    wrong = table.iloc[np.isnan(columns[0]), found[0]]
+    wrong = typed[0][np.isnan(columns[0])]
     wrong = wrong[wrong.astype(str).str.contains(r"(?i)^\W*[nsewo]?\W*\d")]
     if len(wrong):
         raise InputError(
             f"Line {wrong.index[0]} of {shown} has '{wrong.iloc[0]}' under '{wrong.name}', which "
             "is not a coordinate. Mend it, or leave the cell empty."
         )
-    return columns[0]
+    return columns[0], typed[0]
+
+
+def _settle_the_letter_o(longitudes: np.ndarray, typed: pd.Series) -> tuple[np.ndarray, bool]:
+    """Take O for east beside a W. Also tell whether it stands alone, and so could be either."""
+    if not re.search("[oO]", "".join(map(str, typed[longitudes < 0]))):
+        return longitudes, False
+    letters = fields.words(typed).str.lower().str.findall("^[a-z]+|[a-z]+$").str.join("")
+    letters = letters.str.removeprefix("s").to_numpy()
+    if "w" in letters:
+        return np.where(letters == "o", -longitudes, longitudes), False
+    return longitudes, "o" in letters and not (longitudes > 0).any()
 
 
 def _mark_their_middles(points: np.ndarray, shapes: np.ndarray) -> bool:
@@ -199,7 +227,10 @@ def read_table(
     x: str | None,
     y: str | None,
 ) -> tuple[np.ndarray, pd.DataFrame, str | None]:
-    """The shapes (None for a row with no position), the columns, and the CRS if names tell it."""
+    """Read the shapes (None for a row with no position), the columns, and any CRS that names tell.
+
+    The columns' attribute `east_or_west` says whether the longitudes leave their sign in doubt.
+    """
     if files.suffix(path) in SHEET_SUFFIXES:
         rows = _sheet_rows(path, shown, layer, x, y)
     else:
@@ -222,10 +253,11 @@ def read_table(
         # A column named only E or N is a coordinate for want of any other.
         usual = [i for i in usual if fields.fold(header[i]) not in ("e", "n")] or usual
         usual = [header.index(fields.find(header, wanted, "column", shown))] if wanted else usual
-        found.append((_coordinate(table, usual, key, shown, also), header[usual[0]]))
-    (east, east_name), (north, north_name) = found
+        found.append(_coordinate(table, usual, key, shown, also))
+    (east, typed_east), (north, typed_north) = found
+    east, table.attrs["east_or_west"] = _settle_the_letter_o(east, typed_east)
     points = np.where(np.isnan(east + north), np.array(None), shapely.points(east, north))
     if shapes is not None and _mark_their_middles(points, shapes):
         points = np.where(shapely.is_missing(shapes), points, shapes)
-    in_degrees = len(_named([east_name, north_name], _LONGITUDE, _LATITUDE)) == 2
+    in_degrees = len(_named([typed_east.name, typed_north.name], _LONGITUDE, _LATITUDE)) == 2
     return points, table, DEGREES if in_degrees else None
