@@ -1,7 +1,5 @@
 """Coordinate systems: read one, move points between two, and choose one in ground metres."""
 
-from __future__ import annotations
-
 import math
 import re
 from functools import lru_cache
@@ -29,7 +27,7 @@ WORST_SCALE_ERROR = 0.05
 
 
 def parse(crs: Any, what: str) -> CRS:
-    """A map's system or a site grid; `what` names the input in a message."""
+    """Read a map's system or a site grid. `what` names the input in a message."""
     mend = (
         "Give it with the key `crs`, such as `crs: EPSG:32717`, "
         f"or `crs: {LOCAL}` for a site grid in metres."
@@ -49,7 +47,7 @@ def parse(crs: Any, what: str) -> CRS:
 
 @lru_cache(maxsize=64)
 def is_site_grid(crs: Any) -> bool:
-    """Whether the system is a flat one of its own, with no tie to the Earth."""
+    """Tell whether the system is a flat one of its own, with no tie to the Earth."""
     system = CRS.from_user_input(crs)
     return (system.sub_crs_list[0] if system.is_compound else system).is_engineering
 
@@ -61,18 +59,18 @@ def is_geographic(crs: str) -> bool:
 
 @lru_cache(maxsize=64)
 def unit_metres(crs: Any) -> float:
-    """The metres in a unit of a projected system or a site grid."""
+    """Give the metres in a unit of a projected system or a site grid."""
     return CRS.from_user_input(crs).axis_info[0].unit_conversion_factor
 
 
 def as_setting(crs: str) -> str:
-    """The briefest way to give a system in the key `crs`."""
+    """Write a system as briefly as the key `crs` allows."""
     return LOCAL if is_site_grid(crs) and unit_metres(crs) == 1 else code(crs) or crs
 
 
 @lru_cache(maxsize=64)
 def code(crs: Any) -> str | None:
-    """Such as EPSG:32717, if the system has one."""
+    """Find a system's code, such as EPSG:32717, if it has one."""
     authority = CRS.from_user_input(crs).to_authority()
     return ":".join(authority) if authority else None
 
@@ -98,7 +96,7 @@ def transformer(source: str, target: str) -> Transformer:
 
 @lru_cache(maxsize=64)
 def same(one: str, other: str) -> bool:
-    """Whether two texts describe one system, as a shapefile's and a GeoTIFF's may."""
+    """Tell whether two texts describe one system, as a shapefile's and a GeoTIFF's may."""
     if is_site_grid(one) and is_site_grid(other):
         return _one_site(one, other) and unit_metres(one) == unit_metres(other)
     return one == other or CRS(one).equals(other, ignore_axis_order=True)
@@ -106,13 +104,13 @@ def same(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _one_site(one: str, other: str) -> bool:
-    """Whether two site grids are one but for their unit. Only their names can tell them apart."""
+    """Tell by their names whether two site grids are one but for their unit."""
     names = {re.sub(r", in metres$|[\W_]", "", CRS(crs).name.lower()) for crs in (one, other)}
     return len([name for name in names if not _ANY_SITE.fullmatch(name)]) <= 1
 
 
 def _between_sites(source: str, target: str) -> float:
-    """The factor from one site grid's coordinates to another's."""
+    """Give the factor from one site grid's coordinates to another's."""
     if is_site_grid(source) and is_site_grid(target) and _one_site(source, target):
         return unit_metres(source) / unit_metres(target)
     site, other = (source, target) if is_site_grid(source) else (target, source)
@@ -124,7 +122,7 @@ def _between_sites(source: str, target: str) -> float:
 
 
 def move(source: str, target: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points in another system: infinite where they have no place in it."""
+    """Move points into another system. They are infinite where they have no place in it."""
     if same(source, target):
         return x, y
     if is_site_grid(source) or is_site_grid(target):
@@ -144,7 +142,7 @@ def _is_web_mercator(system: CRS) -> bool:
 
 @lru_cache(maxsize=64)
 def period(crs: str) -> float | None:
-    """How far x runs once round the globe, in a system where it jumps at 180°."""
+    """Give how far x runs once round the globe, in a system where it jumps at 180°."""
     system = CRS.from_user_input(crs)
     if system.is_geographic:
         return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
@@ -158,7 +156,7 @@ def unwrap(x: np.ndarray, centre: float, turn: float) -> np.ndarray:
 
 
 def middle_longitude(longitudes: np.ndarray) -> float:
-    """The middle of the shortest arc that holds them all, which may cross 180°."""
+    """Find the middle of the shortest arc that holds them all, which may cross 180°."""
     around = np.unique(longitudes % 360)
     gaps = np.diff(around, append=around[0] + 360)
     widest = int(gaps.argmax())
@@ -166,7 +164,7 @@ def middle_longitude(longitudes: np.ndarray) -> float:
 
 
 def in_metres(system: CRS) -> CRS:
-    """The same projection with its axes in metres."""
+    """Give the same projection with its axes in metres."""
     if system.axis_info[0].unit_conversion_factor == 1:
         return system
     fields = (system.source_crs if system.is_bound else system).to_json_dict()  # type: ignore[union-attr]
@@ -178,14 +176,14 @@ def in_metres(system: CRS) -> CRS:
 
 
 def scale_error(system: CRS, longitudes: np.ndarray, latitudes: np.ndarray) -> float:
-    """The most by which a short length on the map departs from the ground's, as a share."""
+    """Measure the largest share by which a short length on the map departs from the ground's."""
     factors = Proj(system).get_factors(longitudes, latitudes)
     scales = np.array([factors.tissot_semimajor, factors.tissot_semiminor])
     return float(np.nan_to_num(np.abs(scales - 1), nan=np.inf).max())
 
 
 def keeps_lengths(system: CRS, longitudes: np.ndarray, latitudes: np.ndarray) -> bool:
-    """Whether slopes can be measured in this system at these places."""
+    """Tell whether slopes can be measured in this system at these places."""
     return (
         system.is_projected
         and not _is_web_mercator(system)
@@ -195,7 +193,7 @@ def keeps_lengths(system: CRS, longitudes: np.ndarray, latitudes: np.ndarray) ->
 
 
 def choose(longitudes: np.ndarray, latitudes: np.ndarray) -> CRS:
-    """A conformal projection for these places: their UTM zone, or else the truest of three.
+    """Choose a conformal projection: these places' UTM zone, or else the truest of three.
 
     Transverse Mercator suits a land that runs north and south, Lambert's cone one that runs east
     and west, and the stereographic a round or polar one (Snyder 1987, Map Projections).
@@ -217,7 +215,7 @@ def choose(longitudes: np.ndarray, latitudes: np.ndarray) -> CRS:
 
 
 def box(grid: Grid, window: Window, crs: str = DEGREES) -> tuple[float, float, float, float]:
-    """A window's west, south, east and north in degrees. East passes 180 where it must."""
+    """Give a window's west, south, east and north in degrees. East passes 180 where it must."""
     west, south, east, north = grid.bounds(window)
     x, y = np.meshgrid(np.linspace(west, east, 21), np.linspace(south, north, 21))
     return box_around(*move(grid.crs, crs, x.ravel(), y.ravel()))

@@ -1,7 +1,5 @@
 """Tell where PROJ can move an input onto the grid only by ignoring a difference of datums."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,7 +11,7 @@ from lsm_cloud.geo.grid import Grid
 
 
 def datum_notes(name: str, systems: Iterable[str], grid: Grid) -> list[str]:
-    """A note for each of an input's coordinate systems that has no datum shift to the grid's."""
+    """Write a note for each of an input's systems that has no datum shift to the grid's."""
     return [
         f"PROJ knows no datum shift here between the input '{name}' ({_datum(system)}) and the "
         f"grid ({_datum(grid.crs)}), so none is applied. Unless the two datums agree, positions "
@@ -30,7 +28,7 @@ def _datum(system: str) -> str:
 
 
 def _lacks_a_shift(system: str, grid: Grid) -> bool:
-    """Whether PROJ falls back on its "ballpark" operation at the grid's middle or a corner."""
+    """Tell whether PROJ falls back on its "ballpark" at the grid's middle or a corner."""
     if crs.same(system, grid.crs) or crs.is_site_grid(system) or crs.is_site_grid(grid.crs):
         return False
     transformer = crs.transformer(grid.crs, system)
@@ -41,7 +39,7 @@ def _lacks_a_shift(system: str, grid: Grid) -> bool:
 
 
 def _operation(transformer: Transformer, x: float, y: float) -> str:
-    """The operation that PROJ chooses for a place, since a shift holds only in its own area."""
+    """Name the operation that PROJ chooses here, since a shift holds only in its own area."""
     transformer.transform(x, y)
     try:
         return transformer.get_last_used_operation().description

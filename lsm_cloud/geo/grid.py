@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -31,20 +32,27 @@ class Window(NamedTuple):
         )
 
     def scaled(self, step: int) -> Window:
-        """The same ground, in cells that are `step` times as fine."""
+        """Give the same area in cells that are `step` times as fine."""
         return Window(*(edge * step for edge in self))
 
     def clip(self, other: Window) -> Window:
-        """The cells that both hold, which may be none."""
+        """Give the cells that both windows hold, which may be none."""
         row, col = max(self.row, other.row), max(self.col, other.col)
         bottom = min(self.row + self.height, other.row + other.height)
         right = min(self.col + self.width, other.col + other.width)
         return Window(row, col, max(bottom - row, 0), max(right - col, 0))
 
     def within(self, outer: Window) -> tuple[slice, slice]:
-        """Where this window lies in an array that covers `outer`."""
+        """Give the slices at which this window lies in an array that covers `outer`."""
         row, col = self.row - outer.row, self.col - outer.col
         return slice(row, row + self.height), slice(col, col + self.width)
+
+    @classmethod
+    def around(cls, windows: Sequence[Self]) -> Self:
+        """Give the least window that holds them all."""
+        row, col = min(w.row for w in windows), min(w.col for w in windows)
+        bottom = max(w.row + w.height for w in windows)
+        return cls(row, col, bottom - row, max(w.col + w.width for w in windows) - col)
 
     def holds(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         return (
@@ -78,7 +86,7 @@ class Grid:
         return replace(self, extent=extent)
 
     def bounds(self, window: Window) -> tuple[float, float, float, float]:
-        """West, south, east and north edges."""
+        """Give a window's west, south, east and north edges."""
         size = self.resolution
         return (
             self.west + window.col * size,
@@ -92,12 +100,12 @@ class Grid:
         return Affine(self.resolution, 0, west, 0, -self.resolution, north)
 
     def centres(self, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The x of each column's centre and the y of each row's."""
+        """Give the x of each column's centre and the y of each row's."""
         size = self.resolution
         return self.west + (cols + 0.5) * size, self.north - (rows + 0.5) * size
 
     def locate(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and columns of the cells that hold these points."""
+        """Find the rows and columns of the cells that hold these points."""
         rows = np.floor((self.north - y) / self.resolution)
         cols = np.floor((x - self.west) / self.resolution)
         return rows.astype(np.int64), cols.astype(np.int64)
@@ -108,12 +116,12 @@ class Grid:
         return -(-self.extent.height // self.tile), -(-self.extent.width // self.tile)
 
     def tile_index(self, window: Window) -> tuple[int, int]:
-        """The row and column, among tiles, of the one that holds the window's first cell."""
+        """Find the row and column of the tile that holds the window's first cell."""
         extent = self.extent
         return (window.row - extent.row) // self.tile, (window.col - extent.col) // self.tile
 
     def tiles(self, touching: Window | None = None) -> list[Window]:
-        """The tiles, row by row: all of them, or those that share a cell with `touching`."""
+        """List the tiles row by row: all, or those that share a cell with `touching`."""
         extent, size = self.extent, self.tile
         part = extent if touching is None else touching.clip(extent)
         if not part.cells:

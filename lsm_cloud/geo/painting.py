@@ -17,7 +17,7 @@ def _paint(runs: np.ndarray, row: int, col: int, owners: np.ndarray) -> None:
 
 
 def paint(runs: np.ndarray, window: Window) -> np.ndarray:
-    """The owner of each cell, or -1, from runs inside the window. A later run covers an earlier."""
+    """Give each cell of a window its run's owner, or -1. A later run covers an earlier."""
     owners = np.full(window.shape, -1, np.int32)
     _paint(np.ascontiguousarray(runs, np.int32), window.row, window.col, owners)
     return owners
@@ -35,6 +35,6 @@ def mask(values: np.ndarray, area: np.ndarray, fill: np.float32) -> int:
 
 
 def changes(values: np.ndarray) -> np.ndarray:
-    """Every distinct value, with far fewer repeats: those at which a row's value changes."""
+    """List the values at which a row changes: every distinct one, with far fewer repeats."""
     flat = values.ravel()
     return np.append(flat[0], flat[1:][flat[1:] != flat[:-1]])

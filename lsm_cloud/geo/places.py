@@ -13,12 +13,12 @@ def at(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
 
 
 def position(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their rows and columns."""
+    """Give the places' rows and columns."""
     return (places >> 31) - _ORIGIN, (places & (1 << 31) - 1) - _ORIGIN
 
 
 def cells(window: Window, places: np.ndarray) -> np.ndarray:
-    """Their numbers in a window whose cells are counted row by row."""
+    """Number the places within a window whose cells are counted row by row."""
     rows, cols = position(places)
     return (rows - window.row) * window.width + cols - window.col
 
@@ -28,7 +28,7 @@ def within(window: Window, places: np.ndarray) -> np.ndarray:
 
 
 def rim(window: Window, inside: Window | None = None) -> np.ndarray:
-    """The places of a window's outermost cells, in order: all, or those `inside` another."""
+    """List the places of a window's outermost cells in order: all, or those `inside` another."""
     row, col, height, width = window
     sides = [Window(r, col, 1, width) for r in (row, row + height - 1)]
     sides += [Window(row, c, height, 1) for c in (col, col + width - 1)]
@@ -41,13 +41,13 @@ def rim(window: Window, inside: Window | None = None) -> np.ndarray:
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every whole number of every range, after the index of the range that it is from."""
+    """List every whole number of every range, after the index of the range that it is from."""
     starts, lengths = starts.astype(np.int64), np.maximum(stops - starts, 0).astype(np.int64)
     which = np.repeat(np.arange(len(starts)), lengths)
     return which, np.arange(len(which)) + (starts - np.cumsum(lengths) + lengths)[which]
 
 
 def distinct(values: np.ndarray) -> np.ndarray:
-    """As `np.unique`, whose hash table is many times slower than this sort."""
+    """Sort out the distinct values, many times faster than the hash table of `np.unique`."""
     values = np.sort(values)
     return values[np.diff(values, prepend=values[:1] - 1) != 0]

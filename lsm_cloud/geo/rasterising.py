@@ -1,7 +1,5 @@
 """Which cells of a grid a polygon holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +11,7 @@ from lsm_cloud.geo.runs import START, STOP, groups
 
 
 def parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The single points, lines or polygons of each shape, and the index of the shape.
+    """Split shapes into single points, lines or polygons, each with the index of its shape.
 
     Of a mixed collection, such as KML's outline with a pin, only the largest kind is kept.
     """
@@ -29,7 +27,7 @@ def parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def polygon_runs(shapes: np.ndarray, grid: Grid) -> Iterator[np.ndarray]:
-    """The cells whose centres lie in each polygon, a row of tiles at a time, by owner."""
+    """Find the cells whose centres lie in each polygon, a row of tiles at a time, by owner."""
     polygons, owners = parts(shapes)
     rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
     points, ring = shapely.get_coordinates(rings, return_index=True)

@@ -4,8 +4,6 @@ A cell's place in the source is interpolated between exactly projected nodes, wh
 places in the grid. So its value does not depend on the window in which it is asked for.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -22,7 +20,7 @@ WHOLE = 0.9999
 
 @kernel(inline="always")
 def _catmull_rom(t: np.float32) -> tuple[np.float32, ...]:
-    """The weights of four samples for a point `t` of the way from the second to the third."""
+    """Weigh four samples for a point `t` of the way from the second to the third."""
     s, half = np.float32(1) - t, np.float32(0.5)
     before, after = -half * t * s * s, -half * t * t * s
     return before, s - before - before + after, t - after - after + before, after
@@ -39,7 +37,7 @@ def _rise(taps: np.ndarray, k: int, j: int, weights: tuple[np.float32, ...], bas
 def _along_row(
     above: np.ndarray, below: np.ndarray, t: float, places: np.ndarray, sizes: np.ndarray
 ) -> None:
-    """One lattice coordinate of each cell in the row `t` of the way between two rows of nodes.
+    """Interpolate one source coordinate along the row `t` of the way between two of nodes.
 
     `sizes` gets, for each span between nodes, a cell's size along that axis. It is a whole number,
     since a box of any other size ripples as it slides over a plane.
@@ -56,7 +54,7 @@ def _along_row(
 def _box_mean(
     source: np.ndarray, row: int, col: int, u: float, v: float, wide: float, tall: float
 ) -> tuple[float, float]:
-    """The mean by area in a box around (u, v), and the share of the box that has data.
+    """Average a box around (u, v) by area, and give the share of it that has data.
 
     With a box of one source cell this is bilinear interpolation.
     """
@@ -75,7 +73,7 @@ def _box_mean(
 
 @kernel(inline="always")
 def _gradient(before: float, here: float, after: float) -> float:
-    """The rise across a cell, from whichever of its two neighbours have data."""
+    """Estimate the rise across a cell, from whichever of its two neighbours have data."""
     if before == before:
         return (after - before) / 2 if after == after else here - before
     return after - here if after == after else 0.0
@@ -85,7 +83,7 @@ def _gradient(before: float, here: float, after: float) -> float:
 def _rise_to_centre(
     source: np.ndarray, row: int, col: int, u: float, v: float, wide: float, tall: float
 ) -> float:
-    """How much higher the ground is at (u, v) than the mean of a box that lacks some data.
+    """Estimate how much higher (u, v) is than the mean of a box that lacks some data.
 
     Without it a DEM would level off along its edges, its coasts and its voids.
     """
@@ -114,7 +112,7 @@ def _rise_to_centre(
 def _cubic_row(
     source: np.ndarray, row: int, col: int, u: np.ndarray, v: np.ndarray, found: np.ndarray
 ) -> None:
-    """Keys's (1981) cubic convolution at each (u, v); NaN where any of its 16 samples is missing.
+    """Convolve by Keys's (1981) cubic at each (u, v); NaN where any of 16 samples is missing.
 
     It is held between the four nearest samples, so a lake stays level and a cliff grows no ridge.
     Only the middle loop jumps about in memory, which lets the other two be vectorised.

@@ -4,8 +4,6 @@ A set of runs is an array with the columns owner, row, start and stop. Runs are 
 whole grid's cell numbers before they are cut into tiles, so tiling cannot move an edge.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +15,7 @@ OWNER, ROW, START, STOP = range(4)
 
 
 def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each distinct key, in order, with the places at which it stands."""
+    """List each distinct key, in order, with the places at which it stands."""
     order = np.argsort(keys, kind="stable")
     distinct, firsts = np.unique(keys[order], return_index=True)
     return zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False)
@@ -36,13 +34,13 @@ def by_tile(runs: np.ndarray, grid: Grid) -> Iterator[tuple[Window, np.ndarray]]
 
 
 def within(runs: np.ndarray, window: Window) -> np.ndarray:
-    """The parts of the runs that lie inside a window."""
+    """Cut runs down to the parts that lie inside a window."""
     runs = runs[(runs[:, ROW] >= window.row) & (runs[:, ROW] < window.row + window.height)]
     runs[:, START:] = runs[:, START:].clip(window.col, window.col + window.width)
     return runs[runs[:, START] < runs[:, STOP]]
 
 
 def cells_of(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The owner, row and column of each cell of the runs."""
+    """List the owner, row and column of each cell of the runs."""
     which, cols = ranges(runs[:, START], runs[:, STOP])
     return runs[which, OWNER], runs[which, ROW], cols

@@ -18,7 +18,7 @@ from lsm_cloud.inputs.sites import NO_HEIGHT, OUTSIDE, REASONS, Probe, bodies, p
 from lsm_cloud.inputs.sources import describe_features, features_of
 from lsm_cloud.inputs.steps.inventory import source_name
 from lsm_cloud.io import files
-from lsm_cloud.io.values import dates, fields
+from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors.features import Features
 from lsm_cloud.spread import Spread
 
@@ -49,7 +49,7 @@ def read_file(file: InventoryFile, spread: Spread = map) -> tuple[Features, pd.D
     )
     sites["date"] = np.full(len(sites), "NaT", "datetime64[s]")
     if file.date:
-        days = dates.periods(features.table[file.date], file.date_format, features.shown)
+        days = fields.periods(features.table[file.date], file.date_format, features.shown)
         sites["date"] = days["first"]
     if file.since or file.until:
         since, until = np.array([file.since or "0001", file.until or "9999"], "datetime64[s]")

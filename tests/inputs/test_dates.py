@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.settings import InventoryFile
-from lsm_cloud.io.values.dates import periods
+from lsm_cloud.io.values.fields import periods
 from lsm_cloud.io.vectors.features import read_features
 from tests.inputs.files import UTM, centre, dropped, places, write_shapes
 

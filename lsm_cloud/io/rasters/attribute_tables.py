@@ -1,10 +1,7 @@
 """The names of a raster's classes, from its attribute table or its category names."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 import numpy as np
@@ -31,7 +28,7 @@ Table = tuple[pd.DataFrame, str | None]
 
 
 def mosaic_legend(tiles: Sequence[RasterFile], column: str | None) -> dict[int, str]:
-    """The names in all the tiles' tables, each of which may list only its own classes."""
+    """Gather the names in all the tiles' tables, each of which may list only its own classes."""
     legend = raster_legend(tiles[0], column)
     for tile in tiles[1:] if legend else ():
         for code, name in raster_legend(tile, column).items():
@@ -45,9 +42,9 @@ def mosaic_legend(tiles: Sequence[RasterFile], column: str | None) -> dict[int, 
 
 
 def raster_legend(file: RasterFile, column: str | None) -> dict[int, str]:
-    """The names in `column`; by default in the one marked as names, or the briefest of text."""
+    """Read the names in `column`; by default the one marked as names, or the briefest of text."""
     shown = files.unsigned(file.location)
-    table, marked = _table(file.location, file.variable, file.band) or (pd.DataFrame(), None)
+    table, marked = _table(file.location, file.variable, file.band) or _flags(*file.flags)
     if column and table.empty:
         raise InputError(
             f"{shown} has no attribute table with a column '{column}'. "
@@ -79,23 +76,16 @@ def _value_column(table: pd.DataFrame) -> str | None:
 
 def _table(location: str, variable: str | None, band: int) -> Table | None:
     if files.suffix(location) == ".zarr":
-        # xarray is slow to import, and few studies need it.
-        from lsm_cloud.io.rasters.zarr_arrays import attributes
-
-        return _flags(attributes(location, str(variable)))
+        return None
     with reading(location), open_dataset(location, variable) as dataset:
         band = min(band, dataset.count)
-        found = (
-            _esri_table(location)
-            or _gdal_table(band_xml(dataset, band))
-            or _flags(dataset.tags(band))
-        )
+        found = _esri_table(location) or _gdal_table(band_xml(dataset, band))
         source = first_source(location, dataset, band)
     return _table(source[0], None, source[1]) if source and not found else found
 
 
 def _esri_table(location: str) -> Table | None:
-    """The .vat.dbf that ArcGIS leaves beside a raster, which GDAL reads only from 3.11 on."""
+    """Read the .vat.dbf that ArcGIS leaves beside a raster, as GDAL does only from 3.11 on."""
     if not (side := beside(location, ".vat.dbf")):
         return None
     try:
@@ -117,17 +107,16 @@ def _gdal_table(band: ElementTree.Element) -> Table | None:
     return None
 
 
-def _flags(flags: Mapping[str, Any]) -> Table | None:
-    """The classes of a NetCDF variable, as the CF conventions name them."""
-    codes = re.findall(r"-?\d+(?:\.\d*)?", str(flags.get("flag_values", "")))
-    meanings = str(flags.get("flag_meanings", "")).split()
-    if codes and len(codes) == len(meanings):
-        return pd.DataFrame({"name": meanings}, list(map(float, codes))), "name"
-    return None
+def _flags(values: str, meanings: str) -> Table:
+    """Read the classes of a variable, as the CF conventions name them."""
+    codes, names = re.findall(r"-?\d+(?:\.\d*)?", values), meanings.split()
+    if len(codes) != len(names):
+        return pd.DataFrame(), None
+    return pd.DataFrame({"name": names}, list(map(float, codes))), "name"
 
 
 def _by_code(node: ElementTree.Element) -> Table:
-    """Where no column holds the codes, the rows' numbers are the codes."""
+    """Index GDAL's table by its codes, which are the rows' numbers if no column holds them."""
     uses = [field.findtext("Usage") for field in node.iterfind("FieldDefn")]
     names = [field.findtext("Name") for field in node.iterfind("FieldDefn")]
     table = pd.DataFrame([[cell.text for cell in row] for row in node.iterfind("Row")], None, names)

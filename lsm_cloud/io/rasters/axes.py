@@ -1,7 +1,5 @@
 """Place a NetCDF or Zarr variable by the names and coordinates of its axes, in any order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +56,7 @@ class Plane:
     steps: tuple[int, ...]
 
     def read(self, variable: Any, window: Window) -> np.ndarray:
-        """A window, rows first, of anything that is indexed as an array is."""
+        """Read a window, rows first, of anything that is indexed as an array is."""
         index: list[int | slice] = list(self.steps)
         index[self.y] = slice(window.row, window.row + window.height)
         index[self.x] = slice(window.col, window.col + window.width)
@@ -78,7 +76,7 @@ def axis_of(dimension: str, size: int, lines: Iterable[tuple[str, Axis]]) -> Axi
 
 
 def map_axes(axes: Sequence[Axis]) -> tuple[int, int]:
-    """The places of y and x. Where no name tells them, they are the last axes of several steps."""
+    """Find the places of y and x: by name, or else as the last axes of several steps."""
     named = {axis.direction: place for place, axis in enumerate(axes)}
     others = [place for place in range(len(axes)) if place not in (named.get("x"), named.get("y"))]
     others.sort(key=lambda place: axes[place].size > 1)
@@ -87,14 +85,14 @@ def map_axes(axes: Sequence[Axis]) -> tuple[int, int]:
 
 
 def planes(axes: Sequence[Axis]) -> list[Plane]:
-    """Every map in a variable: one for each step in time or height."""
+    """List every map in a variable: one for each step in time or height."""
     y, x = map_axes(axes)
     sizes = [1 if place in (y, x) else axis.size for place, axis in enumerate(axes)]
     return [Plane(y, x, steps) for steps in np.ndindex(*sizes)]
 
 
 def placement(y: Axis, x: Axis, shown: str) -> Affine:
-    """The transform of cells whose centres lie at these coordinates, which may rise or fall."""
+    """Give the transform of cells centred at these coordinates, which may rise or fall."""
     (tall, north), (wide, west) = _spacing(y, shown), _spacing(x, shown)
     if x.is_longitude and west + wide * x.size > 360:
         west -= 360
@@ -102,7 +100,7 @@ def placement(y: Axis, x: Axis, shown: str) -> Affine:
 
 
 def _spacing(axis: Axis, shown: str) -> tuple[float, float]:
-    """The step along an axis, and the outer edge of its first cell."""
+    """Measure the step along an axis, and the outer edge of its first cell."""
     if axis.values is None or axis.size < 2:
         raise InputError(
             f"{shown} does not say where it lies: its axis '{axis.name}' needs two or more "

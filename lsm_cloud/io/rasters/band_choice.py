@@ -1,7 +1,5 @@
 """Find the band or variable that the key `band` asks for, and tell a picture from data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +18,7 @@ _NO_NAME = re.compile(r"((band|layer)[ _]?\d+)?", re.IGNORECASE)
 
 
 def choose(location: str, what: str, wanted: int | str | None, names: Sequence[str]) -> int:
-    """The place in `names` of the band or variable that the key `band` asks for."""
+    """Find the place in `names` of the band or variable that the key `band` asks for."""
     folded = [name.casefold() for name in names]
     if wanted is None and len(names) == 1:
         return 0

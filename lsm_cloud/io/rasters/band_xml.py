@@ -1,7 +1,5 @@
 """What rasterio shows of a band only in a VRT: its attribute table, and a VRT's own sources."""
 
-from __future__ import annotations
-
 import posixpath
 from typing import Any
 from xml.etree import ElementTree
@@ -16,7 +14,7 @@ CHANGES = {"PixelFunctionType", "ScaleRatio", "ScaleOffset", "Exponent", "LUT"}
 
 
 def band_xml(dataset: Any, band: int) -> ElementTree.Element:
-    """GDAL's description of a band, as it would write it into a VRT."""
+    """Give GDAL's description of a band, as it would write it into a VRT."""
     with MemoryFile(ext=".vrt") as copy:
         rasterio.shutil.copy(dataset, copy.name, driver="VRT")
         root = ElementTree.fromstring(copy.read().decode(errors="replace"))
@@ -24,7 +22,7 @@ def band_xml(dataset: Any, band: int) -> ElementTree.Element:
 
 
 def first_source(location: str, dataset: Any, band: int) -> tuple[str, int] | None:
-    """The first file and band whose values a band of a VRT shows unchanged."""
+    """Find the first file and band whose values a band of a VRT shows unchanged."""
     if dataset.driver != "VRT":
         return None
     node = band_xml(dataset, band)

@@ -1,7 +1,5 @@
 """The header of a raster that GDAL reads, with what its side files and its axes add."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -23,12 +21,10 @@ HEADERS = {"ENVI": ".hdr", "EHdr": ".hdr", "SAGA": ".sgrd"}
 
 
 def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
-    """The fields of a `RasterFile`, and the `nodata`, `metadata` and `prj` that give the rest."""
+    """Read a `RasterFile`'s fields, and the fills, `metadata` and `prj` that give the rest."""
     variable = None
     with reading(location), open_dataset(location) as dataset:
-        if dataset.subdatasets and not dataset.count:
-            variables = [name.rpartition(":")[2] for name in dataset.subdatasets]
-            variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
+        if variables := variables_of(dataset):
             # A variable in a group goes by its own name, unless another group has one too.
             names = [name.rpartition("/")[2] for name in variables]
             names = variables if len(set(names)) < len(names) or band in variables else names
@@ -64,7 +60,6 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
             "width": dataset.width,
             "dtype": dataset.dtypes[index],
             "nodata": dataset.nodatavals[index],
-            "missing_value": dataset.tags(index + 1).get("missing_value"),
             "masked": MaskFlags.per_dataset in flags or MaskFlags.alpha in flags,
             "scale": dataset.scales[index] * _number(saga, "zfactor", 1),
             "offset": dataset.offsets[index] + _number(saga, "zoffset", 0),
@@ -91,13 +86,19 @@ def gdal_header(location: str, band: int | str | None) -> dict[str, Any]:
     return header
 
 
+def variables_of(dataset: Any) -> list[str]:
+    """List the variables of a file that has no bands of its own, less the bounds of its axes."""
+    names = [] if dataset.count else [name.rpartition(":")[2] for name in dataset.subdatasets]
+    return [name for name in names if not name.endswith(("_bnds", "_bounds"))]
+
+
 def _number(header: Mapping[str, str], key: str, default: float) -> float:
     found = re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", header.get(key, "").replace(",", "."))
     return float(found[0]) if found else default
 
 
 def _band_unit(dataset: Any, index: int) -> dict[str, str]:
-    """GDAL gives a band the unit of the vertical CRS, which says nothing of other values."""
+    """Give a band's unit, unless GDAL has only copied it from the vertical CRS."""
     vertical = units.vertical_units(dataset.crs.to_wkt()) if dataset.crs else ()
     return {} if dataset.units[index] in vertical else {"units": dataset.units[index]}
 
@@ -105,7 +106,7 @@ def _band_unit(dataset: Any, index: int) -> dict[str, str]:
 def _by_axes(
     location: str, dataset: Any, variable: str | None, band: int | str | None
 ) -> dict[str, Any]:
-    """What a NetCDF variable's axes add to GDAL's header, or put right in it."""
+    """Give what a NetCDF variable's axes add to GDAL's header, or put right in it."""
     name = variable or dataset.tags(1).get("NETCDF_VARNAME")
     # GMT's older grids are one long row, which GDAL alone knows how to fold.
     if not name or len(axes := netcdf.variable_axes(location, name)) < 2:
@@ -125,11 +126,12 @@ def _by_axes(
         return found
     plane = maps[choose(location, "band", band, [name] if len(maps) == 1 else [""] * len(maps))]
     found |= {"variable": name, "plane": plane, "transform": placed, "masked": False}
-    return found | {"height": y.size, "width": x.size, "in_strips": False}
+    found |= {"read_plane": netcdf.read_window, "in_strips": False}
+    return found | {"height": y.size, "width": x.size}
 
 
 def _same_cells(gdal: Affine, own: Affine, height: int) -> bool:
-    """Whether GDAL, which turns a variable north up, has put it where its coordinates do."""
+    """Tell whether GDAL, which turns a variable north up, has put it at its coordinates."""
     north = max(own.f, own.f + own.e * height)
     gaps = (gdal.c - own.c) / own.a, (gdal.f - north) / own.e
     return not gdal.is_identity and max(map(abs, gaps)) < 0.1

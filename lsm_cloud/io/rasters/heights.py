@@ -1,7 +1,5 @@
 """Read a DEM's files in metres, whatever unit they state."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +17,7 @@ _MEND = "Give the unit of its heights: `units: feet` or `units: metres`, for exa
 
 
 def in_metres(files: Sequence[RasterFile], units: str | None) -> list[RasterFile]:
-    """The files with their values read as metres. `units` overrides what they state."""
+    """Scale the files' values to metres. `units` overrides what they state."""
     for file in files:
         if file.picture:
             raise picture_error(file.location)
@@ -36,7 +34,7 @@ def in_metres(files: Sequence[RasterFile], units: str | None) -> list[RasterFile
 
 
 def _stated_factor(file: RasterFile) -> float | None:
-    """The metres in the unit that a file states; None if it states none."""
+    """Give the metres in the unit that a file states, or None if it states none."""
     shown = unsigned(file.location)
     factors: dict[str, float] = {}
     for unit in (*file.height_units, *file.stated_units):

@@ -13,6 +13,7 @@ from affine import Affine
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs as systems
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.resample import METHODS, NODE_STEP, resample
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.rasters.raster_file import HIGHEST, LOWEST, RasterFile
 from lsm_cloud.io.rasters.zeros import level_patches, over_squares, sea_or_void
@@ -39,7 +40,7 @@ class Sheet:
     places: list[Window]
 
     def place(self, transform: Affine, file: RasterFile) -> Window | None:
-        """The cells of the lattice that a file would take, if it fits."""
+        """Find the cells of the sheet that a file would take, if it fits."""
         cols, rows = np.array([0, file.width, 0]), np.array([0, 0, file.height])
         u, v = ~self.transform @ (transform @ (cols, rows))
         row, col = round(v[0]), round(u[0])
@@ -51,21 +52,22 @@ class Sheet:
         return np.array([(row, col, row + down, col + on) for row, col, down, on in self.places]).T
 
     def _met(self, window: Window) -> list[tuple[RasterFile, Window]]:
-        """The files, of a continent's thousands, that hold some of a window; and their places."""
+        """Find the files that hold some of a window, with their places."""
         (top, left, bottom, right), (row, col, height, width) = self._edges, window
         met = (top < row + height) & (bottom > row) & (left < col + width) & (right > col)
         return [(self.files[index], self.places[index]) for index in np.flatnonzero(met)]
 
     def read(self, window: Window) -> np.ndarray:
-        """Any window of the lattice. Where files overlap, the first with data gives the value."""
+        """Read any window. Where files overlap, the first with data gives the value."""
         met = self._met(window)
         # stackstac finds an item by its own coordinates, so not one moved round the globe.
         if met and all(
             file.stack_epsg and self.place(file.transform, file) == place for file, place in met
         ):
-            from lsm_cloud.io.rasters.stac_stack import stack
+            # stackstac is slow to import, and few studies need it.
+            from lsm_cloud.io.rasters.stac_stack import read_items
 
-            return stack([file for file, _ in met], self.transform, window)
+            return read_items([file for file, _ in met], self.transform, window)
         values = None
         for file, place in met:
             part = window.clip(place)
@@ -80,17 +82,13 @@ class Sheet:
         return np.full(window.shape, np.nan, np.float32) if values is None else values
 
     def span(self, window: Window) -> Window:
-        """The least window that holds all that the files have of this one."""
+        """Give the least window that holds all that the files have of this one."""
         parts = [part for _, place in self._met(window) if (part := window.clip(place)).cells]
-        if not parts:
-            return Window(0, 0, 0, 0)
-        row, col = min(part.row for part in parts), min(part.col for part in parts)
-        bottom = max(part.row + part.height for part in parts)
-        return Window(row, col, bottom - row, max(part.col + part.width for part in parts) - col)
+        return Window.around(parts or [Window(0, 0, 0, 0)])
 
 
 def read_heights(sheet: Sheet, window: Window) -> np.ndarray:
-    """A window of a DEM, less impossible heights and the values that stand for sea or for nothing.
+    """Read a window of a DEM, less impossible heights and values that stand for sea or nothing.
 
     Those are any cell at or below 0 m that lies at the foot of a cliff, and the level patches
     of zeros that are sea or voids.
@@ -154,7 +152,7 @@ class Mosaic:
         return cls(grid, sheets, method, heights)
 
     def together(self, tiles: int) -> tuple[int, int]:
-        """How many tiles, down and across, share enough of the files to be read by one task.
+        """Count the tiles, down and across, that share enough of the files for one task to read.
 
         A warped tile meets blocks that its neighbours meet too, up to four times its own cells.
         """
@@ -170,7 +168,7 @@ class Mosaic:
         return side, side
 
     def covers(self, tiles: Sequence[Window]) -> list[Window]:
-        """The tiles that any file may reach."""
+        """Pick the tiles that any file may reach."""
         if not tiles:
             return []
         row, col, height, width = np.array(tiles).T[:, :, None]
@@ -192,7 +190,7 @@ class Mosaic:
         return [tile for tile, kept in zip(tiles, reached, strict=True) if kept]
 
     def read(self, window: Window) -> np.ndarray:
-        """Any window of the grid, as float32 with NaN for no data."""
+        """Read any window of the grid, as float32 with NaN for no data."""
         if len(self.sheets) == 1 and (copied := self._copy(self.sheets[0], window)) is not None:
             return copied
         values = np.empty(window.shape, np.float32)
@@ -217,7 +215,7 @@ class Mosaic:
         return read_heights(sheet, window) if self.heights else sheet.read(window)
 
     def _locate(self, sheet: Sheet, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The lattice columns and rows of these cells' centres; NaN where they have none."""
+        """Find the sheet's columns and rows at these cells' centres; NaN where it has none."""
         x, y = systems.move(self.grid.crs, sheet.crs, *self.grid.centres(rows, cols))
         if turn := systems.period(sheet.crs):
             x = systems.unwrap(x, _middle(self.grid, sheet.crs), turn)
@@ -225,7 +223,7 @@ class Mosaic:
         return ~sheet.transform @ (np.where(lost, np.nan, x), np.where(lost, np.nan, y))
 
     def _alignment(self, sheet: Sheet) -> tuple[int, int, int] | None:
-        """If the sheet's cells are the grid's: where the first lies, and which way rows run."""
+        """Find the sheet's first cell and which way its rows run, if its cells are the grid's."""
         height, width = self.grid.extent.shape
         rows, cols = np.array([0, 0, height, height / 2]), np.array([0, width, 0, width / 2])
         u, v = self._locate(sheet, rows, cols)
@@ -235,7 +233,7 @@ class Mosaic:
         return (int(row), int(col), step) if off < ALIGNED else None
 
     def _copy(self, sheet: Sheet, window: Window) -> np.ndarray | None:
-        """The window, if it needs no resampling."""
+        """Read the window, if it needs no resampling."""
         if not (alignment := self._alignment(sheet)):
             return None
         row, col, step = alignment
@@ -244,8 +242,6 @@ class Mosaic:
         return np.ascontiguousarray(values[::step])
 
     def _warp(self, sheet: Sheet, window: Window, values: np.ndarray, shares: np.ndarray) -> None:
-        from lsm_cloud.geo.resample import METHODS, NODE_STEP, resample
-
         rows, cols = (
             np.arange(start // NODE_STEP, (start + size - 1) // NODE_STEP + 2) * NODE_STEP
             for start, size in ((window.row, window.height), (window.col, window.width))
@@ -271,7 +267,7 @@ class Mosaic:
 
 
 def _reach(nodes: np.ndarray, window: Window, step: int) -> tuple[int, int]:
-    """The least and greatest of a coordinate over a window, from nodes that stand out past it."""
+    """Find a coordinate's least and greatest over a window, from nodes that stand out past it."""
     for start, size in ((window.row, window.height), (window.col, window.width)):
         first, last = start % step / step, (start + size - 1) % step / step
         ends = nodes[0] + first * (nodes[1] - nodes[0]), nodes[-2] + last * (nodes[-1] - nodes[-2])
@@ -281,7 +277,7 @@ def _reach(nodes: np.ndarray, window: Window, step: int) -> tuple[int, int]:
 
 
 def _box(sheet: Sheet, grid: Grid) -> Window | None:
-    """None for a sheet so wide that its outline may not enclose it in the grid's projection."""
+    """Bound a sheet on the grid, unless it is so wide that its outline may not enclose it."""
     x, y = np.hstack([file.outline(9) for file in sheet.files])
     if (turn := systems.period(sheet.crs)) and np.ptp(x) > turn / 12:
         return None
@@ -304,13 +300,13 @@ def _halves(window: Window) -> tuple[Window, Window]:
 
 
 def _middle(grid: Grid, crs: str) -> float:
-    """The x of the grid's middle in another system."""
+    """Give the x of the grid's middle in another system."""
     x, y = grid.centres(np.array([grid.extent.height / 2]), np.array([grid.extent.width / 2]))
     return float(systems.move(grid.crs, crs, x, y)[0][0])
 
 
 def _placements(file: RasterFile, grid: Grid) -> list[Affine]:
-    """A file's transform, shifted by whole turns of the globe to wherever the grid may see it."""
+    """Shift a file's transform by whole turns of the globe to wherever the grid may see it."""
     turn = systems.period(file.crs)
     if turn is None:
         return [file.transform]

@@ -3,8 +3,6 @@
 GDAL takes a variable's last two axes for y and x whatever they are, and does not tell their names.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial

@@ -1,10 +1,9 @@
 """One band of a raster file: its header, and any window of it as numbers or NaN."""
 
-from __future__ import annotations
-
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,27 +66,25 @@ class RasterFile(Located):
     """Whether the band is one colour of a picture."""
     plane: Plane | None = None
     """Where the map lies within a variable that is not read through GDAL."""
+    read_plane: Callable[[str, str, Plane, Window], np.ndarray] | None = None
+    flags: tuple[str, str] = ("", "")
+    """The `flag_values` and `flag_meanings` by which the CF conventions name classes."""
 
     @property
     def extent(self) -> Window:
         return Window(0, 0, self.height, self.width)
 
     def outline(self, points: int = 33) -> tuple[np.ndarray, np.ndarray]:
-        """The x and y of points in a ring along the four edges."""
+        """Give the x and y of points in a ring along the four edges."""
         along = np.linspace(0, 1, points)
         ring = np.concatenate([along, np.ones(points), along[::-1], np.zeros(points)])
         cols, rows = ring * self.width, np.roll(ring, points) * self.height
         return self.transform @ (cols, rows)
 
     def read(self, window: Window) -> np.ndarray:
-        """A window that lies inside the file, as float32 with NaN for no data."""
-        if self.plane and self.variable:
-            if files.suffix(self.location) == ".zarr":
-                from lsm_cloud.io.rasters.zarr_arrays import read_window
-            else:
-                from lsm_cloud.io.rasters.netcdf import read_window
-
-            stored = read_window(self.location, self.variable, self.plane, window)
+        """Read a window that lies inside the file, as float32 with NaN for no data."""
+        if self.plane and self.read_plane:
+            stored = self.read_plane(self.location, str(self.variable), self.plane, window)
             return self.decode(stored.astype(self.dtype, copy=False))
         part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
         with kept_dataset(self.location, self.variable, window) as dataset:
@@ -112,7 +109,7 @@ class RasterFile(Located):
 
 
 def _system_and_units(header: dict[str, Any], crs: str | None, shown: str) -> dict[str, Any]:
-    """The CRS and the units, from the `metadata` and `prj` that this takes out of a header."""
+    """Settle the CRS and the units, from the `metadata` and `prj` taken out of a header."""
     metadata, prj = header.pop("metadata"), header.pop("prj", "").strip()
     own = header["crs"]
     # Some formats claim a site grid for want of any system.
@@ -144,6 +141,7 @@ def open_raster(
     """Read a file's header. `nodata` replaces the usual fill values, not the declared one."""
     shown = files.unsigned(location)
     if files.suffix(location) == ".zarr":
+        # xarray and zarr are slow to import, and few studies need them.
         from lsm_cloud.io.rasters.zarr_arrays import zarr_header
 
         header = zarr_header(location, band)
@@ -155,7 +153,8 @@ def open_raster(
             "Keep its world file beside it, or export it again from your GIS."
         )
     # The CF conventions allow a `missing_value` beside the fill value.
-    missing = re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?", str(header.pop("missing_value")))
+    tags = ChainMap(*header["metadata"])
+    missing = re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?", str(tags.get("missing_value")))
     declared = [float(value) for value in (header.pop("nodata"), *missing) if value is not None]
     header |= _system_and_units(header, crs, shown)
     dtype = np.dtype(header["dtype"])
@@ -169,6 +168,7 @@ def open_raster(
         fills=tuple(map(float, fills)),
         declares_nodata=bool(declared) or header["masked"],
         zeros_are_ground=nodata is not None,
+        flags=(str(tags.get("flag_values", "")), str(tags.get("flag_meanings", ""))),
         **header,
     )
     x, y = file.outline(2)
@@ -187,7 +187,7 @@ def open_raster(
 
 
 def as_item(file: RasterFile, stated: Mapping[str, Any]) -> RasterFile:
-    """The file as a STAC asset, with what its item has `stated` where the header is silent."""
+    """Add to an asset's header what its STAC item has `stated`, where the file is silent."""
     if "nodata" in stated:
         file = replace(file, fills=(*file.fills, float(stated["nodata"])), declares_nodata=True)
     if (file.scale, file.offset) == (1, 0):

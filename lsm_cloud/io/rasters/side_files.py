@@ -1,7 +1,5 @@
 """What the small files beside a raster state, and GDAL leaves unread."""
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF16_LE
 from contextlib import suppress
@@ -21,7 +19,7 @@ _ONE_CELL = "ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n"
 
 
 def side_text(location: str, ending: str) -> str:
-    """The text of the side file with this ending; nothing if there is none."""
+    """Read the side file with this ending, or give no text if there is none."""
     if not (side := beside(location, ending)):
         return ""
     with on_disk(side) as path:
@@ -36,7 +34,7 @@ def xml_units(text: str) -> dict[str, str]:
 
 
 def entries(text: str) -> dict[str, str]:
-    """The values in a header by their keys, which are in lower case and without spaces."""
+    """Read a header's values by their keys, in lower case and without spaces."""
     return {
         re.sub("[ _]", "", (key or word).lower()): value.strip()
         for key, word, value in _ENTRY.findall(text)
@@ -44,7 +42,7 @@ def entries(text: str) -> dict[str, str]:
 
 
 def prj_system(text: str, shown: str) -> str:
-    """The WKT of the system in a .prj."""
+    """Read the system in a .prj as WKT."""
     with suppress(CRSError):
         return CRS(text.strip()).to_wkt()
     # GDAL reads ArcInfo's older keywords, but only from beside a grid of ESRI's.

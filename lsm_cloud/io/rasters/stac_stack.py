@@ -1,10 +1,8 @@
-"""Stack a window of STAC items with stackstac, on the items' own cells.
+"""Read a window of STAC items with stackstac, on the items' own cells.
 
 stackstac resamples nothing here: its warp depends on the chunk size and rounds integer heights,
 so the study's grid is reached afterwards, in the same way as from any other raster.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +19,7 @@ from lsm_cloud.io.signing import signed
 
 
 def _described(item: RasterFile) -> dict[str, Any]:
-    """The item as its file's header has it, since stackstac ignores the newer `proj:code`."""
+    """Describe an item as its file's header does, since stackstac ignores `proj:code`."""
     x, y = item.outline(2)
     placed = {"proj:epsg": item.stack_epsg, "proj:bbox": (x.min(), y.min(), x.max(), y.max())}
     return {
@@ -31,8 +29,8 @@ def _described(item: RasterFile) -> dict[str, Any]:
     }
 
 
-def stack(items: Sequence[RasterFile], transform: Affine, window: Window) -> np.ndarray:
-    """A window of the lattice of `transform`, from the first item that has data in each cell."""
+def read_items(items: Sequence[RasterFile], transform: Affine, window: Window) -> np.ndarray:
+    """Read a window of the cells of `transform`, each from the first item that has data there."""
     wide, _, west, _, tall, north = transform[:6]
     west, north = west + window.col * wide, north + window.row * tall
     east, south = west + window.width * wide, north + window.height * tall
@@ -62,8 +60,7 @@ def stack(items: Sequence[RasterFile], transform: Affine, window: Window) -> np.
                 stored = np.array(lazy.compute(scheduler="synchronous"))
         except RuntimeError as error:
             raise files.unreadable(item.location, error.__cause__ or error) from None
-        holes = np.isnan(values)
-        np.copyto(values, item.decode(stored), where=holes)
+        np.copyto(values, item.decode(stored), where=np.isnan(values))
         if not np.isnan(values).any():
             break
     return values

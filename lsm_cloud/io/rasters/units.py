@@ -1,7 +1,5 @@
 """Find the units that a raster states, and read a unit of height."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -37,7 +35,7 @@ _UNSTATED = re.compile(r"\W*(|no|none|unknown|unspecified|undefined|n/?a)\W*", r
 
 
 def metres_in(unit: str) -> float | None:
-    """The metres in a unit such as `ft`, `Foot_US` or `m a.s.l.`; None if it is no known length."""
+    """Give the metres in a unit such as `ft` or `m a.s.l.`, or None if it is no known length."""
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", unit.lower()))
     words = " ".join(re.findall("[a-z0-9]+", text))
     words = re.sub("^(elevation|height|altitude)s? (in )?", "", words)
@@ -47,13 +45,13 @@ def metres_in(unit: str) -> float | None:
 
 
 def stated(units: Iterable[Any]) -> tuple[str, ...]:
-    """The different units, less the words by which programs say that they know none."""
+    """List the different units, less the words by which programs say that they know none."""
     texts = (str(unit or "").strip() for unit in units)
     return tuple(dict.fromkeys(text for text in texts if not _UNSTATED.fullmatch(text)))
 
 
 def value_units(*metadata: Mapping[Any, Any]) -> tuple[str, ...]:
-    """The units that tags or attributes give for a raster's values, whatever those measure."""
+    """Find the units that tags give for a raster's values, whatever those measure."""
     return _under(_VALUE_KEYS, metadata)
 
 
@@ -65,7 +63,7 @@ def height_units(*metadata: Mapping[Any, Any]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def vertical_units(crs: str) -> tuple[str, ...]:
-    """The unit of a coordinate system's heights; none for a text that names no system."""
+    """Find the unit of a coordinate system's heights, if the text names one that has any."""
     try:
         return stated(axis.unit_name for axis in CRS(crs).axis_info if axis.direction == "up")
     except CRSError:

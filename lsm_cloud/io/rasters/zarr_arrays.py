@@ -1,7 +1,5 @@
 """A raster in Zarr, read through xarray: rasterio's GDAL may not know the format's version 3."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -44,11 +42,6 @@ def _axes(array: xr.DataArray) -> list[Axis]:
     return [axis_of(str(name), size, lines) for name, size in array.sizes.items()]
 
 
-def attributes(location: str, name: str) -> dict[str, Any]:
-    with _open(location) as dataset:
-        return dict(dataset[name].attrs)
-
-
 def zarr_header(location: str, band: int | str | None) -> dict[str, Any]:
     with _open(location) as dataset:
         names = [str(name) for name, array in dataset.data_vars.items() if array.ndim >= 2]
@@ -69,11 +62,11 @@ def zarr_header(location: str, band: int | str | None) -> dict[str, Any]:
             "transform": placement(y, x, files.unsigned(location)),
             "axis_unit": x.attrs.get("units"),
             "plane": plane,
+            "read_plane": read_window,
             "height": y.size,
             "width": x.size,
             "dtype": array.dtype.name,
             "nodata": array.attrs.get("_FillValue"),
-            "missing_value": array.attrs.get("missing_value"),
             "masked": False,
             "scale": float(array.attrs.get("scale_factor", 1)),
             "offset": float(array.attrs.get("add_offset", 0)),

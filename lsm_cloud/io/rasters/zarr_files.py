@@ -1,7 +1,5 @@
 """Open a Zarr store wherever it is kept, and check the files that were read from it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +20,7 @@ class _Noting(WrapperStore[Store]):
         self.read: dict[str, bool] = {}
 
     async def get(self, key: str, *args: Any, **options: Any) -> Any:
-        found = await self._store.get(key, *args, **options)
+        found = await super().get(key, *args, **options)
         self.read[key] = found is not None
         return found
 
@@ -37,7 +35,7 @@ def _in_place(location: str) -> Store:
 
 @contextmanager
 def zarr_store(location: str) -> Iterator[Store]:
-    """The store at a location. The block ends in an error if a file that it read has changed."""
+    """Open a Zarr store. The block ends in an error if a file that it read has changed."""
     if files.split(location)[1] is not None:
         with on_disk(location) as path:
             yield _in_place(path)

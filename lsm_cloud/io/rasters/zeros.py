@@ -1,11 +1,10 @@
 """Tell the zeros of a DEM that stand for the sea or for nothing from ground at 0 m."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
+from scipy import ndimage
 
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io.rasters.raster_file import RasterFile
@@ -26,21 +25,19 @@ def over_squares(join: np.ufunc, values: np.ndarray, side: int) -> np.ndarray:
 
 
 def level_patches(heights: np.ndarray) -> np.ndarray:
-    """Inside a rim of two cells, those that lie in a square of nine zeros."""
+    """Mark the cells that lie in a square of nine zeros, inside a rim of two cells."""
     return over_squares(np.logical_or, over_squares(np.logical_and, heights == 0, 3), 3)
 
 
 def sea_or_void(
     read: Callable[[Window], np.ndarray], window: Window, size: float, declared: bool
 ) -> np.ndarray:
-    """The window's cells in level patches of zeros that are not ground. `size` is in metres.
+    """Mark the cells in level patches of zeros that are not ground. `size` is in metres.
 
     Sea is open to the edge of the data, or vast. A void has a step on all its sides. Where a value
     for no data is `declared`, as in SRTM, only a vast patch counts. Each patch is judged as a
     whole, so the answer does not depend on the window.
     """
-    from scipy import ndimage
-
     for reach in (RIM, 64, LONGEST_PATCH + RIM):
         heights = read(window.pad(reach + 2))
         patch, count = ndimage.label(level_patches(heights))
@@ -60,7 +57,7 @@ def sea_or_void(
 
 
 def only_zeros(files: Sequence[RasterFile]) -> bool:
-    """Whether the DEM is a plain at 0 m. Without any land, there is no sea to tell from it."""
+    """Tell whether the DEM is a plain at 0 m, which has no land to tell a sea from."""
     middles = ((file, Window(file.height // 2, file.width // 2, 1, 1)) for file in files)
     blocks = (
         (file, Window(row, col, 1024, 1024).clip(file.extent))

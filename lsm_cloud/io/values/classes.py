@@ -1,7 +1,5 @@
 """The codes and names of a categorical layer's classes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 
@@ -36,7 +34,7 @@ def require_classes(codes: np.ndarray, shown: str) -> None:
 
 
 def encode(values: pd.Series, shown: str) -> tuple[np.ndarray, dict[int, str]]:
-    """Each value's code, NaN for a blank, and the codes' names.
+    """Give each value's code, with NaN for a blank, and the codes' names.
 
     Whole numbers are their own codes. Texts are numbered from 1 in alphabetical order, and keep
     their letter case, which tells one geological unit from another.
@@ -50,14 +48,14 @@ def encode(values: pd.Series, shown: str) -> tuple[np.ndarray, dict[int, str]]:
 
 
 def legend_of(codes: np.ndarray, names: pd.Series) -> dict[int, str]:
-    """Each code's commonest name."""
+    """Find each code's commonest name."""
     pairs = pd.DataFrame({"code": codes, "name": fields.words(names).to_numpy()})
     counts = pairs[pairs["name"] != ""].groupby(["code", "name"]).size()
     return {int(code): name for code, name in counts.sort_values(kind="stable").index}
 
 
 def distinct_names(names: Mapping[int, str]) -> dict[str, str]:
-    """The `classes` attribute, with the code after any name that two classes share."""
+    """Write the `classes` attribute, with the code after any name that two classes share."""
     listed = list(names.values())
     return {
         str(code): f"{name} ({code})" if listed.count(name) > 1 else name

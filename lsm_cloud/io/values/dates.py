@@ -1,20 +1,16 @@
 """Read dates as catalogues publish them, each as the first and last day that it allows."""
 
-from __future__ import annotations
-
 import calendar
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
-import numpy as np
-import pandas as pd
 from dateutil import parser
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.io.values import fields
+from lsm_cloud.io.values.keywords import keyword
 from lsm_cloud.io.values.months import in_english
 
 Period = tuple[date, date]
@@ -46,12 +42,11 @@ _TO = re.compile(
 )
 
 
-def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
-    """The `first` and `last` day of each value, with NaT for what is no possible date.
+def read_periods(distinct: Sequence[str], form: str | None, field: str) -> list[Period | None]:
+    """Read the first and last day of each of a field's values, or None if it is no possible date.
 
     A year, a month and a range span several days. `form` is a format of `strptime`.
     """
-    codes, distinct = pd.factorize(fields.words(values))
     texts = _tidy(distinct)
     if form and "%d" in form and "%m" in form:
         day_first: bool | None = form.index("%d") < form.index("%m")
@@ -59,7 +54,7 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
         day_first, unclear = _order(texts)
         if unclear:
             raise InputError(
-                f"The field '{values.name}' of {file} has dates such as '{unclear}', which could "
+                f"{field} has dates such as '{unclear}', which could "
                 "start with the day or the month. Say which, with `date_format: '%d/%m/%Y'` or "
                 "`date_format: '%m/%d/%Y'`."
             )
@@ -71,17 +66,16 @@ def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
         texts = ["" if re.fullmatch(r"[12]\d{4}", text) else text for text in texts]
     # It may already be tomorrow where the landslide was mapped.
     latest = date.today() + timedelta(1)
-    days = np.full((len(texts), 2), "NaT", "datetime64[s]")
-    for index, (typed, text) in enumerate(zip(distinct, texts, strict=True)):
-        found = (form and _formatted(typed, form)) or _period(text, day_first, milliseconds)
-        # Databases show an empty date as their day zero.
-        if found and found[0] <= latest and found[0] != SPREADSHEET_EPOCH.date():
-            days[index] = found
-    return pd.DataFrame(days[codes], values.index, ["first", "last"])
+    periods = (
+        (form and _formatted(typed, form)) or _period(text, day_first, milliseconds)
+        for typed, text in zip(distinct, texts, strict=True)
+    )
+    # Databases show an empty date as their day zero.
+    return [p if p and SPREADSHEET_EPOCH.date() != p[0] <= latest else None for p in periods]
 
 
 def period(typed: str) -> Period:
-    """The first and last day of a year, month or day that is typed alone, as in a setting."""
+    """Read the first and last day of a year, month or day that is typed alone, as a setting is."""
     (text,) = _tidy([typed])
     day_first, unclear = _order([text])
     if not unclear and (found := _period(text, day_first, False)):
@@ -98,7 +92,7 @@ def _tidy(typed: Iterable[str]) -> list[str]:
 def _plain(text: str) -> str:
     """Strip a date of its accents, its time of day and the words that do not narrow it."""
     text = re.sub(r"(?<=\d)[º°]", "", text)
-    text = unicodedata.normalize("NFKD", fields.keyword(text).replace("ı", "i"))
+    text = unicodedata.normalize("NFKD", keyword(text).replace("ı", "i"))
     text = unicodedata.normalize("NFC", "".join(c for c in text if not unicodedata.combining(c)))
     text = re.sub(r"^/date\((-?\d+).*", r"\1", re.sub("[‐-―−〜]", "-", text))
     if re.fullmatch(r"-?\d{1,3}([,. ]\d{3})+", text):
@@ -113,7 +107,7 @@ def _plain(text: str) -> str:
 
 
 def _order(texts: Iterable[str]) -> tuple[bool | None, str | None]:
-    """Whether days come before months, if the dates show it; else any date that needs to know."""
+    """Tell whether days come before months, or else give any date that needs to know."""
     shown, unclear = set(), None
     for text in texts:
         for found in () if _YEAR_FIRST.fullmatch(text) else _YEAR_LAST.finditer(text):
@@ -128,7 +122,7 @@ def _order(texts: Iterable[str]) -> tuple[bool | None, str | None]:
 
 
 def _span(year: int, month: int = 0, day: int = 0) -> Period | None:
-    """The days of a year, a month or one day, if the calendar has it."""
+    """Give the first and last day of a year, a month or one day, if the calendar has it."""
     if year < FIRST_YEAR or (day and not month):
         return None
     with suppress(ValueError):
@@ -148,7 +142,7 @@ def _formatted(text: str, form: str) -> Period | None:
 
 
 def _past(year: int) -> int:
-    """The latest year, up to this one, that ends in two given digits."""
+    """Give the latest year, up to this one, that ends in two given digits."""
     return date.today().year - (date.today().year - year) % 100
 
 
@@ -162,7 +156,7 @@ def _period(text: str, day_first: bool | None, milliseconds: bool) -> Period | N
 
 
 def _compact(text: str) -> Period | None:
-    """A date without separators, such as 20180325."""
+    """Read a date without separators, such as 20180325."""
     found = _COMPACT.fullmatch(text)
     # Ten digits or more are also a count since 1970, unless that would lie in the future.
     if not found or (len(text) > 8 and text < "19"):
@@ -171,7 +165,7 @@ def _compact(text: str) -> Period | None:
 
 
 def _counted(count: float, milliseconds: bool) -> Period | None:
-    """The day of a spreadsheet's count of days, or of seconds or finer since 1970, in UTC."""
+    """Read a spreadsheet's count of days, or one of seconds or finer since 1970, in UTC."""
     with suppress(OverflowError):
         if 1e4 <= count < 1e5:
             day = SPREADSHEET_EPOCH + timedelta(count)
@@ -187,7 +181,7 @@ def _counted(count: float, milliseconds: bool) -> Period | None:
 
 
 def _single(text: str, day_first: bool | None) -> Period | None:
-    """A decade, a year, a month or a day."""
+    """Read a decade, a year, a month or a day."""
     if found := _YEAR_FIRST.fullmatch(text):
         return _span(*(int(part or 0) for part in found.groups()))
     if _NUMBER.fullmatch(text):
@@ -207,7 +201,7 @@ def _single(text: str, day_first: bool | None) -> Period | None:
 
 
 def _in_words(text: str) -> Period | None:
-    """A date with the name of its month."""
+    """Read a date with the name of its month."""
     numbers = re.findall(r"\d+", text)
     years = [int(number) for number in numbers if len(number) == 4]
     # dateutil would take a third number for the hour, and a word for a time zone.
@@ -222,7 +216,7 @@ def _in_words(text: str) -> Period | None:
 
 
 def _range(text: str, day_first: bool | None) -> Period | None:
-    """Two dates, of which one may leave out what they share, as in 12-14 March 2018 or 2017/18."""
+    """Read two dates, of which one may leave out what they share, as in 12-14 March 2018."""
     for mark in _TO.finditer(text):
         start, end = text[: mark.start()], text[mark.end() :]
         if not (start and end):

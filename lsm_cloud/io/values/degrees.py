@@ -1,7 +1,5 @@
 """Read an angle that is typed in degrees, minutes and seconds."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata
@@ -26,7 +24,7 @@ _UNCLEAR = re.compile(r"[<>()/]|[-?]$|^\W*[.,]\d|^\D*\d+( [.,] ?|[.,] )\d+\D*$")
 
 
 def degrees(typed: str) -> float:
-    """The angle in degrees, negative to the south and west, or NaN if the text is none.
+    """Read an angle in degrees, negative to the south and west, or NaN if the text is none.
 
     Any marks or spaces may part the numbers, and the hemisphere may stand before or after them.
 

@@ -1,6 +1,4 @@
-"""Find a field by name, and read its values as numbers or words, however they were typed."""
-
-from __future__ import annotations
+"""Find a field by name, and read its values as numbers, dates or words, however they were typed."""
 
 import difflib
 import re
@@ -12,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.io.values.dates import read_periods
 from lsm_cloud.io.values.degrees import degrees
+from lsm_cloud.io.values.keywords import keyword
 
 BLANKS = ("", "na", "n/a", "n.a", "nan", "null", "none", "-", "#n/a", "<null>")
 ANY = re.compile(".*")
@@ -20,12 +20,12 @@ _GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
 def fold(name: object) -> str:
-    """A name without its letter case, spaces and punctuation."""
+    """Strip a name of its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def find(names: Iterable[str], wanted: str, what: str, file: str) -> str:
-    """The one of `names` that the user means by `wanted`; `what` is its noun, such as 'field'."""
+    """Find the one of `names` that is `wanted`. `what` is its noun, such as 'field'."""
     names = list(names)
     same = [name for name in names if name == wanted]
     same = same or [name for name in names if fold(name) == fold(wanted)]
@@ -44,7 +44,7 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
 
 
 def single_values(values: pd.Series) -> np.ndarray:
-    """A field's values, with each list, such as GeoJSON and Parquet may hold, as one text."""
+    """Turn each list among a field's values, as GeoJSON and Parquet may hold, into one text."""
     cells = values.to_numpy()
     if cells.dtype != object or not isinstance(next(iter(cells[pd.notna(cells)]), 0), np.ndarray):
         return cells
@@ -52,7 +52,7 @@ def single_values(values: pd.Series) -> np.ndarray:
 
 
 def words(values: pd.Series) -> pd.Series:
-    """Each value as trimmed text, with 3.0 as 3 and a missing one as ''."""
+    """Write each value as trimmed text, with 3.0 as 3 and a missing one as ''."""
     codes, distinct = pd.factorize(values)
     texts = [
         str(int(value))
@@ -61,12 +61,6 @@ def words(values: pd.Series) -> pd.Series:
         for value in distinct
     ]
     return pd.Series(np.array([*texts, ""], object)[codes], values.index)
-
-
-def keyword(text: str) -> str:
-    """A word without its letter case, full-width forms, invisible marks or closing full stop."""
-    text = re.sub("[\u00ad\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFKC", text))
-    return text.casefold().strip().rstrip(".。 ")
 
 
 def _keywords(values: pd.Series) -> pd.Series:
@@ -79,7 +73,7 @@ def blank(values: pd.Series) -> np.ndarray:
 
 
 def numbers(values: pd.Series) -> np.ndarray:
-    """Floats, with NaN for what is no number. Takes decimal commas, grouped digits and 34°30'N."""
+    """Read floats, also with decimal commas, grouped digits or as 34°30'N; NaN for the rest."""
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan)
     plain = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
@@ -119,7 +113,7 @@ def _number(text: str, commas_group: bool) -> float:
 
 
 def coordinates(values: pd.Series) -> np.ndarray:
-    """Like `numbers`, and also takes degrees, minutes and seconds with any marks or spaces."""
+    """Read `numbers`, and also degrees, minutes and seconds with any marks or spaces."""
     # A million plain numbers must not each be tried as an angle.
     typed = values.astype(str).fillna("")
     marked = ~typed.str.fullmatch(r"\s*-?\d*[.,]?\d*\s*").to_numpy(bool)
@@ -139,7 +133,7 @@ def coordinates(values: pd.Series) -> np.ndarray:
 
 
 def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
-    """Floats, with NaN only for blanks and infinities."""
+    """Read floats, with NaN for blanks and infinities, and refuse anything else."""
     parsed = numbers(values)
     wrong = values[np.isnan(parsed)]
     wrong = wrong[~blank(wrong)]
@@ -162,8 +156,16 @@ def strict_numbers(values: pd.Series, file: str) -> np.ndarray:
     return np.where(np.isinf(parsed), np.nan, parsed)
 
 
+def periods(values: pd.Series, form: str | None, file: str) -> pd.DataFrame:
+    """Read the `first` and `last` day of each value, with NaT for what is no possible date."""
+    codes, distinct = pd.factorize(words(values))
+    found = read_periods(list(distinct), form, f"The field '{values.name}' of {file}")
+    days = np.array([period or (None, None) for period in found], "datetime64[s]").reshape(-1, 2)
+    return pd.DataFrame(days[codes], values.index, ["first", "last"])
+
+
 def among(values: pd.Series, wanted: Sequence[Any]) -> np.ndarray:
-    """Which values are one of those wanted, as a `keyword` or as a number."""
+    """Mark the values that are one of those wanted, as a `keyword` or as a number."""
     listed = pd.Series(list(wanted), dtype=object)
     texts = [keyword(text) for value in wanted for text in words(pd.Series([value]))]
     # YAML reads yes and no as truth values.
@@ -176,7 +178,7 @@ def among(values: pd.Series, wanted: Sequence[Any]) -> np.ndarray:
 
 
 def matches(values: pd.Series, rule: Sequence[Any] | Mapping[str, Any], file: str) -> np.ndarray:
-    """Which values are in a list, or within `min` and `max`."""
+    """Mark the values that are in a list, or within `min` and `max`."""
     if not isinstance(rule, Mapping):
         return among(values, rule)
     parsed = strict_numbers(values, file)

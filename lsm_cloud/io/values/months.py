@@ -1,7 +1,5 @@
 """Translate the words of a date, so that dateutil can read it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -16,9 +16,11 @@ from lsm_cloud.geo import crs as systems
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.io import contents, files
 from lsm_cloud.io.copies import on_disk
+from lsm_cloud.io.rasters.raster_file import open_raster
 from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.io.vectors import tables
+from lsm_cloud.io.vectors.masks import patches
 from lsm_cloud.io.vectors.shapes import outlined
 from lsm_cloud.spread import Spread
 
@@ -67,11 +69,11 @@ class Features:
         return bool(2 * lines.outlined().counts[2] > len(lines.shapes))
 
     def outlined(self) -> Features:
-        """With a polygon in place of each closed line."""
+        """Put a polygon in place of each closed line."""
         return replace(self, shapes=outlined(self.shapes))
 
     def polygons(self, mend: str) -> Features:
-        """Only the polygons and closed lines, of which there must be some."""
+        """Keep the polygons and closed lines, of which there must be some."""
         features = self.outlined()
         areas = features.dimensions == 2
         if not areas.any():
@@ -79,14 +81,14 @@ class Features:
         return replace(features.take(areas), not_polygons=self.not_polygons + int((~areas).sum()))
 
     def omissions(self) -> list[str]:
-        """The notes on features that have no position, or that `polygons` has left out."""
+        """Write the notes on features that have no position, or that `polygons` has left out."""
         return omissions(self.shown, int(shapely.is_missing(self.shapes).sum()), self.not_polygons)
 
     def swapped(self) -> Features:
         return replace(self, shapes=shapely.transform(self.shapes, lambda xy: xy[:, ::-1]))
 
     def on(self, grid: Grid) -> Features:
-        """In the grid's system. A shape that lies too far away to be projected becomes empty."""
+        """Move into the grid's system. A shape too far away to be projected becomes empty."""
         shapes = self.shapes.copy()
         if systems.period(self.crs) == 360:
             if self.east_or_west and 0 <= systems.box(grid, grid.extent)[0] % 360 < 180:
@@ -112,7 +114,7 @@ class Features:
 
 
 def omissions(shown: str, unplaced: int, not_polygons: int = 0) -> list[str]:
-    """A note for each count of features that a file has lost."""
+    """Write a note for each count of features that a file has lost."""
     counts = {"a position": unplaced, "a polygon or a closed line": not_polygons}
     return [
         f"Features of {files.name(shown)} left out for want of {wanted}: {count:,}."
@@ -122,7 +124,7 @@ def omissions(shown: str, unplaced: int, not_polygons: int = 0) -> list[str]:
 
 
 def _unplaced(shapes: np.ndarray) -> np.ndarray:
-    """Which shapes have a vertex that is on no map."""
+    """Find the shapes that have a vertex on no map."""
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     return np.unique(owners[~(np.abs(points) < 1e9).all(axis=1)])
 
@@ -152,7 +154,7 @@ def _repaired(shapes: np.ndarray) -> np.ndarray:
 
 
 def read_features(path: str, wanted: Sequence[str] = (), **options: Any) -> Features:
-    """All that `read_batches` gives, as one."""
+    """Read all that `read_batches` gives, as one."""
     return joined(read_batches(path, wanted, **options))
 
 
@@ -231,9 +233,6 @@ def _read(
         shown = files.unsigned(file).removesuffix(files.INSIDE)
         kind = contents.SHAPES if file.endswith(files.INSIDE) else contents.kind(file)
         if kind == contents.RASTER:
-            from lsm_cloud.io.rasters.raster_file import open_raster
-            from lsm_cloud.io.vectors.masks import patches
-
             raster = open_raster(file, crs, int(own) if own and own.isdigit() else own)
             shapes, values = patches(raster, spread)
             yield shapes, pd.DataFrame({"value": values}), raster.crs
@@ -270,7 +269,7 @@ def swapped_error(shown: str, evidence: str) -> InputError:
 
 
 def _filtered(features: Features, where: Mapping[str, Any]) -> tuple[Features, str | None]:
-    """Those that pass, and if none does, a message that says why."""
+    """Keep the features that pass `where`, and say why if none does."""
     kept, refusal = np.ones(len(features.shapes), bool), None
     for name, rule in where.items():
         values = features.table[name]

@@ -1,7 +1,5 @@
 """Shapes and their fields from a GIS file: a shapefile, GeoPackage, GeoJSON, KML, GeoParquet..."""
 
-from __future__ import annotations
-
 import json
 import mmap
 import re
@@ -9,8 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import geopandas
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -35,9 +35,6 @@ _LETTERING = "AcDbM?Text|AcDbAttribute|AcDbDimension|AcDbM?Leader"
 
 
 def read_parquet(path: str, shown: str, pick: Pick) -> Read:
-    import geopandas
-    import pyarrow.parquet
-
     try:
         table = geopandas.read_parquet(path)
         shapes, crs = without_curves(table.geometry.to_numpy().copy()), table.crs
@@ -53,7 +50,7 @@ def read_parquet(path: str, shown: str, pick: Pick) -> Read:
 
 
 def _layers(path: str) -> dict[str, tuple[str, str]]:
-    """The dataset and GDAL's name of each layer that has shapes, by the name that a user gives."""
+    """List the dataset and GDAL's name of each layer with shapes, by the user's name for it."""
     found = [
         (dataset, name)
         for dataset in shape_files(path)
@@ -93,7 +90,7 @@ def _choose(layers: dict[str, tuple[str, str]], shown: str, layer: str | None, c
 
 
 def _require_whole_shapefile(path: str, shown: str) -> None:
-    """GDAL reads a cut shapefile as one whose later features have no shape."""
+    """Refuse a cut shapefile, which GDAL would read as one whose later features have no shape."""
     main = Path(path)
     parts = {files.suffix(part): Path(part) for part in Finder().find(path).stamps}
     for ending in (".shx", ".dbf"):
@@ -170,7 +167,7 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
 
 
 def _days_as_text(dataset: str, layer: str, field: str, encoding: str | None) -> np.ndarray:
-    """A field of dates as text, since pyogrio stops at a day that the calendar lacks."""
+    """Read a field of dates as text, since pyogrio stops at a day that the calendar lacks."""
     field, layer = (re.sub(r'(["\\])', r"\\\1", name) for name in (field, layer))
     sql = f'SELECT CAST("{field}" AS character(10)) FROM "{layer}"'
     read = pyogrio.raw.read(
@@ -182,7 +179,7 @@ def _days_as_text(dataset: str, layer: str, field: str, encoding: str | None) ->
 def read_vector(
     path: str, shown: str, layer: str | None, encoding: str | None, crs: Any, pick: Pick
 ) -> Iterator[Read]:
-    """The shapes, picked fields and CRS of each layer asked for, a large one in batches."""
+    """Read the shapes, picked fields and CRS of each layer asked for, a large one in batches."""
     for dataset in shape_files(path):
         if files.suffix(dataset) == ".shp":
             _require_whole_shapefile(dataset, shown)

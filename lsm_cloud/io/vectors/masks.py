@@ -1,7 +1,5 @@
 """The patches of a raster mask, as polygons."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -34,7 +32,7 @@ def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
 
 
 def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch of cells that share a positive value and touch, even at a corner; its value."""
+    """Trace each patch of cells that share a positive value and touch, even at a corner."""
     blocks = [
         Window(row, col, BLOCK, BLOCK).clip(file.extent)
         for row in range(0, file.height, BLOCK)

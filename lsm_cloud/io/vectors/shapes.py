@@ -1,7 +1,5 @@
 """Shapes as they were drawn: curves as short straight edges, and closed lines as outlines."""
 
-from __future__ import annotations
-
 import csv
 import re
 import tempfile
@@ -25,7 +23,7 @@ _SAME_AS |= dict.fromkeys(("TIN", "POLYHEDRALSURFACE"), "MULTIPOLYGON")
 
 
 def from_text(texts: Iterable[str]) -> np.ndarray:
-    """The shape of each WKT, hexadecimal WKB or GeoJSON text, or None if it is none of these."""
+    """Read each text as WKT, hexadecimal WKB or GeoJSON, with None if it is none of these."""
     plain = (_OPENING.sub(lambda x: _SAME_AS.get(x[1].upper(), x[1]), text) for text in texts)
     # Shapely has no curves. GDAL has, and takes texts only as a file.
     with tempfile.TemporaryDirectory() as folder:
@@ -37,7 +35,7 @@ def from_text(texts: Iterable[str]) -> np.ndarray:
 
 
 def from_wkb(read: np.ndarray) -> np.ndarray:
-    """The shapes that pyogrio has read, with None for one that cannot be mended."""
+    """Decode the shapes that pyogrio has read, with None for one that cannot be mended."""
     with np.errstate(invalid="ignore"):
         return without_curves(shapely.from_wkb(read, on_invalid="fix"))
 
@@ -51,7 +49,7 @@ def without_curves(shapes: np.ndarray) -> np.ndarray:
 
 
 def _members(collection: str) -> Iterator[str]:
-    """The WKT of each shape in a collection."""
+    """Split a collection into the WKT of each of its shapes."""
     depth, start = 0, collection.index("(") + 1
     for mark in re.finditer(r"[()]|,(?= ?[A-Z])", collection):
         depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
@@ -61,7 +59,7 @@ def _members(collection: str) -> Iterator[str]:
 
 
 def outlined(shapes: np.ndarray) -> np.ndarray:
-    """The shapes, with the area inside it in place of each closed line.
+    """Replace each closed line by the area inside it.
 
     The lines of one feature may close only together, and one inside another is a hole.
     """

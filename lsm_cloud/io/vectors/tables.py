@@ -1,7 +1,5 @@
 """Points or shapes from a CSV file or a spreadsheet."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -16,14 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
+from python_calamine import CalamineError, CalamineWorkbook
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.crs import DEGREES, NO_CRS_EITHER, parse
 from lsm_cloud.io import files
 from lsm_cloud.io.values import fields
+from lsm_cloud.io.values.keywords import keyword
 from lsm_cloud.io.vectors.shapes import from_text
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # The header is the first row, among so many, that names both coordinates.
 HEADER_ROWS = 50
@@ -112,8 +111,6 @@ def not_text(shown: str, encoding: str | None, cause: object) -> InputError:
 
 
 def _sheet_rows(path: str, shown: str, layer: str | None, x: str | None, y: str | None) -> Any:
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
@@ -140,7 +137,7 @@ def _sheet_rows(path: str, shown: str, layer: str | None, x: str | None, y: str 
 
 
 def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> pd.DataFrame:
-    """The rows under the header by line number, less blanks, its repeats, units and totals."""
+    """Index the rows under the header by line, less blanks, its repeats, units and totals."""
     heads = [index for index, row in enumerate(rows[:HEADER_ROWS]) if _is_header(row, x, y)]
     # A title such as "Landslides, x, y in metres" is followed at once by the true header.
     start = next(index for index in heads if index + 1 not in heads)
@@ -150,7 +147,7 @@ def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> p
         for line, row in enumerate(rows[start + 1 :], start + 2)
         if row != rows[start] and any(str(cell).strip() for cell in row)
     }
-    if all(_UNIT.fullmatch(fields.keyword(str(cell))) for cell in body.get(start + 2, ())):
+    if all(_UNIT.fullmatch(keyword(str(cell))) for cell in body.get(start + 2, ())):
         body.pop(start + 2, None)
     last = max(body, default=0)
     if last and _TOTAL.fullmatch(fields.fold(next(c for c in body[last] if str(c).strip()))):
@@ -212,7 +209,7 @@ def _settle_the_letter_o(longitudes: np.ndarray, typed: pd.Series) -> tuple[np.n
 
 
 def _mark_their_middles(points: np.ndarray, shapes: np.ndarray) -> bool:
-    """Whether a table's points only stand for its lines and polygons, in the same system."""
+    """Tell whether a table's points only stand for its lines and polygons, in the same system."""
     drawn = shapely.get_dimensions(shapes) > 0
     near = shapely.dwithin(points[drawn], shapes[drawn], shapely.length(shapes[drawn]))
     return bool(2 * near.sum() > drawn.sum())
