@@ -36,7 +36,10 @@ _WKT = re.compile("(the|e?wk[tb])?geom(etry)?(e?wk[tb])?|e?wk[tb]|shapewkt|geojs
 _TOTAL = re.compile("(grand|sub)?totals?|totale|sum|summe|suma|gesamt|toplam|合计|总计")
 _UNIT = re.compile(r"\W*(m|m2|km2?|ha|ft|deg(rees)?|dd|[cm]m/(y|yr|year|a))?\W*|[(\[].*[)\]]")
 # The columns that may follow one of whole degrees, in this order.
-_ANGLE_PARTS = (r".*min(ut[eo]s?)?\d*", r".*se[cg]([ou]ndo?s?)?\d*", r".*(hem\w*|ns|ew|dir|ref)\d*")
+_ANGLE_PARTS = [
+    re.compile(rf"(lon|lat)?(g|g?itude?)?({part})(lon|lat)?g?\d*")
+    for part in ("min(ut[eo]s?)?", "se[cg]([ou]ndo?s?)?", "hem(isphere)?|ns|ew|dir|ref")
+]
 _LIMIT_IN_USE = threading.Lock()
 
 
@@ -167,11 +170,12 @@ def _typed(table: pd.DataFrame, index: int) -> pd.Series:
     own, parts = table.iloc[:, index], []
     for pattern in _ANGLE_PARTS:
         following = index + 1 + len(parts)
-        if _named(table.columns[following : following + 1], re.compile(pattern)):
+        if _named(table.columns[following : following + 1], pattern):
             parts.append(fields.words(table.iloc[:, following]))
         elif not parts:
             return own
-    if (fields.numbers(own) % 1 > 0).any():
+    whole = fields.numbers(own)
+    if ((whole % 1 > 0) | (np.abs(whole) > 360)).any():
         return own
     return (fields.words(own) + "°").str.cat(parts, " ").mask(fields.blank(own)).rename(own.name)
 

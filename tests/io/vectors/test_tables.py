@@ -230,3 +230,8 @@ def test_o_is_east_or_west_as_the_column_or_else_the_study_shows(tmp_path, zone,
     grid = Grid(f"EPSG:{zone}", 100, 500_000, 5_000_000, Window(0, 0, 10, 10), 512)
     placed = read_features(str(tmp_path / "a.csv")).on(grid).to("EPSG:4326")
     np.testing.assert_allclose(shapely.get_x(placed.shapes), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["admin1", "elev_min", "minutes"])
+def test_a_column_after_whole_metres_is_no_part_of_them(tmp_path, name):
+    assert points(tmp_path, f"x,y,{name}\n500305,4999595,7\n") == [[500305, 4999595]]
