@@ -27,7 +27,7 @@ from sklearn.utils.validation import (
 from lsm_cloud.classing.columns import Columns, places
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.models.threads import one_thread
+from lsm_cloud.threads import one_thread
 
 # Rows predicted at once: few enough to stay in the processor's cache.
 BLOCK_ROWS = 8192

@@ -19,7 +19,7 @@ from lsm_cloud.models.classed import counts, factor_names, nominal_classes, slot
 from lsm_cloud.models.curves import Curves
 from lsm_cloud.models.encoding import Encoding
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.models.threads import one_thread
+from lsm_cloud.threads import one_thread
 
 
 class Streaming(Classifier):
