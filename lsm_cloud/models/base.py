@@ -55,6 +55,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.circular_features = circular_features
         self.random_state = random_state
 
+    @property
+    def tunes(self) -> bool:
+        """Whether a fit searches for parameters, in trials that a run hands to its workers."""
+        return False
+
     def _fit(self, sites: Sites) -> None:
         """Learn from complete rows of both classes."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from lsm_cloud.models.bivariate import Bivariate, Weights, measure
-from lsm_cloud.models.search import Genes, at_most, auc, evolve, inner_folds, side_by_side
+from lsm_cloud.models.search import Genes, Tuned, at_most, auc, evolve, inner_folds, side_by_side
 from lsm_cloud.models.sites import Sites
 
 Fold = tuple[Sites, Sites]
@@ -31,7 +31,7 @@ FOREST: Space = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Genetic(Bivariate):
+class _Genetic(Tuned, Bivariate):
     """A genetic algorithm tries `population` settings in each of `generations`.
 
     It scores them by their AUC on `cv` inner folds of at most `search_rows` rows, with the
@@ -58,10 +58,9 @@ class _Genetic(Bivariate):
         train, test = (replace(part, values=weights.table(part.values)) for part in fold)
         return train, test
 
-    def _search(
+    def _evolve(
         self, space: Space, fit: Callable[..., Any], sites: Sites, folds: slice = slice(None)
-    ) -> None:
-        """Set `best_params_`, `best_score_` and `cv_results_`."""
+    ) -> dict[str, Any]:
         sample = at_most(sites, self.search_rows, self.random_state)
         inner = [self._valued(fold) for fold in inner_folds(sample, self.cv)[folds]]
         score = partial(_held_out_auc, partial(fit, seed=self.random_state), inner)
@@ -77,9 +76,7 @@ class _Genetic(Bivariate):
             self.generations,
             self.random_state,
         )
-        best = max(tried, key=tried.__getitem__)
-        self.best_params_, self.best_score_ = settings(best), tried[best]
-        self.cv_results_ = {
+        return {
             "params": [settings(genes) for genes in tried],
             "mean_test_score": np.array(list(tried.values())),
         }
@@ -113,8 +110,10 @@ def _forest(sites: Sites, seed: int | None, **settings: Any) -> RandomForestClas
 class GaLogistic(_Genetic):
     """Logistic regression on scaled information values, with an evolved penalty (GLR)."""
 
-    def _fit(self, sites: Sites) -> None:
-        self._search(LOGISTIC, _logistic, sites)
+    def _search(self, sites: Sites) -> dict[str, Any]:
+        return self._evolve(LOGISTIC, _logistic, sites)
+
+    def _refit(self, sites: Sites) -> None:
         weights = self._weights(sites)
         valued = replace(sites, values=weights.table(sites.values))
         model = _logistic(valued, seed=self.random_state, **self.best_params_)
@@ -130,8 +129,10 @@ class GaForestIv(_Genetic):
     slow to grow, it holds out only the first of the `cv` folds. The forest itself maps nothing.
     """
 
-    def _fit(self, sites: Sites) -> None:
-        self._search(FOREST, _forest, sites, slice(1))
+    def _search(self, sites: Sites) -> dict[str, Any]:
+        return self._evolve(FOREST, _forest, sites, slice(1))
+
+    def _refit(self, sites: Sites) -> None:
         train, test = self._valued(inner_folds(sites, self.cv)[0])
         trees = _forest(train, self.random_state, **self.best_params_).estimators_
         votes = np.array([tree.predict_proba(test.values)[:, 1] for tree in trees])

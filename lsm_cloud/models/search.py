@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -13,26 +14,65 @@ from sklearn.metrics import roc_auc_score
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.sites import Sites
-from lsm_cloud.spread import Spread
+from lsm_cloud.models.base import Classifier
 from lsm_cloud.threads import one_thread
 
 Genes = tuple[int, ...]
 
-# How candidates are scored: one after another, unless a run lends its cluster.
-mapper: ContextVar[Spread] = ContextVar("mapper", default=map)
+# Like `map`: how trials are run. They run one after another, unless a run lends its cluster.
+_map: ContextVar[Callable[..., Iterable[Any]]] = ContextVar("map", default=map)
 
 # PyGAD logs every error before it raises it.
 _SILENT = logging.Logger(__name__, logging.CRITICAL)
 
 
-def side_by_side(score: Callable[[Any], float], candidates: Sequence[Any]) -> list[float]:
-    """The score of each candidate. `score` may be sent to other machines."""
-    return list(mapper.get()(partial(_on_one_thread, score), candidates))
+@contextmanager
+def trials_on(mapper: Callable[..., Iterable[Any]]) -> Iterator[None]:
+    """Have this thread's searches run their trials through a function like `map`."""
+    token = _map.set(mapper)
+    try:
+        yield
+    finally:
+        _map.reset(token)
 
 
-def _on_one_thread(score: Callable[[Any], float], candidate: Any) -> float:
+def side_by_side(trial: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Give the result of a trial for each item. Both may be sent to other machines."""
+    return list(_map.get()(partial(_on_one_thread, trial), items))
+
+
+def _on_one_thread(trial: Callable[[Any], Any], item: Any) -> Any:
     with one_thread():
-        return score(candidate)
+        return trial(item)
+
+
+class Tuned(Classifier):
+    """A model that searches for its parameters, and is then fitted with the best."""
+
+    @property
+    def tunes(self) -> bool:
+        return True
+
+    def _search(self, sites: Sites) -> dict[str, Any]:
+        """Give the `params` that were tried `side_by_side`, and the `mean_test_score` of each."""
+        raise NotImplementedError
+
+    def _refit(self, sites: Sites) -> None:
+        """Learn from the sites with `best_params_`."""
+        raise NotImplementedError
+
+    def _fit(self, sites: Sites) -> None:
+        self.best_params_: dict[str, Any] = {}
+        if self.tunes:
+            self.cv_results_ = tried = self._search(sites)
+            best = np.argmax(scores := tried["mean_test_score"])
+            self.best_params_, self.best_score_ = tried["params"][best], float(scores[best])
+        # The last fit is the largest, so it too runs where the trials do.
+        vars(self).update(side_by_side(self._refitted, [sites])[0])
+
+    def _refitted(self, sites: Sites) -> dict[str, Any]:
+        self._refit(sites)
+        return vars(self)
 
 
 def at_most(sites: Sites, rows: int | None, seed: int | None) -> Sites:
@@ -60,7 +100,7 @@ def at_most(sites: Sites, rows: int | None, seed: int | None) -> Sites:
 def inner_folds(sites: Sites, count: int) -> list[tuple[Sites, Sites]]:
     """Training and test sites that each hold both classes, with spatial blocks kept whole.
 
-    Where too few sites allow no such fold, a candidate is scored on what it learnt from.
+    Where too few sites allow no such fold, a trial is scored on what it learnt from.
     """
     if count < 2:
         raise InputError(f"cv is {count}. Give 2 or more folds.")

@@ -24,7 +24,7 @@ class Draw(IntEnum):
     TRAINING = 2
     TEST = 3
     RANDOM_FOLDS = 4
-    GROUND = 5
+    BACKGROUND = 5
 
 
 @kernel(inline="always")
@@ -36,47 +36,47 @@ def _mix(z: np.uint64) -> np.uint64:
 
 
 @kernel
-def _ticket(row: int, col: int, salt: np.uint64) -> float:
+def _hash(row: int, col: int, salt: np.uint64) -> float:
     bits = _mix(_mix(salt + np.uint64(row)) ^ np.uint64(col))
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
-def _tickets(rows: np.ndarray, cols: np.ndarray, salt: np.uint64, out: np.ndarray) -> None:
+def _hash_all(rows: np.ndarray, cols: np.ndarray, salt: np.uint64, out: np.ndarray) -> None:
     for i in range(out.size):
-        out[i] = _ticket(rows[i], cols[i], salt)
+        out[i] = _hash(rows[i], cols[i], salt)
 
 
 @kernel
 def _keep_below(chosen: np.ndarray, row: int, col: int, salt: np.uint64, share: float) -> None:
     for i in range(chosen.shape[0]):
         for j in range(chosen.shape[1]):
-            chosen[i, j] &= _ticket(row + i, col + j, salt) < share
+            chosen[i, j] &= _hash(row + i, col + j, salt) < share
 
 
 def _salt(seed: int, draw: Draw) -> np.uint64:
     return np.random.SeedSequence([seed, draw]).generate_state(1, np.uint64)[0]
 
 
-def tickets(rows: np.ndarray, cols: np.ndarray, seed: int, draw: Draw) -> np.ndarray:
-    """A number for each cell, uniform on 0 to 1. The lowest n are a uniform sample of n."""
+def cell_hashes(rows: np.ndarray, cols: np.ndarray, seed: int, draw: Draw) -> np.ndarray:
+    """Hash each cell to a number, uniform on 0 to 1. The lowest n are a uniform sample."""
     out = np.empty(len(rows))
-    _tickets(np.array(rows, np.int64), np.array(cols, np.int64), _salt(seed, draw), out)
+    _hash_all(np.array(rows, np.int64), np.array(cols, np.int64), _salt(seed, draw), out)
     return out
 
 
 def draw_cells(
     eligible: np.ndarray, row: int, col: int, share: float, seed: int, draw: Draw
 ) -> np.ndarray:
-    """Flat indices of the eligible cells with a ticket below `share`, in an array at row, col."""
+    """Flat indices of the eligible cells with a hash below `share`, in an array at row, col."""
     chosen = eligible.copy()
     _keep_below(chosen, row, col, _salt(seed, draw), float(share))
     return np.flatnonzero(chosen)
 
 
-def lowest_per_group(groups: np.ndarray, ticket: np.ndarray, count: int) -> np.ndarray:
-    """Indices of the `count` lowest tickets of each group."""
-    order = np.lexsort((ticket, groups))
+def lowest_per_group(groups: np.ndarray, hashes: np.ndarray, count: int) -> np.ndarray:
+    """Indices of the `count` lowest hashes of each group."""
+    order = np.lexsort((hashes, groups))
     ordered = groups[order]
     return order[np.arange(order.size) - np.searchsorted(ordered, ordered) < count]
 
@@ -92,3 +92,6 @@ def mark_landslides(state: np.ndarray, rows: np.ndarray, cols: np.ndarray, radiu
             for j in range(max(cols[k] - span, 0), min(cols[k] + span + 1, width)):
                 if state[i, j] == Cell.STABLE:
                     state[i, j] = Cell.BESIDE
+
+
+tickets = cell_hashes  # OLD

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from lsm_cloud.kernel import kernel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PROTOTYPES = 100
 MOST_FACTORS = 12

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 from lsm_cloud.validation.scores import HeldOut
 
@@ -36,8 +37,6 @@ def calibrate(held: HeldOut, cells: np.ndarray) -> Calibration:
     The line is fitted with the classes balanced, where it is best determined, and then moved by
     the log odds of landslide ground (King and Zeng 2001).
     """
-    from sklearn.linear_model import LogisticRegression
-
     total = np.bincount(held.label, cells)
     weight = cells / total[held.label] * held.weight[held.label == 1].sum()
     line = LogisticRegression().fit(

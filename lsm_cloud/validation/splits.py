@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid
-from lsm_cloud.sampling.draws import Draw, tickets
+from lsm_cloud.sampling.draws import Draw, cell_hashes
 from lsm_cloud.validation.folds import Folds, beyond_buffer, spatial_folds
 from lsm_cloud.validation.scores import HeldOut
 
@@ -50,9 +51,9 @@ def with_folds(
 
 
 def _turns(table: pd.DataFrame, seed: int) -> Any:
-    """Each row's ticket, grouped so that a split by rank keeps the classes in proportion."""
-    ticket = pd.Series(tickets(table["row"], table["col"], seed, Draw.RANDOM_FOLDS), table.index)
-    return ticket.groupby([table["label"], table["test"]])
+    """Each row's hash, grouped so that a split by rank keeps the classes in proportion."""
+    hashes = cell_hashes(table["row"], table["col"], seed, Draw.RANDOM_FOLDS)
+    return pd.Series(hashes, table.index).groupby([table["label"], table["test"]])
 
 
 def _testable(table: pd.DataFrame, group: np.ndarray, least: int) -> np.ndarray:
@@ -70,8 +71,6 @@ def share_folds(table: pd.DataFrame, test_share: float, seed: int) -> np.ndarray
 
 def kmeans_folds(table: pd.DataFrame, count: int, seed: int) -> np.ndarray:
     """Folds of ground nearest to the k-means centres of the inventory's sites (Brenning 2012)."""
-    from sklearn.cluster import KMeans
-
     anchors = _anchors(table)
     sites = np.unique(anchors[table["site"] >= 0], axis=0)
     for attempt in np.random.SeedSequence(seed).generate_state(20):

@@ -1,54 +1,28 @@
-"""The table of sampled cells that models learn from and are scored on, with its folds."""
+"""Draw the samples, and split them into folds."""
 
-from __future__ import annotations
+import datetime as dt
+from collections.abc import Iterable, Mapping
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import pandas as pd
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import clear_receipts
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import later
+from lsm_cloud.engine.step import Step
+from lsm_cloud.geo.grid import Grid
 from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.sampling.settings import Sampling
-from lsm_cloud.sampling.steps.survey import survey
+from lsm_cloud.sampling.steps.cells import DrawnCells
+from lsm_cloud.sampling.steps.survey import Survey
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import of_kind
+from lsm_cloud.validation import splits
+from lsm_cloud.validation.samples import Folding, Samples
 from lsm_cloud.validation.settings import Validation
 
-if TYPE_CHECKING:
-    from lsm_cloud.inputs.steps.inventory import Inventory
-
-REVISION = 1
-
-
-@dataclass(frozen=True)
-class Samples:
-    """The table `samples`, sorted by cell.
-
-    Beside a column a factor it has `row`, `col`, `x`, `y`; `site` (-1 for drawn ground); `label`;
-    `weight` (1 in all for each landslide); `cells` (the cells that a test row stands for);
-    `train` and `test` (what a row is for); `date`; `block`, `fold` and `random_fold`. The table
-    `ground` beside it is a uniform draw from all of the study area.
-    """
-
-    artefact: Artefact
-    key: str
-    """A digest of the table's content, so that an equal table ends the recomputation."""
-    buffer: float
-    """Metres around a fold's test rows within which nothing is learnt."""
-    folds: int
-    landslides: int
-    categorical: tuple[str, ...]
-    circular: tuple[str, ...]
-    survey: Raster
-    classes: Mapping[str, Mapping[str, str]]
-    """Each categorical factor's names, by code."""
-    factors: Mapping[str, Raster]
-    inventory: Inventory
+INCOMPLETE = "a factor has no value there"
 
 
 def sample(
-    job: Job,
     ground: Ground,
     inventory: Inventory,
     factors: Mapping[str, Raster],
@@ -56,64 +30,83 @@ def sample(
     validation: Validation,
     seed: int,
 ) -> Samples:
-    surveyed = survey(job, ground, inventory, sampling.buffer)
+    """Promise the samples of an inventory, with the values of these factors."""
+    survey = Survey(ground, inventory, sampling.buffer).result
+    columns = later(lambda named: list(named.items()))(factors)
+    cells = DrawnCells(columns, survey, ground, inventory, sampling, seed).result
+    blocks = validation.folds, validation.block, validation.buffer
+    table = SampleTable(cells, ground.grid, *blocks, seed).result
+    facts = table.facts
+    found = table, facts["digest"], facts["buffer"], validation.folds, facts["landslides"]
+    samples = later(Samples)(*found, survey, factors, inventory)
+    return later(lambda kept, _: kept)(samples, _dropped(inventory, facts["incomplete"]))
 
-    def draw(artefact: Artefact) -> dict[str, Any]:
-        from lsm_cloud.sampling.steps.cells import draw_table
 
-        table, everywhere, facts = draw_table(
-            job, artefact, ground.area, surveyed, inventory, factors, sampling, seed
-        )
-        artefact.write_table("cells", table)
-        artefact.write_table("ground", everywhere)
-        return facts
+@later
+def _dropped(inventory: Inventory, count: int) -> Artefact | None:
+    return DroppedSites(inventory.artefact, count).result if count else None
 
-    def split(artefact: Artefact) -> dict[str, Any]:
-        from lsm_cloud.validation.splits import with_folds
 
-        table, folds = with_folds(
-            drawn.read_table("cells"),
-            ground.grid,
-            validation.folds,
-            seed,
-            validation.block,
-            validation.buffer,
+class SampleTable(Step[Artefact]):
+    """The drawn cells, each with its block and its folds."""
+
+    TABLES = ("samples",)
+
+    cells: Artefact
+    grid: Grid
+    folds: int
+    block: float | None
+    buffer: float | None
+    seed: int
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        cells = self.cells.read_table("cells")
+        table, folds = splits.with_folds(
+            cells, self.grid, self.folds, self.seed, self.block, self.buffer
         )
         digest = artefact.write_table("samples", table)
-        digest += artefact.write_table("ground", drawn.read_table("ground"))
-        return {**drawn.facts, "digest": digest, "block": folds.side, "buffer": folds.buffer}
-
-    drawn = job.artefact("cells", REVISION, surveyed, list(factors.items()), sampling, seed)
-    if not drawn.done:
-        clear_receipts(job.store, drawn.ensure(draw))
-    blocks = validation.folds, validation.block, validation.buffer
-    artefact = job.artefact("samples", REVISION, drawn, blocks, seed).ensure(split)
-    facts = artefact.facts
-    job.tables["samples"] = artefact
-    job.notes.extend(facts["notes"])
-    if facts["incomplete"]:
-        _count_dropped(job, inventory.artefact, "a factor has no value there", facts["incomplete"])
-    return Samples(
-        artefact,
-        facts["digest"],
-        facts["buffer"],
-        validation.folds,
-        facts["landslides"],
-        tuple(of_kind(factors, "categorical")),
-        tuple(of_kind(factors, "circular")),
-        surveyed,
-        {name: factors[name].attrs["classes"] for name in of_kind(factors, "categorical")},
-        factors,
-        inventory,
-    )
+        digest += artefact.write_table("ground", self.cells.read_table("ground"))
+        return {**self.cells.facts, "digest": digest, "block": folds.side, "buffer": folds.buffer}
 
 
-def _count_dropped(job: Job, earlier: Artefact, reason: str, count: int) -> None:
-    def add(artefact: Artefact) -> None:
-        import pandas as pd
+class DroppedSites(Step[Artefact]):
+    """The inventory's table of dropped sites, with a `count` of those that lack a factor."""
 
-        rows = earlier.read_table("dropped").to_dict("records")
-        artefact.write_table("dropped", pd.DataFrame([*rows, {"reason": reason, "count": count}]))
+    TABLES = ("dropped",)
 
-    job.tables["dropped"] = job.artefact("dropped", earlier, reason, count).ensure(add)
-    job.notes.append(f"{count:,} of the inventory's sites were dropped: {reason}.")
+    inventory: Artefact
+    count: int
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        rows = self.inventory.read_table("dropped").to_dict("records")
+        rows.append({"reason": INCOMPLETE, "count": self.count})
+        artefact.write_table("dropped", pd.DataFrame(rows))
+
+    def notes(self, artefact: Artefact) -> Iterable[str]:
+        return [f"{self.count:,} of the inventory's sites were dropped: {INCOMPLETE}."]
+
+
+class FurtherSplit(Step[Folding]):
+    """The folds of one of `validation.splits`. Only the split by date has a `date`, in ISO form."""
+
+    samples: Samples
+    name: str
+    date: str | None
+    seed: int
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        table, name, seed = self.samples.table(), self.name, self.seed
+        if name == "kmeans":
+            fold = splits.kmeans_folds(table, self.samples.folds, seed)
+        elif name == "regions":
+            fold = splits.region_folds(table)
+        elif self.date:
+            fold = splits.date_folds(table, dt.date.fromisoformat(self.date), seed)
+        else:
+            fold = splits.share_folds(table, int(name.partition("/")[2]) / 100, seed)
+        artefact.write_arrays("folds", {"fold": fold})
+        return {"folds": fold.max() + 1, "random": "/" in name}
+
+    def output(self, artefact: Artefact) -> Folding:
+        spatial = self.name in ("kmeans", "regions")
+        return Folding(artefact, self.samples.buffer if spatial else None)

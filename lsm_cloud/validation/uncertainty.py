@@ -1,6 +1,6 @@
-"""The spread of a cell's score over refits, at a fraction of the cost of mapping each refit.
+"""The standard deviation of a cell's score over refits, without mapping each refit.
 
-Each refit is scored on a sample of the ground. How far its log odds stray from the refits' mean
+Each refit is scored on the background draw. How far its log odds stray from the refits' mean
 is then fitted as a sum of one step function a factor, which all refits evaluate together.
 """
 
@@ -24,7 +24,9 @@ BLOCK = 512
 
 
 @dataclass(frozen=True)
-class Spread:
+class Uncertainty:
+    """Gives the standard deviation of any cell's score."""
+
     edges: np.ndarray
     """(factor, edge), rising."""
     strays: np.ndarray
@@ -35,14 +37,14 @@ class Spread:
     def __call__(self, values: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The standard deviation of the score, for float32 `values` (factor, cell)."""
         out = np.empty(len(score), np.float32)
-        _spread(values, score, self.edges, self.strays, np.float32(self.unexplained), out)
+        _deviation(values, score, self.edges, self.strays, np.float32(self.unexplained), out)
         return out
 
 
-def fit_spread(values: np.ndarray, scores: np.ndarray) -> tuple[Spread, float]:
-    """From a sample (factor, cell) and its scores (refit, cell).
+def fit_uncertainty(values: np.ndarray, scores: np.ndarray) -> tuple[Uncertainty, float]:
+    """Fit the step functions to a sample (factor, cell) and its scores (refit, cell).
 
-    Also returns the correlation with the true spread, on a fifth of the cells kept aside.
+    Also returns the correlation with the true deviation, on a fifth of the cells kept aside.
     """
     scores = scores[:MOST_REFITS].astype(float)
     log_odds = logit(scores.clip(SCORE_LIMIT, 1 - SCORE_LIMIT))
@@ -60,11 +62,11 @@ def fit_spread(values: np.ndarray, scores: np.ndarray) -> tuple[Spread, float]:
     padded[: len(values), :, : len(scores)] = terms.reshape(len(values), STEPS, -1)
     ones, tens, hundreds = (padded[place::TOGETHER] for place in range(TOGETHER))
     sums = hundreds[:, :, None, None] + tens[:, None, :, None] + ones[:, None, None, :]
-    spread = Spread(edges, sums.reshape(len(ones), -1, MOST_REFITS), float(unexplained))
-    found = spread(np.ascontiguousarray(values), scores.mean(axis=0).astype(np.float32))[aside]
+    fitted = Uncertainty(edges, sums.reshape(len(ones), -1, MOST_REFITS), float(unexplained))
+    found = fitted(np.ascontiguousarray(values), scores.mean(axis=0).astype(np.float32))[aside]
     with np.errstate(invalid="ignore", divide="ignore"):
         agreement = np.corrcoef(found, scores.std(axis=0, ddof=1)[aside])[0, 1]
-    return spread, float(np.nan_to_num(agreement))
+    return fitted, float(np.nan_to_num(agreement))
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -77,7 +79,7 @@ def _edges(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _spread(
+def _deviation(
     values: np.ndarray,
     score: np.ndarray,
     edges: np.ndarray,
@@ -104,5 +106,8 @@ def _spread(
                 e, g, h, k = e + t[4], g + t[5], h + t[6], k + t[7]
             variance = a * a + b * b + c * c + d * d + e * e + g * g + h * h + k * k + unexplained
             s = min(max(score[start + i], SCORE_LIMIT), 1 - SCORE_LIMIT)
-            # The logistic curve's gradient turns a spread of log odds into one of scores.
+            # The logistic curve's gradient turns a deviation of log odds into one of scores.
             out[start + i] = min(s * (1 - s) * np.sqrt(variance), 0.5)
+
+
+Spread, fit_spread = Uncertainty, fit_uncertainty  # OLD

@@ -1,33 +1,27 @@
 """The `models` stage: score every model on the same folds, and fit those that are mapped."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-from lsm_cloud.engine.job import Job
+import pandas as pd
+
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
-from lsm_cloud.models.steps.fit_records import publish
-from lsm_cloud.models.steps.fits import (
-    Fit,
-    Folding,
-    Recipe,
-    Split,
-    plan_fit,
-    plan_fits,
-    run_fits,
-    sample_table,
-)
+from lsm_cloud.models.fit import Fit
+from lsm_cloud.models.score_tables import score_tables
+from lsm_cloud.models.spec import ModelSpec
+from lsm_cloud.models.steps.fits import fit_of, fold_fits
 from lsm_cloud.store import Artefact
+from lsm_cloud.validation.samples import Samples, Split
 from lsm_cloud.validation.settings import Validation
-from lsm_cloud.validation.steps import Samples
+from lsm_cloud.validation.steps import FurtherSplit
 
-REVISION = 2
-SCORE_TABLES = ("scores", "splits", "folds", "roc", "differences", "importance")
 # The random split is only a foil, so it stops at the fold that has tested this many landslides.
 RANDOM_TEST_LANDSLIDES = 500
+HEADLINE = ["auc", "auc_low", "auc_high", "random_split_auc", "slope_only_auc"]
 
 
 @dataclass(frozen=True)
@@ -40,82 +34,107 @@ class Chosen:
     scores: Artefact
 
 
+class Scores(Step[Artefact]):
+    """The tables that compare models. Its facts give their `scores`, the best model first."""
+
+    samples: Samples
+    fits: list[tuple[str, str, list[Fit]]]
+    """A model's name, a split's name, and the fits to that split's folds."""
+    baseline: list[Fit]
+    seed: int
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        tables = score_tables(self.samples, self.fits, self.baseline, self.seed)
+        for name, table in tables.items():
+            artefact.write_table(name, table)
+        scores = tables["scores"].set_index("model")[HEADLINE].to_dict("index")
+        return {"scores": scores, "tables": list(tables)}
+
+
+class ModelTables(Step[Artefact]):
+    """The rules, weights and tuning of the mapped models, with a column for the model."""
+
+    fits: list[Fit]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        found: dict[str, dict[str, pd.DataFrame]] = {}
+        for fit in self.fits:
+            for name in fit.artefact.facts["model_tables"]:
+                found.setdefault(name, {})[fit.spec.name] = fit.artefact.read_table(name)
+        for name, tables in found.items():
+            artefact.write_table(name, pd.concat(tables, names=["model"]).reset_index("model"))
+        return {"tables": list(found)}
+
+
+@plan
 def compare(
     job: Job,
     samples: Samples,
-    recipes: Mapping[str, Recipe],
+    specs: Mapping[str, ModelSpec],
     by_fold: Sequence[tuple[str, ...]],
     validation: Validation,
     mapped: str,
     seed: int,
 ) -> list[Chosen]:
-    """The models to map, the best first. `mapped` is a name, `best` or `all`.
+    """Promise the models to map, the best first. `mapped` is a name, `best` or `all`.
 
     `by_fold` gives each fold of blocks the features that were chosen without it.
     """
-    count = samples.folds
-    random_count = min(count, math.ceil(count * RANDOM_TEST_LANDSLIDES / samples.landslides))
-    splits: dict[str, tuple[Split, int]] = {
-        "blocks": ("fold", count),
-        "random": ("random_fold", random_count),
-    }
-    for name in validation.splits:
-        folding = _folding(job, samples, name, validation, seed)
-        splits[name] = folding, folding.artefact.facts["folds"]
 
-    def plan(recipe: Recipe, split: Split, folds: int) -> list[Fit]:
-        if split != "fold":
-            return plan_fits(job, samples, recipe, split, folds)
-        own = [replace(recipe, features=features) for features in by_fold]
-        return [plan_fit(job, samples, own[k], split, k, explain=True) for k in range(folds)]
+    def plain(spec: ModelSpec, split: Split, folds: int) -> list[Fit]:
+        return [fit_of(samples, spec, split, fold, explain=False) for fold in range(folds)]
 
-    fits = {
-        name: {title: plan(recipe, *split) for title, split in splits.items()}
-        for name, recipe in recipes.items()
-    }
-    baseline = plan_fits(job, samples, Recipe("gam", {}, ("slope",), seed), "fold", count)
-
-    def final(name: str) -> Fit:
-        return plan_fit(job, samples, recipes[name], "all", 0, explain=True)
-
-    known = [name for name in recipes if mapped in (name, "all") or len(recipes) == 1]
-    scored = [fit for by_split in fits.values() for folds in by_split.values() for fit in folds]
+    splits = _other_splits(job, samples, validation, seed)
+    final = {name: fit_of(samples, spec, "all", 0, explain=True) for name, spec in specs.items()}
+    blocks = {name: fold_fits(samples, spec, by_fold) for name, spec in specs.items()}
+    fits = []
+    for name, spec in specs.items():
+        fits.append((name, "blocks", blocks[name]))
+        fits += [(name, title, plain(spec, *split)) for title, split in splits.items()]
+    baseline = plain(ModelSpec("gam", {}, ("slope",), seed), "fold", samples.folds)
+    known = {name: fit for name, fit in final.items() if mapped in (name, "all") or len(specs) == 1}
     # A fit to all samples is the longest task, so where it is known to be wanted it starts first.
-    run_fits(job, samples, [*map(final, known), *scored, *baseline])
+    _, blocks, scores = job.need((known, blocks, Scores(samples, fits, baseline, seed).result))
 
-    def score(artefact: Artefact) -> dict[str, Any]:
-        from lsm_cloud.models.steps.score_tables import write_scores
-
-        return write_scores(artefact, samples, fits, baseline, seed)
-
-    order = [list(recipes), list(splits)]
-    scores = job.artefact("scores", REVISION, order, fits, baseline, seed).ensure(score)
-    ranked = list(scores.facts["scores"])
-    wanted = (final(name) for name in ranked if name in known or not known)
-    chosen = [
-        Chosen(fit.recipe.name, fit, fits[fit.recipe.name]["blocks"], scores)
-        for fit in _mappable(job, samples, wanted, every=mapped == "all")
-    ]
-    job.tables.update(dict.fromkeys(SCORE_TABLES, scores), response=chosen[0].fit.artefact)
-    publish(job, [by_split["blocks"] for by_split in fits.values()], [m.fit for m in chosen])
-    if "region" in samples.categorical:
-        job.tables["region_scores"] = scores
-    if least := chosen[0].fit.recipe.regional:
+    ranked = (job.need(final[name]) for name in scores.facts["scores"] if name in (known or final))
+    best = _mappable(job, ranked, every=mapped == "all")
+    job.tables["response"] = best[0].artefact
+    if any(fit.artefact.facts["model_tables"] for fit in best):
+        job.need(ModelTables(best).result)
+    for folds in (*blocks.values(), best):
+        job.notes += [
+            f"The model {fit.spec.name} {remark}."
+            for fit in folds
+            for remark in fit.artefact.facts["remarks"]
+        ]
+    if least := best[0].spec.regional:
         job.notes.append(
             f"Each region with at least {least} landslides and as many stable sites has a model "
             "of its own. The others, and ground in no region, have the model of all regions."
         )
-    return chosen
+    return [Chosen(fit.spec.name, fit, blocks[fit.spec.name], scores) for fit in best]
 
 
-def _mappable(job: Job, samples: Samples, ranked: Iterable[Fit], every: bool) -> list[Fit]:
-    """The first, or `every` one, of these fits to all samples that tells any sites apart."""
-    found, barren = [], []
+def _other_splits(
+    job: Job, samples: Samples, validation: Validation, seed: int
+) -> dict[str, tuple[Split, int]]:
+    """Give each split but that into blocks, with the number of its folds that are scored."""
+    enough = math.ceil(samples.folds * RANDOM_TEST_LANDSLIDES / samples.landslides)
+    dates = {"date": str(validation.date)}
+    further = {n: FurtherSplit(samples, n, dates.get(n), seed).result for n in validation.splits}
+    return {
+        "random": ("random_fold", min(samples.folds, enough)),
+        **{name: (own, own.artefact.facts["folds"]) for name, own in job.need(further).items()},
+    }
+
+
+def _mappable(job: Job, ranked: Iterable[Fit], every: bool) -> list[Fit]:
+    """Give the first, or `every` one, of these fits to all samples that is not a constant model."""
+    found, refusals = [], []
     for fit in ranked:
-        run_fits(job, samples, [fit])
-        if fit.artefact.facts.get("barren"):
-            barren.append(
-                f"The model {fit.recipe.name} gives every site the same score, so it has no map: "
+        if fit.artefact.facts["constant"]:
+            refusals.append(
+                f"The model {fit.spec.name} gives every site the same score, so it has no map: "
                 "it found nothing in the factors that tells landslides from stable ground."
             )
             continue
@@ -124,28 +143,7 @@ def _mappable(job: Job, samples: Samples, ranked: Iterable[Fit], every: bool) ->
             break
     if not found:
         raise InputError(
-            f"{barren[0]} Loosen its parameters, add factors, or choose another model."
+            f"{refusals[0]} Loosen its parameters, add factors, or choose another model."
         )
-    job.notes.extend(barren)
+    job.notes += refusals
     return found
-
-
-def _folding(job: Job, samples: Samples, name: str, validation: Validation, seed: int) -> Folding:
-    def make(artefact: Artefact) -> dict[str, Any]:
-        from lsm_cloud.validation import splits
-
-        table = sample_table(samples.artefact)
-        if name == "kmeans":
-            fold = splits.kmeans_folds(table, samples.folds, seed)
-        elif name == "regions":
-            fold = splits.region_folds(table)
-        elif date:
-            fold = splits.date_folds(table, date, seed)
-        else:
-            fold = splits.share_folds(table, int(name.partition("/")[2]) / 100, seed)
-        artefact.write_arrays("folds", {"fold": fold})
-        return {"folds": fold.max() + 1, "random": "/" in name}
-
-    date = validation.date if name == "date" else None
-    artefact = job.artefact("folding", REVISION, samples, name, str(date), seed).ensure(make)
-    return Folding(artefact, samples.buffer if name in ("kmeans", "regions") else None)

@@ -1,4 +1,4 @@
-"""Every surveyed cell, dealt into batches that each mix ground from many places.
+"""Every surveyed cell, dealt into batches that each mix cells from many places.
 
 The grid is cut into squares that owe nothing to its tiles. Each square's cells are shuffled and
 stored in small pieces, and a batch is a handful of pieces drawn from all of them. So no task holds
@@ -14,16 +14,15 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy.spatial import cKDTree
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summary, clear_receipts, tile_pass
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.step import Step
+from lsm_cloud.engine.passes import Summary
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.models.steps.fits import sample_table
 from lsm_cloud.sampling.draws import Cell
-from lsm_cloud.store import Artefact
+from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import Stack
-from lsm_cloud.validation.steps import Samples
+from lsm_cloud.validation.samples import Samples, sample_table
 
-REVISION = 1
 SQUARE = 512
 PIECE_ROWS = 4096
 BATCH_ROWS = 65_536
@@ -47,13 +46,21 @@ def read_cells(artefact: Artefact, names: Sequence[str]) -> Cells:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
-def shuffle(job: Job, samples: Samples, seed: int) -> Shuffled:
-    def make(artefact: Artefact) -> dict[str, list]:
+class Shuffle(Step[Shuffled]):
+    """The surveyed cells in batches. `survey` and `factors` are those of the samples."""
+
+    samples: Samples
+    survey: Raster
+    factors: list[tuple[str, Raster]]
+    seed: int
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        samples, seed = self.samples, self.seed
         squares = list(_squares(samples))
         task = partial(_shuffle_square, artefact, samples, seed)
         pieces: dict[str, dict[str, int]] = {"stable": {}, "landslides": {}}
         sizes = np.zeros(len(samples.inventory.sites()))
-        summaries = tile_pass(job.runner, "shuffle", job.store, artefact, squares, task)
+        summaries = job.tile_pass("shuffle", squares, task)
         for square, summary in zip(squares, summaries, strict=True):
             if summary:
                 sizes[summary["site"]] += summary["site_cells"]
@@ -61,15 +68,12 @@ def shuffle(job: Job, samples: Samples, seed: int) -> Shuffled:
                     rows |= {_name(kind, square, i): n for i, n in enumerate(summary[kind])}
         # A batch of landslides is read again and again, so its scattered pieces become one object.
         lots = {f"landslides/{i}": own for i, own in enumerate(_deal(pieces["landslides"], seed))}
-        list(job.runner.map("shuffle", partial(_gather, artefact, sizes), list(lots.items())))
+        list(job.map("shuffle", partial(_gather, artefact, sizes), list(lots.items())))
         return {"stable": _deal(pieces["stable"], seed), "landslides": [[name] for name in lots]}
 
-    parents = samples, samples.survey, list(samples.factors.items())
-    artefact = job.artefact("shuffled", REVISION, parents, seed)
-    if not artefact.done:
-        clear_receipts(job.store, artefact.ensure(make))
-    facts = artefact.facts
-    return Shuffled(artefact, facts["stable"], facts["landslides"])
+    def output(self, artefact: Artefact) -> Shuffled:
+        facts = artefact.facts
+        return Shuffled(artefact, facts["stable"], facts["landslides"])
 
 
 def _squares(samples: Samples) -> Iterator[Window]:
@@ -95,7 +99,7 @@ def _deal(rows: dict[str, int], seed: int) -> list[list[str]]:
 
 @lru_cache(maxsize=1)
 def _sample_places(artefact: Artefact) -> cKDTree:
-    return cKDTree(sample_table(artefact)[["row", "col"]].to_numpy())
+    return cKDTree(sample_table(artefact, "samples")[["row", "col"]].to_numpy())
 
 
 def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Window) -> Summary:

@@ -1,4 +1,4 @@
-"""One pass over the tiles that draws landslide cells, stable cells and test ground."""
+"""One pass over the tiles that draws landslide cells, stable cells and test cells."""
 
 from __future__ import annotations
 
@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary, tile_pass
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, lowest_per_group, tickets
+from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, lowest_per_group, cell_hashes
 from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import Stack
 
-if TYPE_CHECKING:
-    from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.engine.step import Step
+from lsm_cloud.inputs.ground import Ground
 
 # With this many test cells, their draw moves an AUC by about 0.002.
 TEST_CELLS = 20_000
 # Cells from all of the study area, on which refits are compared.
-GROUND_CELLS = 6000
+BACKGROUND_CELLS = 6000
 # A small inventory is given about this many landslide cells, since rows are then cheap.
 ROWS_WANTED = 1500
 MOST_CELLS_PER_LANDSLIDE = 8
@@ -32,7 +33,7 @@ MOST_CELLS_PER_LANDSLIDE = 8
 SPARE = 1.5
 LISTED = -1
 # A draw takes cells of this code and above.
-LEAST = {Draw.TRAINING: Cell.STABLE, Draw.TEST: Cell.BESIDE, Draw.GROUND: Cell.UNSURVEYED}
+LEAST = {Draw.TRAINING: Cell.STABLE, Draw.TEST: Cell.BESIDE, Draw.BACKGROUND: Cell.UNSURVEYED}
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ class _Drawing:
         site, cell = usable(*self.inventory.cells(tile))
         site, cell = site[self.chosen[site]], cell[self.chosen[site]]
         size = np.unique_counts(site)
-        ticket = tickets(*_place(cell, tile), self.seed, Draw.LANDSLIDE_CELLS)
-        kept = lowest_per_group(site, ticket, self.cells_per_landslide)
+        hashes = cell_hashes(*_place(cell, tile), self.seed, Draw.LANDSLIDE_CELLS)
+        kept = lowest_per_group(site, hashes, self.cells_per_landslide)
         parts: dict[int, tuple[np.ndarray, np.ndarray]] = {
             Draw.LANDSLIDE_CELLS: (site[kept], cell[kept]),
             LISTED: usable(*listed),
@@ -101,7 +102,22 @@ def _require(count: int, what: str, mend: str) -> None:
         )
 
 
-def draw_table(
+class DrawnCells(Step[Artefact]):
+    """The samples and a background draw of all cells, each with its factors and sorted by cell."""
+
+    factors: list[tuple[str, Raster]]
+    survey: Raster
+    ground: Ground
+    inventory: Inventory
+    sampling: Sampling
+    seed: int
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        given = self.ground.area, self.survey, self.inventory, dict(self.factors)
+        return _draw(job, artefact, *given, self.sampling, self.seed)
+
+
+def _draw(
     job: Job,
     artefact: Artefact,
     area: Raster,
@@ -110,8 +126,7 @@ def draw_table(
     factors: Mapping[str, Raster],
     sampling: Sampling,
     seed: int,
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """The samples and a draw of all ground, each with its factors and sorted by cell; and facts."""
+) -> Facts:
     sites = inventory.sites()
     slides = sites[sites["label"] == 1]
     _require(len(slides), "landslides", "`lsm check` lists those that were dropped, and why.")
@@ -129,8 +144,8 @@ def draw_table(
     ratio = sampling.stable_ratio or _stable_ratio(len(slides))
     counts = survey.artefact.facts["counts"]
     offered = {draw: sum(counts[least:]) for draw, least in LEAST.items()}
-    offered[Draw.GROUND] = area.artefact.facts["cells"]
-    wanted = {Draw.GROUND: GROUND_CELLS}
+    offered[Draw.BACKGROUND] = area.artefact.facts["cells"]
+    wanted = {Draw.BACKGROUND: BACKGROUND_CELLS}
     if not len(listed):
         wanted |= {Draw.TRAINING: round(ratio * len(slides)), Draw.TEST: TEST_CELLS}
     if not len(listed) and offered[Draw.TRAINING] < FEWEST_SITES:
@@ -151,7 +166,7 @@ def draw_table(
         seed,
     )
     # Backward, since the tiles that were written last are those that a disk's cache still holds.
-    found = list(tile_pass(job.runner, "samples", job.store, artefact, area.tiles[::-1], task))
+    found = list(job.tile_pass("samples", area.tiles[::-1], task))
     columns = {name: np.concatenate([summary[name] for summary in found]) for name in found[0]}
     values = pd.DataFrame(columns.pop("values"), columns=list(factors))
     site, share = columns.pop("sizes").T
@@ -164,8 +179,8 @@ def draw_table(
         return _lowest(part, wanted[Draw(draw)], seed, Draw(draw)) if draw in wanted else part
 
     slid = drawn(Draw.LANDSLIDE_CELLS)
-    ticket = tickets(slid["row"], slid["col"], seed, Draw.LANDSLIDE_CELLS)
-    slid = slid.iloc[lowest_per_group(slid["site"].to_numpy(), ticket, per_landslide)]
+    hashes = cell_hashes(slid["row"], slid["col"], seed, Draw.LANDSLIDE_CELLS)
+    slid = slid.iloc[lowest_per_group(slid["site"].to_numpy(), hashes, per_landslide)]
     landslides = slid["site"].nunique()
     _require(landslides, "landslides", "The others lie where a factor has no value.")
     weight = 1 / slid.groupby("site")["site"].transform("size")
@@ -181,11 +196,13 @@ def draw_table(
         parts.append(stable.assign(cells=stable_cells / len(stable), **uses))
     table = pd.concat(parts).sort_values(["row", "col", "site", "train"])
     table = table.assign(date=pd.to_datetime(table["site"].map(sites["date"]))).join(values)
-    ground = drawn(Draw.GROUND).sort_values(["row", "col"])[["row", "col"]].join(values)
+    background = drawn(Draw.BACKGROUND).sort_values(["row", "col"])[["row", "col"]].join(values)
     incomplete = len(slides) - landslides + len(listed) - len(drawn(LISTED))
-    return table, ground, {"landslides": landslides, "incomplete": incomplete, "notes": notes}
+    artefact.write_table("cells", table)
+    artefact.write_table("ground", background)
+    return {"landslides": landslides, "incomplete": incomplete, "notes": notes}
 
 
 def _lowest(cells: pd.DataFrame, count: int, seed: int, draw: Draw) -> pd.DataFrame:
-    ticket = tickets(cells["row"], cells["col"], seed, draw)
-    return cells.iloc[np.argsort(ticket, kind="stable")[:count]]
+    hashes = cell_hashes(cells["row"], cells["col"], seed, draw)
+    return cells.iloc[np.argsort(hashes, kind="stable")[:count]]

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsm_cloud.models.steps.fits import Fit, held_out_scores, sample_table
-from lsm_cloud.store import Artefact
+from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.validation import scores
 from lsm_cloud.validation.confusion import confusion_scores
 from lsm_cloud.validation.scores import HeldOut, Scored
-from lsm_cloud.validation.steps import Samples
+from lsm_cloud.validation.samples import Samples
 
 BASELINE = "slope only"
 FLAT_DEGREES = 5
@@ -46,23 +45,18 @@ def _measures(scored: Scored, table: pd.DataFrame, balanced: bool) -> dict[str, 
     }
 
 
-def write_scores(
-    artefact: Artefact,
-    samples: Samples,
-    fits: Mapping[str, Mapping[str, Sequence[Fit]]],
-    baseline: Sequence[Fit],
-    seed: int,
-) -> dict[str, Any]:
-    """`fits` holds each model's folds under each split. Returns the scores, best model first."""
-    table = sample_table(samples.artefact)
-    rows, blocks = [], {}
-    for model, by_split in fits.items():
-        for split, folds in by_split.items():
-            scored = Scored.of(held_out_scores(samples, folds), seed)
-            measures = _measures(scored, table, folds[0].recipe.weighs_classes)
-            rows.append({"model": model, "split": split, **measures})
-            if split == "blocks":
-                blocks[model] = scored
+def score_tables(
+    samples: Samples, fits: Sequence[tuple[str, str, list[Fit]]], baseline: list[Fit], seed: int
+) -> dict[str, pd.DataFrame]:
+    """Make the tables by name. `fits` holds a model's name, a split's name and its folds."""
+    table = samples.table()
+    rows, blocks, explained = [], {}, {}
+    for model, split, folds in fits:
+        scored = Scored.of(held_out_scores(samples, folds), seed)
+        measures = _measures(scored, table, folds[0].spec.weighs_classes)
+        rows.append({"model": model, "split": split, **measures})
+        if split == "blocks":
+            blocks[model], explained[model] = scored, folds
     splits = pd.DataFrame(rows)
     main = splits[splits["split"] == "blocks"].drop(columns="split").set_index("model")
     blocks[BASELINE] = Scored.of(held_out_scores(samples, baseline), seed)
@@ -81,14 +75,11 @@ def write_scores(
             [(a, b, *blocks[a].interval(blocks[b])) for a, b in combinations(blocks, 2)],
             columns=["model", "other", "auc_difference", "low", "high"],
         ),
-        "importance": pd.concat([_importance(m, fits[m]["blocks"]) for m in main.index]),
+        "importance": pd.concat([_importance(m, explained[m]) for m in main.index]),
     }
     if "region" in samples.categorical:
         tables["region_scores"] = _regions(blocks, table, samples.classes["region"])
-    for name, found in tables.items():
-        artefact.write_table(name, found)
-    headline = ["auc", "auc_low", "auc_high", "random_split_auc", "slope_only_auc"]
-    return {"scores": main[headline].to_dict("index")}
+    return tables
 
 
 def _landslides(held: HeldOut) -> int:
@@ -116,7 +107,7 @@ def _curves(blocks: Mapping[str, Scored]) -> pd.DataFrame:
 def _importance(model: str, folds: Sequence[Fit]) -> pd.DataFrame:
     """A factor that a fold did not use has no importance in it."""
     losses = pd.DataFrame(
-        dict(zip(f.recipe.columns, f.artefact.read_arrays("held_out")["importance"], strict=True))
+        dict(zip(f.spec.columns, f.artefact.read_arrays("held_out")["importance"], strict=True))
         for f in folds
     ).fillna(0)
     table = pd.DataFrame(

@@ -1,0 +1,92 @@
+"""The table of sampled cells that models learn from and are scored on, with its folds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.store import Artefact, Raster, fingerprint
+from lsm_cloud.store.factor_tile import of_kind
+from lsm_cloud.validation.splits import split_rows
+
+
+@dataclass(frozen=True)
+class Folding:
+    """A further split, whose artefact holds each sample's `fold`."""
+
+    artefact: Artefact
+    buffer: float | None
+
+
+# A column of folds in the samples, a further split, or all rows for the model behind the map.
+Split = Literal["fold", "random_fold", "all"] | Folding
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The stored samples, and what they were drawn from."""
+
+    artefact: Artefact
+    digest: str
+    """Of the tables' content, so that equal tables end the recomputation."""
+    buffer: float
+    """Metres around a fold's test rows within which nothing is learnt."""
+    folds: int
+    landslides: int
+    survey: Raster
+    factors: Mapping[str, Raster]
+    inventory: Inventory
+
+    @property
+    def key(self) -> str:
+        """Identifies all that a fit to the samples reads, which is none of the rasters' cells."""
+        return fingerprint(self.digest, self.buffer, self.classes, self.circular)
+
+    @property
+    def categorical(self) -> list[str]:
+        return of_kind(self.factors, "categorical")
+
+    @property
+    def circular(self) -> list[str]:
+        return of_kind(self.factors, "circular")
+
+    @property
+    def classes(self) -> dict[str, Mapping[str, str]]:
+        """Each categorical factor's names, by code."""
+        return {name: self.factors[name].attrs["classes"] for name in self.categorical}
+
+    def table(self) -> pd.DataFrame:
+        """Read the samples, sorted by cell. Callers share the table, so none may change it.
+
+        Beside a column a factor it has `row`, `col`, `x`, `y`; `site` (-1 for a drawn cell);
+        `label`; `weight` (1 in all for each landslide); `cells` (the cells that a test row stands
+        for); `train` and `test` (what a row is for); `date`; `block`, `fold` and `random_fold`.
+        """
+        return sample_table(self.artefact, "samples")
+
+    def background(self) -> pd.DataFrame:
+        """Read the factors of a uniform draw from all of the study area."""
+        return sample_table(self.artefact, "ground")
+
+    def folds_of(self, split: Split) -> tuple[np.ndarray, float | None]:
+        """Each sample's fold, and the buffer in metres if the folds are pieces of land."""
+        if isinstance(split, Folding):
+            return split.artefact.read_arrays("folds")["fold"], split.buffer
+        return self.table()[split].to_numpy(), self.buffer if split == "fold" else None
+
+    def rows(self, split: Split, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the samples that a fit learns from, and of those that it is scored on."""
+        table = self.table()
+        if split == "all":
+            return table["train"].to_numpy(), np.zeros(len(table), bool)
+        folds, buffer = self.folds_of(split)
+        return split_rows(table, folds, fold, buffer)
+
+
+@lru_cache(maxsize=2)
+def sample_table(artefact: Artefact, name: str = "samples") -> pd.DataFrame:
+    return artefact.read_table(name)
