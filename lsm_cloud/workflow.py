@@ -26,7 +26,7 @@ from lsm_cloud.insar.steps.refining import refine
 from lsm_cloud.mapping.steps.inventories import compare_inventories
 from lsm_cloud.mapping.steps.maps import make_maps
 from lsm_cloud.mapping.steps.pinning import adopt_version, pinned_maps
-from lsm_cloud.models.steps.choice import described, recipes_of, to_fit
+from lsm_cloud.models.steps.choice import described, specs_of, to_fit
 from lsm_cloud.models.steps.comparison import compare
 from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.steps import write_report
@@ -95,16 +95,16 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
         drawing = config.sampling, config.validation, seed
         samples = P(sample)(ground, motion.inventory, sampled, *drawing)
         biases = [name for name, layer in config.layers.items() if layer.bias]
-        recipes = recipes_of(config.models, factors, seed, biases)
+        specs = specs_of(config.models, factors, seed, biases)
         features, screened = every_factor(factors, config.validation.folds), []
         if screening:
-            chosen = P(screen)(ground, motion.inventory, factors, samples, screening, recipes[0])
+            chosen = P(screen)(ground, motion.inventory, factors, samples, screening, specs[0])
             screened = [histograms.count(area, factors), chosen]
             # A screening that only describes the factors holds up no model.
             features = features if screening.only_describes else chosen
         yield {"samples": samples.artefact.facts, "also": screened}
 
-        fitted = to_fit(samples, recipes, features.mapped, regional)
+        fitted = to_fit(samples, specs, features.mapped, regional)
         folds = features.by_fold
         best = P(compare)(samples, fitted, folds, config.validation, config.map.model, seed)
         yield described(best[0], samples)

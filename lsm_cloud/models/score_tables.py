@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ import pandas as pd
 from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.validation import scores
 from lsm_cloud.validation.confusion import confusion_scores
-from lsm_cloud.validation.scores import HeldOut, Scored
 from lsm_cloud.validation.samples import Samples
+from lsm_cloud.validation.scores import HeldOut, Scored
 
 BASELINE = "slope only"
 FLAT_DEGREES = 5

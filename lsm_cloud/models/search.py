@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.models.sites import Sites
 from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.sites import Sites
 from lsm_cloud.threads import one_thread
 
 Genes = tuple[int, ...]

@@ -20,10 +20,11 @@ from lsm_cloud.insar.steps.candidates import require_a_copy
 from lsm_cloud.insar.steps.inspection import inspect_tracks
 from lsm_cloud.io.watch import watching
 from lsm_cloud.mapping.steps.pinning import pinned_model
+from lsm_cloud.models.trial import try_model
 from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.steps import MOST_GEOTIFF_CELLS
 from lsm_cloud.runs.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
-from lsm_cloud.runs.rehearsal import MOST_REHEARSED_CELLS, rehearse, try_model
+from lsm_cloud.runs.rehearsal import MOST_REHEARSED_CELLS, rehearse
 from lsm_cloud.runs.run import newest_manifest
 from lsm_cloud.sampling.settings import FEWEST_SITES
 from lsm_cloud.store import ReadOnlyError, Store

@@ -19,7 +19,7 @@ from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples, Split
 
 from lsm_cloud.models.fit import held_out_scores as held_out_scores  # isort: skip  # OLD
-from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks  # noqa  # OLD
+from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks  # noqa: F401  # OLD
 from lsm_cloud.validation.samples import sample_table  # noqa  # OLD
 
 Recipe, block_scorer, learnt_from = ModelSpec, Fit.block_scorer, lambda samples: [samples]  # OLD

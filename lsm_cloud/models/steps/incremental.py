@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
@@ -16,10 +14,10 @@ import numpy as np
 import pandas as pd
 from distributed import Future
 from scipy.spatial import cKDTree
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.runner import Runner, cluster_failures
+from lsm_cloud.engine.runner import cluster_failures
 from lsm_cloud.models.fit import Fit
 from lsm_cloud.models.spec import naming
 from lsm_cloud.models.steps.shuffled import Cells, Shuffled, read_cells

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from lsm_cloud.engine.job import Facts, Job
-from lsm_cloud.engine.step import Step
 from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster

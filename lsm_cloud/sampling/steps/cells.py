@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lsm_cloud.engine.job import Facts, Job
-from lsm_cloud.engine.passes import Summary, tile_pass
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, lowest_per_group, cell_hashes
+from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.sampling.draws import Cell, Draw, cell_hashes, draw_cells, lowest_per_group
 from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import Stack
-
-from lsm_cloud.inputs.steps.inventory import Inventory
-from lsm_cloud.engine.step import Step
-from lsm_cloud.inputs.ground import Ground
 
 # With this many test cells, their draw moves an AUC by about 0.002.
 TEST_CELLS = 20_000

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lsm_cloud.engine.job import Facts, Job
-from lsm_cloud.engine.passes import Summary, write_rasters
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.store import Artefact, Raster
-
 from lsm_cloud.inputs.steps.inventory import Inventory
-from lsm_cloud.engine.step import Step
 from lsm_cloud.sampling.draws import Cell, mark_landslides
-from collections.abc import Iterable
+from lsm_cloud.store import Artefact, Raster
 
 MAPPED_BLOCK_METRES = 10_000
 BUFFER_CELLS = 2.0
@@ -70,7 +68,9 @@ class Survey(Step[Raster]):
             searched = MappedBlocks.holding(self.ground.grid, rows, cols)
         return job.write_rasters("survey", [raster], partial(self._tile, raster, searched))
 
-    def _tile(self, raster: Raster, searched: Raster | MappedBlocks | None, tile: Window) -> Summary:
+    def _tile(
+        self, raster: Raster, searched: Raster | MappedBlocks | None, tile: Window
+    ) -> Summary:
         radius = BUFFER_CELLS if self.buffer is None else self.buffer / raster.grid.resolution
         inside = self.ground.area.read(tile) > 0
         surveyed = inside if searched is None else inside & (searched.read(tile) > 0)

@@ -12,7 +12,7 @@ from lsm_cloud.engine.promise import later
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.models.steps.fits import Recipe
-from lsm_cloud.models.steps.own_models import identified
+from lsm_cloud.models.steps.choice import identified
 from lsm_cloud.screening.settings import Screening
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.steps import Samples
@@ -53,7 +53,7 @@ def screen(
         recipe = Recipe.of(settings.model, (), seed, recipe.constant)
     fitted = settings.search is not None or "kappa" in settings.methods
     if fitted:
-        tried = identified(job, samples, replace(recipe, features=tuple(factors)))
+        tried = job.need(identified(samples, replace(recipe, features=tuple(factors))))
         recipe = replace(tried, features=())
     asked = settings.model_dump(exclude={"use", "model"}), list(settings.groups)
     parents = list(factors.items()), samples.survey, samples, samples.buffer
