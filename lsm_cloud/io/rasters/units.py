@@ -31,13 +31,15 @@ _HEIGHT_KEYS = re.compile(
 _DESCRIPTION_KEYS = re.compile("(tifftagimage)?description|longname|title")
 # Such as "Elevation (ft)", "height in feet above NAVD88" and "elev_cm".
 _DESCRIBED = re.compile(r"(?i)(?:elev(?:ation)?|height|altitude)s?(?: in | ?[_(\[,] ?)([^)\],;]+)")
-_UNSTATED = re.compile(r"\W*(|no|none|unknown|unspecified|undefined|n/?a)\W*", re.IGNORECASE)
+_UNSTATED = re.compile(
+    r"\W*(|no|none|unknown|unspecified|undefined|n/?a|elevation|height|z)\W*", re.IGNORECASE
+)
 
 
 def metres_in(unit: str) -> float | None:
     """Give the metres in a unit such as `ft` or `m a.s.l.`, or None if it is no known length."""
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", unit.lower()))
-    words = " ".join(re.findall("[a-z0-9]+", text))
+    words = " ".join(re.findall("[a-z0-9]+", re.sub("^(米|м)$", "m", text)))
     words = re.sub("^(elevation|height|altitude)s? (in )?", "", words)
     if _NO_LENGTH.search(text):
         return None

@@ -27,9 +27,13 @@ _YEAR_LAST = re.compile(r"(?<![\d:])(?<!\d[/.])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4
 # A time of day, with any word before it and any zone after it.
 _TIME = re.compile(
     r"(?:(?<=\d)t\d{4,6}|(?:(?<=\d)t|[ ,]+((at|a|as|a las|alle|um|-) )?)"
-    r"\d\d?(:\d\d|[h时時](\d\d?分?)?)(:\d\d)?([.,]\d+)?)"
-    r"( ?[ap]\.? ?m\b\.?)?( ?(z|h|hrs?|utc|gmt|[a-z]{1,2}[sde]t)\b)?"
+    r"\d\d?(:\d\d|[h时時](\d\d?分?)?|(?= ?[ap]\.?m\b))(:\d\d)?([.,]\d+)?)"
+    r"( ?[ap]\.? ?m\b\.?)?( ?(z|h|hrs?|utc|gmt|[a-z]{1,2}[sde]t|[a-z]{3,4}$)\b)?"
     r"( ?\+\d\d?(:?\d\d)?|-\d\d(:?\d\d)?(?![-/.\d]))?"
+)
+# After a whole day in figures, an hour needs no colon.
+_DAY_AND_HOUR = re.compile(
+    r"^(\d{8}|\d{4}\W\d\d\W\d\d|\d\d?[/.]\d\d?[/.]\d{4})([ t_]\d\d?([.:]?\d\d){0,2}(?<! \d{4})|z)$"
 )
 # Words that leave the date within what follows them, as "before" and "after" do not.
 _VAGUE = re.compile(
@@ -103,7 +107,7 @@ def _plain(text: str) -> str:
     text = re.sub(r"^(?:ngay )?(\d*) ?thang (\d+)\D+(\d{4})$", r"\3 \2 \1", text)
     text = re.sub(r" ?[年月년월] ?(?=\d)", "-", text)
     text = re.sub("[年月日년월일()'’]", " ", text)
-    return _VAGUE.sub("", _TIME.sub(" ", text))
+    return _VAGUE.sub("", _TIME.sub(" ", _DAY_AND_HOUR.sub(r"\1", text)))
 
 
 def _order(texts: Iterable[str]) -> tuple[bool | None, str | None]:

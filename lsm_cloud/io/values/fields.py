@@ -121,7 +121,7 @@ def coordinates(values: pd.Series) -> np.ndarray:
         return numbers(values)
     found = np.full(len(values), np.nan)
     found[marked] = [
-        np.nan if re.fullmatch(r"-?[\d.]+[eE][-+]\d+", text) else degrees(text)
+        np.nan if re.fullmatch(r"-?[\d.]+[eE]([-+]\d+|\d)", text) else degrees(text)
         for text in typed[marked]
     ]
     # Metres may carry the name of their axis, as in 500105 mE.

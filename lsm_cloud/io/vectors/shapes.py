@@ -25,6 +25,8 @@ _SAME_AS |= dict.fromkeys(("TIN", "POLYHEDRALSURFACE"), "MULTIPOLYGON")
 def from_text(texts: Iterable[str]) -> np.ndarray:
     """Read each text as WKT, hexadecimal WKB or GeoJSON, with None if it is none of these."""
     plain = (_OPENING.sub(lambda x: _SAME_AS.get(x[1].upper(), x[1]), text) for text in texts)
+    # GDAL would put an empty point at 0, 0.
+    plain = ("" if text[-5:].upper() == "EMPTY" else text for text in plain)
     # Shapely has no curves. GDAL has, and takes texts only as a file.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "shapes.csv")

@@ -26,13 +26,13 @@ def height(*paths, units=None, **keys):
 @pytest.mark.parametrize(
     ("metres", "spellings"),
     [
-        (1, "m|M|metre|Meters|mètres|metros|m a.s.l.|masl|m (EGM96)|[m]|meters above sea level"),
+        (1, "m|M|米|metre|Meters|mètres|metros|m a.s.l.|masl|m (EGM96)|[m]|meters above sea level"),
         (0.3048, "ft|FEET|foot|international foot|ft NAVD88|elevation in feet|ft a.m.s.l."),
         (1200 / 3937, "US survey foot|Foot_US|ftUS|us-ft|U.S. Survey Feet|feet (US survey)"),
         (0.1, "dm|decimeters"),
         (0.01, "cm|Centimetre"),
         (0.001, "mm|millimeters"),
-        (None, "fathoms|miles|m/s|m s-1|m2|m²|m**2 s**-2|0.1 m|m x 10|decimal degrees|1|米|DN"),
+        (None, "fathoms|miles|m/s|m s-1|m2|m²|m**2 s**-2|0.1 m|m x 10|decimal degrees|1|DN"),
     ],
 )
 def test_a_unit_is_read_as_people_spell_it(metres, spellings):
@@ -164,3 +164,7 @@ def test_a_side_file_that_gdal_leaves_unread_states_the_unit(tmp_path, side, tex
 def test_a_description_states_the_unit(tmp_path, text, expected):
     path = write_raster(tmp_path / "a.tif", THOUSAND, edit={"descriptions": [text]})
     assert height(path) == pytest.approx(expected)
+
+
+def test_the_word_elevation_is_no_unit(tmp_path):
+    assert height(write_raster(tmp_path / "a.tif", THOUSAND, edit={"units": ["elevation"]})) == 1000

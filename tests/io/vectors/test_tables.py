@@ -235,3 +235,11 @@ def test_o_is_east_or_west_as_the_column_or_else_the_study_shows(tmp_path, zone,
 @pytest.mark.parametrize("name", ["admin1", "elev_min", "minutes"])
 def test_a_column_after_whole_metres_is_no_part_of_them(tmp_path, name):
     assert points(tmp_path, f"x,y,{name}\n500305,4999595,7\n") == [[500305, 4999595]]
+
+
+def test_a_power_of_ten_is_no_hemisphere(tmp_path):
+    assert points(tmp_path, "x,y\n5e5,4E6\n") == [[500_000, 4_000_000]]
+
+
+def test_an_empty_point_has_no_position(tmp_path):
+    assert points(tmp_path, "wkt\nPOINT EMPTY\nPOINT ZM (1 2 3 4)\n") == [[1, 2]]
