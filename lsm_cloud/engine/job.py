@@ -89,9 +89,13 @@ class Job:
         facts = finish(summaries)
         for _ in summaries:
             pass
+        self.seal(*rasters)
+        return facts
+
+    def seal(self, *rasters: Raster) -> None:
+        """Write the metadata of rasters whose tiles are all written, and expect those tiles."""
         write_metadata(*rasters)
         self._rasters += rasters
-        return facts
 
     def record(self, made: Iterable[tuple[Artefact, Facts]]) -> None:
         """Mark each artefact as done as soon as it is made, and then drop the tiles' receipts."""

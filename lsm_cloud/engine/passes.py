@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -75,14 +74,19 @@ def tile_pass(
         yield unpack(summary or next(runner.map(label, run_tile, [tile])))
 
 
-def tile_groups(raster: Raster) -> list[Window]:
-    """Squares of the raster's tiles, for a pass whose summaries are large.
+def tile_groups(raster: Raster, shape: tuple[int, int] | None = None) -> list[Window]:
+    """Group the raster's tiles, `shape` of them down and across.
 
-    Each task merges those of its own tiles, so the client's share does not grow with the study.
+    The default is squares that suit a pass with large summaries: each task merges those of its own
+    tiles, so the client's share does not grow with the study.
     """
-    side = math.ceil(math.sqrt(len(raster.tiles) / MOST_GROUPS))
-    squares = replace(raster.grid, tile=raster.grid.tile * side).tiles()
-    return [square for square in squares if raster.tiles_in(square)]
+    side, extent = math.ceil(math.sqrt(len(raster.tiles) / MOST_GROUPS)), raster.grid.extent
+    height, width = (count * raster.grid.tile for count in shape or (side, side))
+    corners = {
+        (row - (row - extent.row) % height, col - (col - extent.col) % width)
+        for row, col, _, _ in raster.tiles
+    }
+    return [Window(*corner, height, width).clip(extent) for corner in sorted(corners)]
 
 
 def _folder(key: Any) -> str:

@@ -154,7 +154,7 @@ class Runner:
         self._counted = -math.inf
         if not self._count_slots():
             # An autoscaler starts no worker until it sees a task.
-            self._gather([self.client.submit(int, key=f"wake-{uuid.uuid4().hex}")])
+            self.gather([self.client.submit(int, key=f"wake-{uuid.uuid4().hex}")])
         check_workers(self.client, store)
         self._unchecked = None
 
@@ -173,7 +173,7 @@ class Runner:
             running.append((task, len(batch)))
 
         def collect(ready: list[tuple[Future, int]]) -> Iterator[Any]:
-            for results, seconds in self._gather([task for task, _ in ready]):
+            for results, seconds in self.gather([task for task, _ in ready]):
                 batches.learn(seconds, len(results))
                 yield from results
 
@@ -212,8 +212,8 @@ class Runner:
             self._counted = time.monotonic()
         return self._slots
 
-    def _gather(self, tasks: list[Future]) -> list[Any]:
-        """Unlike dask, give up on a cluster that has no worker left."""
+    def gather(self, tasks: list[Future]) -> list[Any]:
+        """Wait for tasks and release them. Unlike dask, give up if no worker is left."""
         client = self.client
 
         async def gather() -> list[Any]:

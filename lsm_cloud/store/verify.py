@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from lsm_cloud.errors import StoreError
 from lsm_cloud.store.artefact import DIGEST, Artefact, stored_keys
 from lsm_cloud.store.checked import DONE, DamageError, Store, format_1_json
 from lsm_cloud.store.checksums import without_json_line
 from lsm_cloud.store.damage import READERS, Examined, examine
+from lsm_cloud.store.manifest import Manifest, artefacts_in
 from lsm_cloud.store.receipts import open_receipt
 from lsm_cloud.store.versions import SPARES, manifest_name, read_manifest, versions
 
@@ -26,7 +25,7 @@ class Verified:
     """What a store was found to hold. Objects go by their names in the store."""
 
     artefacts: list[Examined]
-    manifests: dict[int, dict[str, Any]]
+    manifests: dict[int, Manifest]
     """Those that are sound, by version."""
     records: list[str]
     """The manifests and spare copies that are missing or damaged."""
@@ -87,13 +86,10 @@ def _examine_all(
     return found
 
 
-def _finished_in(manifest: Mapping[str, Any]) -> set[str]:
+def _finished_in(manifest: Manifest) -> set[str]:
     """The artefacts that a version was published with, other than working files."""
     if manifest["format"] == 1:
-        named = re.findall(
-            rf'[^"/]+-{DIGEST}', json.dumps(manifest["contents"], ensure_ascii=False)
-        )
-        return set(named).intersection(manifest["artefacts"])
+        return artefacts_in(manifest["contents"])
     return set(manifest["artefacts"]) - set(manifest["unfinished"])
 
 

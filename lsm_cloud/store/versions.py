@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from lsm_cloud.errors import StoreError
 from lsm_cloud.store.artefact import Artefact, to_json, with_needs
 from lsm_cloud.store.checked import DONE, Store, format_1_json
 from lsm_cloud.store.checksums import json_line, without_json_line
+from lsm_cloud.store.manifest import Draft, Manifest, checked_manifest
 
 FORMAT = 2
 # Second copies of what no run can make again, since it says when it was made.
@@ -27,7 +27,7 @@ def versions(store: Store) -> list[int]:
     return sorted(int(name[1]) for name in names if name)
 
 
-def read_manifest(store: Store, version: int | None = None) -> dict[str, Any]:
+def read_manifest(store: Store, version: int | None = None) -> Manifest:
     """The manifest of a version; by default of the newest."""
     published = versions(store)
     if not published:
@@ -53,25 +53,25 @@ def read_manifest(store: Store, version: int | None = None) -> dict[str, Any]:
         )
     if not body and (manifest["format"] != 1 or not {"contents", "artefacts"} <= manifest.keys()):
         raise store.damage(name)
-    return manifest
+    return checked_manifest(manifest, store.address(name))
 
 
 def flush_unpublished(store: Store, keys: Iterable[str]) -> None:
     """Make these artefacts outlast a power cut, as those of the newest version already do."""
     if store.local:
         keys = set(keys)
-        safe = set(read_manifest(store).get("artefacts", ())) if versions(store) else set()
+        safe = set(read_manifest(store)["artefacts"]) if versions(store) else set()
         if new := keys - safe:
             new = with_needs(store, new) - with_needs(store, safe)
             store.flush(Artefact(store, key).folder for key in new)
 
 
-def publish(store: Store, version: int, fields: dict[str, Any]) -> bool:
+def publish(store: Store, version: int, fields: Draft) -> bool:
     """Create a version, unless another run has taken its number.
 
     All that the manifest names reaches the disk first, so no power cut leaves half a version.
     """
-    keys = fields.get("artefacts", ())
+    keys = fields["artefacts"]
     flush_unpublished(store, keys)
     recorded = store.recall(Artefact(store, key).name(DONE) for key in keys)
     # Working files have no `done.json`. Any other artefact that lacks it has lost it.
@@ -83,8 +83,8 @@ def publish(store: Store, version: int, fields: dict[str, Any]) -> bool:
     if not store.create(manifest_name(version), data + json_line(data)):
         return False
     originals = [manifest_name(version)]
-    if record := fields.get("contents", {}).get("report", {}).get("record"):
-        originals.append(Artefact(store, record).name(DONE))
+    if report := fields["contents"].get("report"):
+        originals.append(Artefact(store, report["record"]).name(DONE))
     # The version stands without them, and `lsm verify` names any that is damaged.
     with suppress(StoreError):
         list(store.each(lambda name: store.copy(name, SPARES + name), originals))

@@ -11,6 +11,7 @@ from lsm_cloud.store import Artefact, DamageError, Raster, Store
 from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish
 from tests.conftest import ground_of
+from tests.store.drafts import draft
 
 HEIGHTS = np.arange(32.0 * 32).reshape(32, 32)
 
@@ -31,7 +32,7 @@ def test_all_that_a_version_needs_is_on_the_disk_before_its_manifest(new_job, fl
     store = (job := new_job()).store
     dem = ground_of(job, HEIGHTS, 16).dem
     catalogue = job.artefact("catalogue").ensure(lambda _: {"needs": [dem.artefact.key]})
-    publish(store, 1, {"contents": {}, "artefacts": [catalogue.key]})
+    publish(store, 1, draft(catalogue.key))
     root = Path(store.url)
     folders = [root / own.folder for own in (catalogue, dem.artefact)]
     needed = [root, root / "artefacts", *folders, *(p for own in folders for p in own.rglob("*"))]
@@ -82,7 +83,7 @@ def test_after_a_power_cut_unsound_work_no_longer_counts_as_done(tmp_path):
         for name in ("sound", "pair", "published")
     )
     catalogue = Artefact.of(store, "catalogue").ensure(lambda _: {"needs": [pair.key]})
-    publish(store, 1, {"contents": {}, "artefacts": [published.key]})
+    publish(store, 1, draft(published.key))
     leave_a_lease(store)
     for artefact in (pair, published):
         (tmp_path / artefact.name("probes")).write_bytes(bytes(8))

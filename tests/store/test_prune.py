@@ -15,12 +15,13 @@ from lsm_cloud.store import Artefact, Store, disk, leases
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune
 from lsm_cloud.store.versions import publish, versions
+from tests.store.drafts import draft
 
 
 @pytest.fixture
 def store(tmp_path):
     store = Store(str(tmp_path))
-    publish(store, 1, {"contents": {}, "artefacts": []})
+    publish(store, 1, draft())
     return store
 
 
