@@ -1,7 +1,5 @@
 """What every section of the config shares."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path

@@ -206,6 +206,10 @@ def open(store: str | Path, version: int | None = None) -> Study:
 
     `store` is the study's file, or the folder or URL of its store.
     """
-    opened = Store(store_url(store), read_only=True)
-    manifest = read_manifest(opened, version)
-    return Study(opened, manifest["contents"], manifest["version"], manifest["seconds"])
+    return published(Store(store_url(store), read_only=True), version)
+
+
+def published(store: Store, version: int | None = None) -> Study:
+    """Read a version of a store, by default the newest."""
+    manifest = read_manifest(store, version)
+    return Study(store, manifest["contents"], manifest["version"], manifest["seconds"])

@@ -4,8 +4,6 @@ Nothing is computed here. Each call gives a promise, and `engine.evaluation` kee
 asked for. A stage's targets become entries of the manifest, except those under `also`.
 """
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator
 from functools import partial

@@ -1,5 +1,6 @@
 """The commands and their arguments. Each imports its work late, so that `--help` is quick."""
 
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -23,9 +24,7 @@ Published = Annotated[str, typer.Argument(metavar="STUDY", help="A study's file,
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"lsm_cloud {version('lsm_cloud')}")
+        print(f"lsm_cloud {metadata.version('lsm_cloud')}")
         raise typer.Exit
 
 
@@ -46,11 +45,10 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Generate a study, run it, and print where the report is."""
-    from lsm_cloud.cli.running import run_studies
     from lsm_cloud.demo.study import generate
 
     print(f"The generated study is in {folder}.")
-    run_studies([generate(folder)], None, workers, None)
+    run([generate(folder)], workers=workers)
 
 
 @app.command()
@@ -84,7 +82,7 @@ def check(
     workers: Workers = None,
 ) -> None:
     """List the inputs, their problems, and what a run needs."""
-    from lsm_cloud.cli.listings import print_check
+    from lsm_cloud.cli.checking import print_check
 
     print_check(study, workers)
 
@@ -167,7 +165,7 @@ def diff(
     workers: Workers = None,
 ) -> None:
     """Compare two versions by cell, district and moving slope."""
-    from lsm_cloud.cli.listings import print_diff
+    from lsm_cloud.cli.comparing import print_diff
 
     print_diff(study, old, new, workers)
 

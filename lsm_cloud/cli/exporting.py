@@ -1,7 +1,5 @@
 """`lsm export`, and its account of what it wrote."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path

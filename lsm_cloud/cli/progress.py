@@ -1,11 +1,12 @@
 """Progress as bars on a terminal, and as a line a step in a log."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
 
 from lsm_cloud.engine.runner import Progress
 
@@ -17,9 +18,6 @@ def progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield _Lines()
         return
-    from rich import progress as bars
-    from rich.console import Console
-
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

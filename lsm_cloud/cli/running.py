@@ -1,7 +1,5 @@
 """`lsm run`: one cluster for all the studies named, and an account of each."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import sys
@@ -17,7 +15,7 @@ from lsm_cloud.engine.cluster import connect
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import HeldBackError, InputError, LsmError, PassingError, passing
 from lsm_cloud.io.files import unsigned
-from lsm_cloud.publishing.steps import GEOTIFFS, MOST_GEOTIFF_CELLS
+from lsm_cloud.publishing.top_files import GEOTIFFS, MOST_GEOTIFF_CELLS
 from lsm_cloud.report.verdict import verdict
 from lsm_cloud.runs.run import run_on
 from lsm_cloud.store import Store

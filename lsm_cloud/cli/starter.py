@@ -1,7 +1,5 @@
 """`lsm init`: a commented study to start from."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

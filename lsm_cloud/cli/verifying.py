@@ -1,7 +1,5 @@
 """`lsm verify`: name the damage in a store, and mend it if asked."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The whole of a `study.yaml`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Read a study's YAML file, and refuse one that would lose a key or never finish loading."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

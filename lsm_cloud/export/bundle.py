@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lsm_cloud.errors import InputError, LsmError, unknown
 from lsm_cloud.export import stac
@@ -20,11 +20,9 @@ from lsm_cloud.export.vectors import write_vectors
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.report.pictures import motion_layers
 from lsm_cloud.report.plots import Plots
+from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import palette_of
 from lsm_cloud.store import Artefact, Raster, fingerprint
-
-if TYPE_CHECKING:
-    from lsm_cloud.report.results import Results
 
 RASTERS = ("maps", "factors", "motion")
 WHOLE_STUDY = ("tables", "figures", "report")

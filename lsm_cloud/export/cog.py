@@ -3,8 +3,6 @@
 GDAL's COG driver only copies a finished dataset, so the tiles first go to a sparse scratch file.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from pathlib import Path

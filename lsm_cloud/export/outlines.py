@@ -1,7 +1,5 @@
 """The patches of an array of codes as polygons, along the sides of their cells."""
 
-from __future__ import annotations
-
 import numpy as np
 import shapely
 from affine import Affine

@@ -1,7 +1,5 @@
 """Styles that QGIS applies by itself to the raster of the same name."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 

@@ -6,23 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zlib import crc32
 
+import geopandas as gpd
 import numpy as np
+from rasterio.features import geometry_mask
+from rasterio.warp import transform_bounds
 
 from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.radar_grid import hull
+from lsm_cloud.io.vectors.features import read_features
 from lsm_cloud.report.pictures import on_threads
+from lsm_cloud.report.results import Results
 from lsm_cloud.spread import Spread
 from lsm_cloud.store import fingerprint
-
-if TYPE_CHECKING:
-    import geopandas as gpd
-
-    from lsm_cloud.report.results import Results
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,6 @@ def find_region(study: Results, wanted: str) -> Region:
 
 
 def _from_file(grid: Grid, path: str) -> Region:
-    import geopandas as gpd
-
-    from lsm_cloud.io.vectors.features import read_features
-
     try:
         outline = read_features(str(Path(path).resolve())).polygons("A region needs them.")
     except InputError as error:
@@ -75,8 +70,6 @@ def _from_file(grid: Grid, path: str) -> Region:
 
 
 def _inside(grid: Grid, shapes: gpd.GeoSeries, window: Window) -> np.ndarray:
-    from rasterio.features import geometry_mask
-
     west, south, east, north = grid.bounds(window)
     if (near := shapes.cx[west:east, south:north]).empty:
         return np.zeros(window.shape, bool)
@@ -103,8 +96,6 @@ def _trimmed(
 
 def window_on(other: Grid, grid: Grid, window: Window) -> Window:
     """The cells of another grid, such as a radar track's, under a window of the study's."""
-    from rasterio.warp import transform_bounds
-
     west, south, east, north = transform_bounds(grid.crs, other.crs, *grid.bounds(window))
     rows, cols = other.locate(np.array([west, east]), np.array([north, south]))
     return Window(int(rows[0]), int(cols[0]), int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pyproj import CRS
@@ -11,12 +11,10 @@ from rasterio.warp import transform_bounds
 from lsm_cloud.export.cog import file_type
 from lsm_cloud.geo.crs import is_site_grid
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import Palette
 from lsm_cloud.report.verdict import verdict
 from lsm_cloud.store import Raster
-
-if TYPE_CHECKING:
-    from lsm_cloud.report.results import Results
 
 PROJECTION = "https://stac-extensions.github.io/projection/v2.0.0/schema.json"
 FILE = "https://stac-extensions.github.io/file/v2.1.0/schema.json"

@@ -1,7 +1,5 @@
 """Tables for spreadsheets, in which a name from a user's file is never taken for a formula."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from pathlib import Path

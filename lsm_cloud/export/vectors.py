@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -16,9 +15,7 @@ from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.export.outlines import outlines
 from lsm_cloud.export.regions import Region
 from lsm_cloud.geo.grid import Grid, Window
-
-if TYPE_CHECKING:
-    from lsm_cloud.report.results import Results
+from lsm_cloud.report.results import Results
 
 # Zones are outlined a square at a time, so that memory stays flat, and are cut at its sides.
 SQUARE = 2048

@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from lsm_cloud.areas.named import NamedAreas
-from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.steps.candidates import window_around
+from lsm_cloud.spread import Spread
 from lsm_cloud.store import Raster
 from lsm_cloud.study import Study
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A refit changes `zone`. Motion changes how far `refined_zone` is raised above it.
 CHANGES = (
@@ -43,7 +40,8 @@ class Difference:
     """The `id` of each moving slope that is new, gone or has another verdict, and the `change`."""
 
 
-def diff(old: Study, new: Study, runner: Runner) -> Difference:
+def diff(old: Study, new: Study, mapper: Spread) -> Difference:
+    """Compare two versions on one grid. `mapper` runs a task for each tile."""
     if replace(old.grid, tile=0) != replace(new.grid, tile=0):
         raise InputError(
             f"Versions {old.version} and {new.version} are on different grids, so their cells "
@@ -58,7 +56,7 @@ def diff(old: Study, new: Study, runner: Runner) -> Difference:
         held = (part for zone, _ in zones for part in zone.tiles)
         tiles = sorted({tile for part in held for tile in new.grid.tiles(part)})
     totals, task = np.zeros(len(CHANGES), int), partial(_diff_tile, zones, areas)
-    for own, parts in runner.map("diff", task, tiles):
+    for own, parts in mapper(task, tiles):
         totals += own
         for name, (places, cells) in parts.items():
             by_area[name].reshape(-1)[places] += cells
@@ -114,8 +112,6 @@ def _diff_tile(
 
 
 def _candidates(old: Study, new: Study) -> pd.DataFrame:
-    import pandas as pd
-
     before, after = (
         dict(study.candidates.reset_index()[["id", "verdict"]].fillna("").to_numpy().tolist())
         if "candidates" in study.tables

@@ -1,7 +1,5 @@
 """How a version's results came about: the settings, the software, and what changed."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
@@ -10,71 +8,49 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.job import Job
 from lsm_cloud.errors import InputError, StoreError, passing
 from lsm_cloud.factors.settings import expand
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.models.own_model import OwnModel
 from lsm_cloud.publishing.diff import diff
-from lsm_cloud.store import Artefact, fingerprint
-from lsm_cloud.store.versions import read_manifest
+from lsm_cloud.spread import Spread
 from lsm_cloud.study import Study
 
-REVISION = 1
 SOFTWARE = ("lsm_cloud", "numpy", "numba", "scikit-learn", "rasterio", "dask")
 # A pinned study runs none of these: they are its pinned version's.
 MODEL_SETTINGS = ("sampling", "screening", "models", "validation", "map", "zones", "seed")
 MOST_NAMED = 8
 
 
-def record(
-    job: Job, config: StudyConfig, contents: Mapping[str, Any], old: Study | None
-) -> Artefact:
-    """The artefact whose facts are `study.provenance`.
-
-    Results equal to those of `old`, the newest version, keep its record. So a moved input, or a
-    setting that changes nothing, makes no new version, and the account of what changed outlasts an
-    idle run.
-    """
-    if old and old.provenance:
-        results = {key: part for key, part in old.contents.items() if key != "report"}
-        if fingerprint(results) == fingerprint(contents):
-            return Artefact(job.store, old.contents["report"]["record"])
+def methods_of(config: StudyConfig, pinned: Study | None) -> dict[str, Any]:
+    """Give all `settings`, those `given`, and the definition of each of the `factors`."""
     dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
     dump.setdefault("screening", False)
-    settings = {"settings": _public(dump), "given": given_settings(config)}
-    if config.pin and (pinned := published(job, config.pin).provenance):
-        for kind, own in settings.items():
+    methods = {"settings": _public(dump), "given": given_settings(config)}
+    if pinned and (then := pinned.provenance):
+        for kind, own in methods.items():
             own = {key: part for key, part in own.items() if key not in MODEL_SETTINGS}
-            settings[kind] = own | {k: pinned[kind][k] for k in MODEL_SETTINGS if k in pinned[kind]}
-    number = (old.version or 0) + 1 if old else 1
+            methods[kind] = own | {k: then[kind][k] for k in MODEL_SETTINGS if k in then[kind]}
+    entries = {f.entry.long_name: f.entry for f in expand(config.factors, config.bedding)}
+    factors = {n: {"definition": e.definition, "source": e.source} for n, e in entries.items()}
+    return methods | {"factors": factors}
 
-    def make(_: Artefact) -> dict[str, Any]:
-        entries = {f.entry.long_name: f.entry for f in expand(config.factors, config.bedding)}
-        new = Study(job.store, contents, number)
-        return {
-            "version": number,
-            "made": datetime.now(UTC).date().isoformat(),
-            **settings,
-            "versions": {n: version(n) for n in SOFTWARE} | {"Python": platform.python_version()},
-            "factors": {
-                n: {"definition": e.definition, "source": e.source} for n, e in entries.items()
-            },
-            "changes": old and _changes(job, old, new, settings["settings"]),
-        }
 
-    return job.artefact("record", REVISION, contents, settings, number).ensure(make)
+def record(new: Study, old: Study | None, methods: dict[str, Any], mapper: Spread) -> dict:
+    """Add to the methods the day, the software, and what changed since the `old` version."""
+    return {
+        "version": new.version,
+        "made": datetime.now(UTC).date().isoformat(),
+        **methods,
+        "versions": {n: version(n) for n in SOFTWARE} | {"Python": platform.python_version()},
+        "changes": old and _changes(old, new, methods["settings"], mapper),
+    }
 
 
 def given_settings(config: StudyConfig) -> dict[str, Any]:
     """The settings that are not defaults, as the report shows them."""
     given = config.model_dump(exclude={"store"}, exclude_defaults=True, warnings=False)
     return _public(given | ({} if config.screening else {"screening": False}))
-
-
-def published(job: Job, number: int | None = None) -> Study:
-    manifest = read_manifest(job.store, number)
-    return Study(job.store, manifest["contents"], manifest["version"])
 
 
 def _public(value: Any, key: str = "") -> Any:
@@ -90,7 +66,7 @@ def _public(value: Any, key: str = "") -> Any:
     return unsigned(str(value)) if isinstance(value, str | date) else value
 
 
-def _changes(job: Job, old: Study, new: Study, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _changes(old: Study, new: Study, settings: Mapping[str, Any], mapper: Spread) -> dict[str, Any]:
     before = old.provenance.get("settings", settings)
     earlier, later = _sources(old, settings), _sources(new, settings)
     changes = {
@@ -102,7 +78,7 @@ def _changes(job: Job, old: Study, new: Study, settings: Mapping[str, Any]) -> d
         "auc": old.contents["score"]["auc"],
     }
     try:
-        found = diff(old, new, job.runner)
+        found = diff(old, new, mapper)
     except (InputError, StoreError, FileNotFoundError) as error:
         if passing(error):
             raise

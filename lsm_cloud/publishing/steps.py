@@ -1,113 +1,137 @@
-"""The `report` stage: the page, and the maps as files for a GIS."""
-
-from __future__ import annotations
+"""The steps of the `report` stage: the record, the page with its pictures, and the GeoTIFFs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import later, plan
+from lsm_cloud.engine.step import Step
+from lsm_cloud.export.cog import write_plain_cog
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.steps import candidates
+from lsm_cloud.publishing import provenance
 from lsm_cloud.publishing.diff import MOTION_MAPS, moved_tiles
-from lsm_cloud.publishing.provenance import published, record
+from lsm_cloud.publishing.top_files import CANDIDATES, GEOTIFFS, MOST_GEOTIFF_CELLS, PAGE
 from lsm_cloud.report import pictures
-from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.artefact import to_json
+from lsm_cloud.report.page import render
+from lsm_cloud.report.style import palette_of
+from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.versions import versions
-from lsm_cloud.study import Study
-
-REVISION = 4
-GEOTIFFS = {"susceptibility.tif": "susceptibility", "zones.tif": "zone"}
-FILES = ("report.html", *GEOTIFFS, candidates.FILE)
-MOST_GEOTIFF_CELLS = 100_000_000
+from lsm_cloud.study import Study, published
 
 
-def write_report(job: Job, config: StudyConfig, contents: Mapping[str, Any]) -> dict[str, Any]:
-    """The page's artefacts, and the name in the store of each file that users get."""
-    contents = json.loads(to_json(contents))
+@plan
+def write_report(job: Job, config: StudyConfig, contents: dict[str, Any]) -> dict[str, Any]:
+    """Promise the manifest's `report`: its artefacts, and the name of each file that users get."""
     study = Study(job.store, contents)
-    maps = study.rasters("maps")
-    geotiffs = {
-        name: (job.artefact("geotiff", REVISION, maps[variable]), name, maps[variable])
-        for name, variable in GEOTIFFS.items()
-        if maps["susceptibility"].artefact.facts["cells"] <= MOST_GEOTIFF_CELLS
-    }
-    if missing := [task for task in geotiffs.values() if not task[0].done]:
-        job.store.require_writable()
-    written = job.runner.meanwhile(
-        lambda: list(job.runner.map("GeoTIFFs", _write_geotiff, missing))
-    )
-    old = published(job) if versions(job.store) else None
-    images = job.runner.meanwhile(partial(_images, job, study, old))
-    parts = {"record": record(job, config, contents, old).key, "images": images.result()}
-    page = job.artefact("report", REVISION, version("lsm_cloud"), contents, parts)
-    if not page.done:
-        job.store.require_writable()
-        reported = Study(job.store, {**contents, "report": parts})
-        list(job.runner.map("report", partial(_write_page, reported), [page]))
-    files = {"report.html": page.name("report.html")}
+    old = published(job.store) if versions(job.store) else None
+    layers, maps = pictures.page_layers(study), study.rasters("maps")
+    images = {name: Picture(name, layer, (old, study)).result.key for name, layer in layers.items()}
+    parts = {"record": _record(job, config, contents, old).key, "images": images}
+    page = Report({**contents, "report": parts}, version("lsm_cloud")).result
+    holders = {PAGE: page}
     if listed := contents["tables"].get("candidates"):
-        files[candidates.FILE] = candidates.for_review(job, Artefact(job.store, listed))
-    written.result()
-    files |= {name: geotiff.name(name) for geotiff, name, _ in geotiffs.values()}
+        holders[CANDIDATES] = Artefact(
+            job.store, candidates.for_review(job, Artefact(job.store, listed)).split("/")[1]
+        )
+    if maps["susceptibility"].artefact.facts["cells"] <= MOST_GEOTIFF_CELLS:
+        holders |= {name: Geotiff(name, maps[own]).result for name, own in GEOTIFFS.items()}
+    files = {name: later(Artefact.name)(holder, name) for name, holder in holders.items()}
     return {"artefact": page.key, **parts, "files": files}
 
 
-def _images(job: Job, study: Study, old: Study | None) -> dict[str, str]:
-    """The key of each layer's picture, which is drawn only if the layer has changed."""
-    layers = pictures.page_layers(study)
-    artefacts = {name: job.artefact("picture", REVISION, own) for name, own in layers.items()}
-    if missing := {name: layers[name] for name, own in artefacts.items() if not own.done}:
-        job.store.require_writable()
-        earlier = _earlier(old, study, missing) if old else {}
-        drawn = pictures.draw(missing, partial(job.runner.map, "pictures"), earlier)
-        for name, picture in drawn.items():
-            pictures.store_picture(artefacts[name], picture)
-    return {name: artefact.key for name, artefact in artefacts.items()}
+def _record(job: Job, config: StudyConfig, contents: dict[str, Any], old: Study | None) -> Artefact:
+    """Promise the record. Results equal to those of `old`, the newest version, keep its own.
+
+    So a moved input, or a setting that changes nothing, makes no new version.
+    """
+    if old and old.provenance:
+        results = {key: part for key, part in old.contents.items() if key != "report"}
+        if fingerprint(results) == fingerprint(contents):
+            return Artefact(job.store, old.contents["report"]["record"])
+    pinned = published(job.store, config.pin) if config.pin else None
+    return Record(contents, provenance.methods_of(config, pinned), old and old.version).result
 
 
-def _earlier(
-    old: Study, new: Study, layers: Mapping[str, pictures.Layer]
-) -> dict[str, tuple[pictures.Picture, list[Window]]]:
-    """The pictures that new motion changes only in a few tiles, and those tiles."""
-    try:
-        tiles = moved_tiles(old, new)
-    except FileNotFoundError:
-        tiles = None
-    if tiles is None:
-        return {}
-    found = {}
-    for name, layer in pictures.page_layers(old).items():
-        stored = Artefact.of(old.store, "picture", REVISION, layer)
-        if (
-            name in MOTION_MAPS
-            and name in layers
-            and layers[name].step == layer.step
-            and stored.done
-        ):
-            found[name] = pictures.stored_picture(stored), tiles
-    return found
+class Record(Step[Artefact]):
+    """How a version came about, and what changed since the one before: `study.provenance`."""
+
+    contents: dict[str, Any]
+    methods: dict[str, Any]
+    since: int | None
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        new = Study(job.store, self.contents, (self.since or 0) + 1)
+        old = published(job.store, self.since) if self.since else None
+        return provenance.record(new, old, self.methods, partial(job.map, "diff"))
 
 
-def _write_geotiff(task: tuple[Artefact, str, Raster]) -> None:
-    from lsm_cloud.export.cog import write_plain_cog
-    from lsm_cloud.report.style import palette_of
+class Report(Step[Artefact]):
+    """The report as one HTML file."""
 
-    artefact, name, raster = task
-    with TemporaryDirectory() as folder:
-        write_plain_cog(raster, path := Path(folder) / name, palette_of(raster))
-        artefact.store.upload(path, artefact.name(name), share=True)
-    artefact.finish()
+    contents: dict[str, Any]
+    release: str
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        list(job.map("report", self._write, [artefact]))
+
+    def _write(self, artefact: Artefact) -> None:
+        artefact.write(PAGE, render(Study(artefact.store, self.contents)).encode())
 
 
-def _write_page(study: Study, page: Artefact) -> None:
-    from lsm_cloud.report.page import render
+class Geotiff(Step[Artefact]):
+    """A map as a file for a GIS."""
 
-    page.write("report.html", render(study).encode())
-    page.finish()
+    file: str
+    raster: Raster
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        list(job.map(self.file, self._write, [artefact]))
+
+    def _write(self, artefact: Artefact) -> None:
+        with TemporaryDirectory() as folder:
+            write_plain_cog(self.raster, path := Path(folder, self.file), palette_of(self.raster))
+            artefact.store.upload(path, artefact.name(self.file), share=True)
+
+
+class Picture(Step[Artefact]):
+    """One layer of the page's map. The missing ones are drawn in one pass."""
+
+    name: str
+    layer: pictures.MapLayer
+    update: tuple[Study | None, Study] = field(compare=False)
+    """The newest version and the coming one. Where they agree, its picture saves reading tiles."""
+
+    @property
+    def batch(self) -> str:
+        return "pictures"
+
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterator[tuple[Artefact, Facts]]:
+        layers = {step.name: step.layer for step in steps.values()}
+        earlier = {step.name: found for step in steps.values() if (found := step._earlier())}
+        drawn = pictures.draw(layers, partial(job.map, "pictures"), earlier)
+        for artefact, step in steps.items():
+            artefact.write(pictures.STORED, json.dumps(vars(drawn[step.name])).encode())
+            yield artefact, None
+
+    def _earlier(self) -> tuple[pictures.Picture, list[Window]] | None:
+        """Give the old picture, if new motion changes it only in a few tiles, and those tiles."""
+        old, new = self.update
+        if not old or self.name not in MOTION_MAPS:
+            return None
+        layer = pictures.page_layers(old).get(self.name)
+        with suppress(FileNotFoundError):
+            tiles = moved_tiles(old, new)
+            if layer and layer.step == self.layer.step and tiles is not None:
+                stored = Artefact(old.store, Picture(self.name, layer, self.update).key)
+                return pictures.stored_picture(stored), tiles
+        return None

@@ -1,19 +1,20 @@
 """The files at the top of a store, which are copies of the newest version's."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from lsm_cloud.publishing.steps import FILES
 from lsm_cloud.store import Artefact, DamageError, Store
 from lsm_cloud.store.checked import DONE, split
 from lsm_cloud.store.checksums import crc32c
 from lsm_cloud.store.versions import read_manifest, versions
 
+PAGE, CANDIDATES = "report.html", "candidates.gpkg"
+GEOTIFFS = {"susceptibility.tif": "susceptibility", "zones.tif": "zone"}
+FILES = (PAGE, *GEOTIFFS, CANDIDATES)
+MOST_GEOTIFF_CELLS = 100_000_000
 # Says which version is shown, and gives each file's checksum as it was written.
 SHOWN = "versions/shown"
 # A file that `SHOWN` does not vouch for is looked for in so many of the newest versions.

@@ -1,7 +1,5 @@
 """The four kinds of chart: lines, bars, intervals and a correlation matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

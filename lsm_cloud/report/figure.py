@@ -1,7 +1,5 @@
 """A matplotlib figure that shows itself in the page and in notebooks, and saves as SVG or PNG."""
 
-from __future__ import annotations
-
 import base64
 import html
 import io

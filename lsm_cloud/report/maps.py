@@ -1,7 +1,5 @@
 """A map for paper: a picture over shaded relief, with coordinates, a scale bar and a legend."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -5,17 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.report.style import INK
-
-if TYPE_CHECKING:
-    import geopandas as gpd
 
 MOST_DOTS, MOST_OUTLINES, MOST_CORNERS = 25_000, 2000, 24
 OUTLINE = "#0033cc"

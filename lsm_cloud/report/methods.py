@@ -1,7 +1,5 @@
 """The report's words for each method, and whose the method is."""
 
-from __future__ import annotations
-
 # A model's description, and the keys of its references.
 MODELS = {
     "ensemble": (

@@ -1,7 +1,5 @@
 """The report: one HTML file that needs no network."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -14,7 +12,7 @@ from pyproj import CRS
 
 from lsm_cloud.report import methods
 from lsm_cloud.report.marks import Marks
-from lsm_cloud.report.pictures import RELIEF, TITLES
+from lsm_cloud.report.pictures import RELIEF
 from lsm_cloud.report.plots import CHARTS, RANKINGS, Plots
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import WARM
@@ -69,11 +67,12 @@ def summary(study: Results) -> str:
 def render(study: Results) -> str:
     """Render the page of a study whose `report` names its record and its pictures."""
     plot, grid, record = Plots(study), study.grid, study.provenance
+    on_grid = {"downslope", *study.contents["maps"]}
     live = {
         "bounds": grid.bounds(grid.extent),
         "cell": grid.resolution,
         "relief": vars(plot.pictures[RELIEF]),
-        "pictures": [vars(picture) for name, picture in plot.pictures.items() if name in TITLES],
+        "pictures": [vars(picture) for name, picture in plot.pictures.items() if name in on_grid],
         "marks": [_live_marks(marks) for marks in plot.marks.values()],
     }
     return (

@@ -4,8 +4,6 @@ Sizes are worked out beforehand, since a layout engine would draw each figure tw
 fonts and widths are all stated, so that the user's `rcParams` do not restyle the page.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

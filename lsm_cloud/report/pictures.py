@@ -29,7 +29,8 @@ RELIEF = ".relief"
 # At 4 bits a pixel, all of a page's images stay under 15 MB of text even if they are pure noise.
 PIXELS_IN_ALL, PIXELS_IN_ONE, LONGEST_SIDE = 22_000_000, 4_000_000, 8000
 MOST_TRACKS = 6
-# What the page shows, where the study has it.
+STORED = "picture.json"
+# The page shows these first, in this order. Any other map goes by its `long_name`.
 TITLES = {
     "zone": "Susceptibility zone",
     "refined_zone": "Zone, raised by motion",
@@ -45,7 +46,7 @@ TITLES = {
 
 
 @dataclass(frozen=True)
-class Layer:
+class MapLayer:
     """A raster to be drawn, with its title."""
 
     title: str
@@ -56,7 +57,7 @@ class Layer:
     step: int = 1
     """Every so many cells each way become a pixel."""
 
-    def within(self, pixels: int) -> Layer:
+    def within(self, pixels: int) -> MapLayer:
         """Thin the layer to at most so many pixels."""
         sides = math.sqrt(self.window.cells / pixels), max(self.window.shape) / LONGEST_SIDE
         return replace(self, step=math.ceil(max(sides)))
@@ -78,7 +79,7 @@ class Picture:
         return Image.open(io.BytesIO(base64.b64decode(self.uri.partition(",")[2])))
 
 
-def motion_layers(study: Results) -> dict[str, Layer]:
+def motion_layers(study: Results) -> dict[str, MapLayer]:
     """List the tracks' joint motion, and each track's velocity and its error on its own pixels."""
     if not (radar := study.contents.get("deformation")):
         return {}
@@ -86,28 +87,30 @@ def motion_layers(study: Results) -> dict[str, Layer]:
     for name, stored in radar["motion"].items():
         if name not in study.contents["maps"]:
             raster = Raster.from_dict(study.store, grid, stored)
-            layers[name] = Layer(TITLES.get(name, f"{name} (mm/year)"), raster, grid.extent)
+            layers[name] = MapLayer(TITLES.get(name, f"{name} (mm/year)"), raster, grid.extent)
     for name, track in radar["tracks"].items():
         lattice, window = Lattice.from_dict(track["lattice"]), Window(*track["extent"])
         for kind, title in {"velocity": "Velocity", "velocity_error": "Velocity error"}.items():
             raster = Raster.from_dict(study.store, lattice, track["rasters"][kind])
-            layers[f"{kind}_{name}"] = Layer(f"{title}, {name} (mm/year)", raster, window)
+            layers[f"{kind}_{name}"] = MapLayer(f"{title}, {name} (mm/year)", raster, window)
     return layers
 
 
-def layers_of(study: Results) -> dict[str, Layer]:
+def layers_of(study: Results) -> dict[str, MapLayer]:
     """List all that can be drawn: relief, factors, motion, each track's velocity and the maps."""
     extent, dem = study.grid.extent, study.contents["dem"]
     heights = Raster.from_dict(study.store, Grid.from_dict(dem["grid"]), dem["raster"])
     factors = study.rasters("factors")
     layers = motion_layers(study) | {
-        name: Layer(factor_title(name, raster.attrs), raster, extent, factor=True)
+        name: MapLayer(factor_title(name, raster.attrs), raster, extent, factor=True)
         for name, raster in factors.items()
     }
     for name, raster in study.rasters("maps").items():
         shown = _with_factor_titles(raster, factors) if name == "main_factor" else raster
-        layers[name] = Layer(TITLES.get(name, name), shown, extent)
-    layers[RELIEF] = Layer(RELIEF, heights, extent)
+        layers[name] = MapLayer(
+            TITLES.get(name) or raster.attrs.get("long_name", name), shown, extent
+        )
+    layers[RELIEF] = MapLayer(RELIEF, heights, extent)
     return {name: layer.within(PIXELS_IN_ONE) for name, layer in layers.items()}
 
 
@@ -118,11 +121,13 @@ def _with_factor_titles(raster: Raster, factors: Mapping[str, Raster]) -> Raster
     return replace(raster, attrs={**raster.attrs, "classes": classes})
 
 
-def page_layers(study: Results) -> dict[str, Layer]:
+def page_layers(study: Results) -> dict[str, MapLayer]:
     """List the layers that the page shows, thinned so that together they stay small."""
     layers = layers_of(study)
     tracks = list(study.contents.get("deformation", {}).get("tracks", ()))[:MOST_TRACKS]
-    names = [RELIEF, *TITLES, *(f"velocity_{name}" for name in tracks)]
+    # `map.model: all` repeats the study's maps for each model, which would crowd out the rest.
+    maps = [name for name, own in study.rasters("maps").items() if name == own.name]
+    names = [*dict.fromkeys([RELIEF, *TITLES, *maps, *(f"velocity_{name}" for name in tracks)])]
     names = [name for name in names if name in layers and not layers[name].factor]
     pixels = min(PIXELS_IN_ONE, PIXELS_IN_ALL // len(names))
     return {name: layers[name].within(pixels) for name in names}
@@ -135,7 +140,7 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable
 
 
 def draw(
-    layers: Mapping[str, Layer],
+    layers: Mapping[str, MapLayer],
     mapper: Spread = on_threads,
     earlier: Mapping[str, tuple[Picture, Sequence[Window]]] | None = None,
 ) -> dict[str, Picture]:
@@ -170,7 +175,7 @@ def draw(
 
 
 def _thin(
-    layers: Mapping[str, Layer],
+    layers: Mapping[str, MapLayer],
     palettes: Mapping[str, Palette | None],
     task: tuple[Window, list[str]],
 ) -> dict[str, tuple[int, int, np.ndarray]]:
@@ -200,7 +205,7 @@ def hillshade(heights: np.ndarray, cell: float) -> np.ndarray:
     return lit.clip(0, 1)
 
 
-def _picture(layer: Layer, palette: Palette | None, values: np.ndarray) -> Picture:
+def _picture(layer: MapLayer, palette: Palette | None, values: np.ndarray) -> Picture:
     grid, step, buffer, legend = layer.raster.grid, layer.step, io.BytesIO(), []
     if palette is None:
         # Colours are multiplied by this, so even the shadows stay light.
@@ -234,14 +239,8 @@ def _commonest(classes: np.ndarray, palette: Palette) -> tuple[np.ndarray, Palet
     return renumbered[classes], replace(palette, colours=DISTINCT[: len(labels)], labels=labels)
 
 
-def store_picture(artefact: Artefact, picture: Picture) -> None:
-    """Write a picture as an artefact."""
-    artefact.write("picture.json", json.dumps(vars(picture)).encode())
-    artefact.finish()
-
-
 def stored_picture(artefact: Artefact) -> Picture:
     """Read a picture from its artefact."""
-    stored = json.loads(artefact.read("picture.json"))
+    stored = json.loads(artefact.read(STORED))
     # Format 1 stored more than a picture needs.
     return Picture(**{field.name: stored[field.name] for field in fields(Picture)})

@@ -1,7 +1,5 @@
 """A study's figures, one call each. The page, notebooks and `lsm export` all draw with these."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import cycle

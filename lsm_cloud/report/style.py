@@ -1,7 +1,5 @@
 """Colours that stay distinct for colour-blind readers, and what each stands for on a map."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

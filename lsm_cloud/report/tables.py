@@ -1,7 +1,5 @@
 """Tables as HTML, with their numbers as a reader would write them."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Names and numbers as a reader should see them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Mapping

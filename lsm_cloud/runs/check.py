@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from dask.system import CPU_COUNT
+
 from lsm_cloud.areas.inspection import inspect_areas
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.evaluation import Evaluation, evaluate
@@ -22,13 +24,13 @@ from lsm_cloud.io.watch import watching
 from lsm_cloud.mapping.steps.pinning import pinned_model
 from lsm_cloud.models.trial import try_model
 from lsm_cloud.publishing.contents import contents_of
-from lsm_cloud.publishing.steps import MOST_GEOTIFF_CELLS
+from lsm_cloud.publishing.top_files import MOST_GEOTIFF_CELLS
 from lsm_cloud.runs.guard import AREA, LANDSLIDES, falls, held_back, require_no_worse
 from lsm_cloud.runs.rehearsal import MOST_REHEARSED_CELLS, rehearse
-from lsm_cloud.runs.run import newest_manifest
+from lsm_cloud.runs.update import newest_manifest
 from lsm_cloud.sampling.settings import FEWEST_SITES
 from lsm_cloud.store import ReadOnlyError, Store
-from lsm_cloud.study import Study
+from lsm_cloud.study import Study, published
 from lsm_cloud.validation.splits import date_folds
 from lsm_cloud.workflow import STAGES, workflow
 
@@ -47,6 +49,8 @@ class Check:
     inputs: Inspection
     stale: tuple[str, ...]
     """The first stage that is out of date, and those after it, which may be."""
+    missing: list[str]
+    """The steps that may have to be made, as far as that is known before a run."""
     disk_bytes: float
     memory_bytes: float
     """For a local run with this many `workers`."""
@@ -54,11 +58,10 @@ class Check:
 
 
 def check(config: StudyConfig, workers: int | None = None) -> Check:
-    from dask.system import CPU_COUNT
-
+    """Look over a study, and write nothing to its store."""
     found = inspect(config.dem, config.grid, config.layers, config.inventory)
     _inspect_the_rest(found, config)
-    stale = STAGES if found.problems else _stale(config, found)
+    stale, missing = (STAGES, []) if found.problems else _walk(config, found)
     if config.insar and found.grid and "deformation" in stale:
         tried = inspect_tracks(config.insar, found.grid)
         found.problems += [problem for problem in tried if problem not in found.problems]
@@ -76,7 +79,7 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     workers = workers or CPU_COUNT
     tile = min(found.grid.tile**2, found.grid.extent.cells) if found.grid else 0
     memory = BASE_MEMORY + workers * tile * 4 * (len(kinds) + WORKING_ARRAYS)
-    return Check(found, stale, per_cell * found.cells, memory, workers)
+    return Check(found, stale, missing, per_cell * found.cells, memory, workers)
 
 
 def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
@@ -116,25 +119,26 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
                 try_model(choice, kinds)
 
 
-def _stale(config: StudyConfig, found: Inspection) -> tuple[str, ...]:
-    """Run the stages on a store that refuses to write, as far as the first that tries to."""
+def _walk(config: StudyConfig, found: Inspection) -> tuple[tuple[str, ...], list[str]]:
+    """Evaluate the graph and make nothing. Give the stages out of date, and the missing steps."""
     store = Store(config.store, read_only=True)
-    wanted = STAGES if config.inventory else STAGES[: STAGES.index("screening")]
+    stages = workflow(config, "report" if config.inventory else "deformation")
     fresh: dict[str, Any] = {}
+    missing: list[str] = []
     try:
         newest = newest_manifest(store)
-        stages = workflow(config, wanted[-1])
-        with suppress(ReadOnlyError), watching(store), Runner() as runner:
+        with watching(store), Runner() as runner:
             evaluation = Evaluation(store, runner)
-            for name, _ in evaluate(stages, evaluation):
-                so_far = {stage: stages[stage] for stage in [*fresh, name]}
-                fresh[name] = evaluation.need(contents_of(config.title, so_far))
+            missing = evaluation.missing(stages)
+            with suppress(ReadOnlyError):
+                for name, _ in evaluate(stages, evaluation):
+                    fresh[name] = stages[name]
+            made = evaluation.need(contents_of(config.title, fresh)) if "maps" in fresh else None
         if newest and config.inventory:
-            old = Study(store, newest["contents"], newest["version"])
-            _require_publishable(old, fresh.get("maps"), found, config)
+            _require_publishable(published(store), made, found, config)
     except LsmError as error:
         found.problems.append(str(error))
-    return wanted[len(fresh) :]
+    return tuple(stages)[len(fresh) :], missing
 
 
 def _require_publishable(

@@ -1,7 +1,5 @@
 """Keep a published map from being replaced by an update that has lost ground, data or skill."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Try what only a run can show, in a moment and outside the store, for `lsm check`."""
 
-from __future__ import annotations
-
 from tempfile import TemporaryDirectory
 
 from lsm_cloud.config.study import StudyConfig

@@ -18,7 +18,8 @@ import lsm_cloud
 from lsm_cloud.config.study import load
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError, StoreError
-from lsm_cloud.runs import run as running
+from lsm_cloud.runs import update as running
+from lsm_cloud.runs.run import run_on
 from lsm_cloud.store import Store
 from lsm_cloud.store.versions import versions
 
@@ -67,7 +68,7 @@ def test_a_second_run_writes_nothing_and_starts_no_cluster(small, run):
     run(small)
     before = snapshot(small["store"])
     with Runner() as runner:
-        assert running.run_on(runner, load(small)).version == 1
+        assert run_on(runner, load(small)).version == 1
         assert runner._client is None
     assert snapshot(small["store"]) == before
 
@@ -135,7 +136,7 @@ def test_a_killed_run_continues_from_its_finished_tiles(small, run, runner, tmp_
     assert versions(Store(small["store"])) == []
 
     again = Runner(runner.client)
-    resumed = running.run_on(again, load(settings), "factors")
+    resumed = run_on(again, load(settings), "factors")
     assert again.tasks_run.total() == 100 - finished
     xr.testing.assert_identical(
         resumed.factors, run(small, "factors", store=str(tmp_path / "b")).factors

@@ -42,7 +42,7 @@ def lsm(monkeypatch, capsys):
     ],
 )
 def test_the_exit_code_tells_bad_input_from_a_passing_failure(errors, code, lsm, monkeypatch):
-    def fail(runner, path, until):
+    def fail(runner, path, *_):
         raise errors[int(path.name)]
 
     monkeypatch.setattr(running, "_run_one", fail)

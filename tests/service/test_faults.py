@@ -17,7 +17,8 @@ import lsm_cloud
 from lsm_cloud.cli import PASSING_FAILURE
 from lsm_cloud.engine.runner import TASKS_PER_THREAD, Runner
 from lsm_cloud.errors import PassingError
-from lsm_cloud.runs import run as publishing
+from lsm_cloud.runs import update as publishing
+from lsm_cloud.runs.run import run_on
 from lsm_cloud.store import Store
 from tests.service.programs import Process, wait_for, with_empty_disk
 from tests.service.studies import assert_same, upload
@@ -212,7 +213,7 @@ def test_a_full_disk_changes_no_result(
                     name = {"manifest": "publish", "copies": "show_newest"}[moment]
                     step = getattr(publishing, name)
                     patch.setattr(publishing, name, lambda *given: fill() or step(*given))
-                publishing.run_on(Runner(runner.client, progress=progress), study)
+                run_on(Runner(runner.client, progress=progress), study)
             (disk / "ballast").unlink()
             lsm_cloud.run(study, runner.client)
         assert_published(url, undisturbed)

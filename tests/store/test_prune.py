@@ -10,7 +10,7 @@ import lsm_cloud
 from lsm_cloud.engine.passes import tile_pass
 from lsm_cloud.errors import PassingError
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.runs import run as running
+from lsm_cloud.runs import update as running
 from lsm_cloud.store import Artefact, Store, disk, leases
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune

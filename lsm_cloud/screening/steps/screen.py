@@ -11,8 +11,8 @@ from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.promise import later
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.models.steps.fits import Recipe
 from lsm_cloud.models.steps.choice import identified
+from lsm_cloud.models.steps.fits import Recipe
 from lsm_cloud.screening.settings import Screening
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.steps import Samples

@@ -1,0 +1,131 @@
+"""Tell, without loading the workflow, that a run would have nothing to do.
+
+This holds only if the code, the settings and every file near an input are as they were before the
+last run. In any doubt the graph is walked, which comes to the same answer a few seconds later.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from lsm_cloud.config.study import StudyConfig
+from lsm_cloud.engine.cluster import build
+from lsm_cloud.io import files, formats, stamps
+from lsm_cloud.publishing.top_files import show_newest
+from lsm_cloud.store import Artefact, Store, fingerprint
+from lsm_cloud.store.artefact import finished
+from lsm_cloud.store.versions import read_manifest, versions
+from lsm_cloud.study import Study
+
+MEMO = "versions/state"
+# Inputs up to this size in all are hashed too, so that no clock is trusted.
+HASHED_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class State:
+    """The code, the settings and the input files of a study at one moment."""
+
+    config: StudyConfig
+    datasets: dict[str, bool]
+    """The files and folders that the settings name, and whether each is a radar track's."""
+    files: set[str]
+    digest: str
+
+    @classmethod
+    def of(cls, config: StudyConfig) -> Self | None:
+        """Look at the files. Only a study of local files and our own models has a state."""
+        settings = config.model_dump(warnings=False)
+        inputs = list(_inputs(settings))
+        if _has_own_model(settings) or any(i.get("stac") or "://" in i["path"] for i in inputs):
+            return None
+        datasets: dict[str, bool] = {}
+        found: dict[str, stamps.Stamp] = {}
+        try:
+            for given in inputs:
+                named = [files.split(own)[0] for own in files.expand(given["path"])]
+                datasets |= dict.fromkeys(named, radar := "format" in given)
+                for path in _near(named, radar):
+                    stamps.settle(path)
+                    found[path] = stamps.stamp(path)
+            small = sum(stamp.size for stamp in found.values()) <= HASHED_BYTES
+            hashes = [hashlib.sha256(Path(f).read_bytes()).hexdigest() for f in found if small]
+        except (OSError, ValueError):
+            # The run will say what is wrong.
+            return None
+        code = build(), version("scikit-learn")
+        digest = fingerprint(code, config.model_dump_json(warnings=False), found, hashes)
+        return cls(config, datasets, set(found), digest)
+
+    def covers(self, seen: Callable[[str], Any]) -> bool:
+        """Tell whether a run has read only these files. A VRT, say, may name any other."""
+        for dataset, radar in self.datasets.items():
+            # A track's pairs are watched one by one, and not under its folder's name.
+            if not (read := seen(dataset)) and not radar:
+                return False
+            if read and any(Path(file).is_file() for file in read.stamps.keys() - self.files):
+                return False
+        return True
+
+    def remember(self, study: Study) -> None:
+        """Record that this state gave this version."""
+        memo = {"state": self.digest, "version": study.version}
+        if study.store.read_memo(MEMO) != memo:
+            study.store.write_memo(MEMO, memo)
+
+    def published(self) -> Study | None:
+        """Give the newest version, if this state gave it and the store still has all of it."""
+        store = Store(self.config.store)
+        newest = max(versions(store), default=None)
+        if store.read_memo(MEMO) != {"state": self.digest, "version": newest}:
+            return None
+        manifest = read_manifest(store, newest)
+        artefacts = [Artefact(store, key) for key in manifest["artefacts"]]
+        if len(finished(artefacts)) < len(artefacts):
+            return None
+        show_newest(store)
+        return Study(store, manifest["contents"], newest, dict.fromkeys(manifest["seconds"], 0.0))
+
+
+def _mappings(settings: Any) -> Iterator[Mapping[str, Any]]:
+    if isinstance(settings, Mapping):
+        yield settings
+        settings = list(settings.values())
+    for part in settings if isinstance(settings, list | tuple) else ():
+        yield from _mappings(part)
+
+
+def _inputs(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield the settings of each input, wherever they stand."""
+    for own in _mappings(settings):
+        if any(own.get(key) and isinstance(own[key], str) for key in ("path", "stac")):
+            yield own
+
+
+def _has_own_model(settings: Mapping[str, Any]) -> bool:
+    return any(own.get("estimator") is not None for own in _mappings(settings))
+
+
+def _near(paths: list[str], radar: bool) -> list[str]:
+    """List these files with their namesakes, and all in these folders.
+
+    A radar product may be described by a file of any name beside it.
+    """
+    found = set()
+    folders = {path for path in paths if Path(path).is_dir()}
+    for folder in folders:
+        for inside, _, names in os.walk(folder, followlinks=True):
+            found |= {f"{inside}/{name}" for name in names}
+    stems: dict[str, set[str]] = {}
+    for path in set(paths) - folders:
+        stems.setdefault(str(Path(path).parent), set()).add(formats.stem(files.name(path)))
+        found.add(path)
+    for folder, own in stems.items():
+        with os.scandir(folder) as entries:
+            beside = [entry for entry in entries if entry.is_file()]
+        found |= {e.path for e in beside if radar or not own.isdisjoint(formats.stems(e.name))}
+    return sorted(found)
