@@ -132,3 +132,8 @@ class Grid:
             for row in range(extent.row + down * size, part.row + part.height, size)
             for col in range(extent.col + across * size, part.col + part.width, size)
         ]
+
+
+def transformed(transform: Affine, x: Any, y: Any) -> tuple[Any, Any]:
+    """Apply a transform to arrays of points, which its own annotations do not allow."""
+    return transform @ (x, y)

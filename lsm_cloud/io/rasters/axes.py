@@ -91,12 +91,14 @@ def planes(axes: Sequence[Axis]) -> list[Plane]:
     return [Plane(y, x, steps) for steps in np.ndindex(*sizes)]
 
 
-def placement(y: Axis, x: Axis, shown: str) -> Affine:
-    """Give the transform of cells centred at these coordinates, which may rise or fall."""
+def plane_header(axes: Sequence[Axis], plane: Plane, shown: str) -> dict[str, Any]:
+    """Give the fields of a `RasterFile` whose cells are centred at a plane's coordinates."""
+    y, x = axes[plane.y], axes[plane.x]
     (tall, north), (wide, west) = _spacing(y, shown), _spacing(x, shown)
     if x.is_longitude and west + wide * x.size > 360:
         west -= 360
-    return Affine(wide, 0, west, 0, tall, north)
+    place = {"transform": Affine(wide, 0, west, 0, tall, north), "height": y.size, "width": x.size}
+    return place | {"plane": plane, "masked": False, "in_strips": False}
 
 
 def _spacing(axis: Axis, shown: str) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from lsm_cloud.geo.crs import DEGREES
 from lsm_cloud.io import files
 from lsm_cloud.io.gdal import open_dataset, reading
 from lsm_cloud.io.rasters import netcdf, units
-from lsm_cloud.io.rasters.axes import placement, planes
+from lsm_cloud.io.rasters.axes import plane_header, planes
 from lsm_cloud.io.rasters.band_choice import band_colours, choose, choose_band, several_steps
 from lsm_cloud.io.rasters.band_xml import first_source
 from lsm_cloud.io.rasters.side_files import entries, side_text, xml_units
@@ -121,13 +121,11 @@ def _by_axes(
     in_order = (maps[0].y, maps[0].x) == (len(axes) - 2, len(axes) - 1)
     if in_order and x.values is None:
         return found
-    placed = placement(y, x, files.unsigned(location))
-    if in_order and _same_cells(dataset.transform, placed, y.size):
+    header = plane_header(axes, maps[0], files.unsigned(location))
+    if in_order and _same_cells(dataset.transform, header["transform"], y.size):
         return found
     plane = maps[choose(location, "band", band, [name] if len(maps) == 1 else [""] * len(maps))]
-    found |= {"variable": name, "plane": plane, "transform": placed, "masked": False}
-    found |= {"read_plane": netcdf.read_window, "in_strips": False}
-    return found | {"height": y.size, "width": x.size}
+    return found | header | {"variable": name, "plane": plane, "read_plane": netcdf.read_window}
 
 
 def _same_cells(gdal: Affine, own: Affine, height: int) -> bool:

@@ -12,7 +12,7 @@ from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs as systems
-from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.grid import Grid, Window, transformed
 from lsm_cloud.geo.resample import METHODS, NODE_STEP, resample
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.rasters.raster_file import HIGHEST, LOWEST, RasterFile
@@ -42,7 +42,7 @@ class Sheet:
     def place(self, transform: Affine, file: RasterFile) -> Window | None:
         """Find the cells of the sheet that a file would take, if it fits."""
         cols, rows = np.array([0, file.width, 0]), np.array([0, 0, file.height])
-        u, v = ~self.transform @ (transform @ (cols, rows))
+        u, v = transformed(~self.transform, *transformed(transform, cols, rows))
         row, col = round(v[0]), round(u[0])
         fits = file.crs == self.crs and np.abs([u - cols - col, v - rows - row]).max() < ALIGNED
         return Window(row, col, file.height, file.width) if fits else None
@@ -220,7 +220,7 @@ class Mosaic:
         if turn := systems.period(sheet.crs):
             x = systems.unwrap(x, _middle(self.grid, sheet.crs), turn)
         lost = ~(np.isfinite(x) & np.isfinite(y))
-        return ~sheet.transform @ (np.where(lost, np.nan, x), np.where(lost, np.nan, y))
+        return transformed(~sheet.transform, np.where(lost, np.nan, x), np.where(lost, np.nan, y))
 
     def _alignment(self, sheet: Sheet) -> tuple[int, int, int] | None:
         """Find the sheet's first cell and which way its rows run, if its cells are the grid's."""

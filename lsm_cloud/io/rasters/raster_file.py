@@ -13,7 +13,7 @@ from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs as systems
-from lsm_cloud.geo.grid import Window
+from lsm_cloud.geo.grid import Window, transformed
 from lsm_cloud.io import files
 from lsm_cloud.io.files import Located
 from lsm_cloud.io.gdal import kept_dataset
@@ -79,7 +79,7 @@ class RasterFile(Located):
         along = np.linspace(0, 1, points)
         ring = np.concatenate([along, np.ones(points), along[::-1], np.zeros(points)])
         cols, rows = ring * self.width, np.roll(ring, points) * self.height
-        return self.transform @ (cols, rows)
+        return transformed(self.transform, cols, rows)
 
     def read(self, window: Window) -> np.ndarray:
         """Read a window that lies inside the file, as float32 with NaN for no data."""

@@ -13,7 +13,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.crs import DEGREES
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io import files
-from lsm_cloud.io.rasters.axes import Axis, Plane, axis_of, placement, planes
+from lsm_cloud.io.rasters.axes import Axis, Plane, axis_of, plane_header, planes
 from lsm_cloud.io.rasters.band_choice import choose, several_steps
 from lsm_cloud.io.rasters.zarr_files import zarr_store
 
@@ -51,27 +51,21 @@ def zarr_header(location: str, band: int | str | None) -> dict[str, Any]:
         plane, *others = planes(axes)
         if others:
             raise several_steps(location, name, 1 + len(others))
-        y, x = axes[plane.y], axes[plane.x]
+        x = axes[plane.x]
         # A writer may leave the variable that holds the CRS without naming it as the mapping.
         mappings = [found.attrs.get("crs_wkt") for found in dataset.variables.values()]
         crs = array.rio.crs.to_wkt() if array.rio.crs else next(filter(None, mappings), None)
-        return {
+        return plane_header(axes, plane, files.unsigned(location)) | {
             "variable": name,
             "band": 1,
             "crs": crs or (x.is_longitude and DEGREES),
-            "transform": placement(y, x, files.unsigned(location)),
             "axis_unit": x.attrs.get("units"),
-            "plane": plane,
             "read_plane": read_window,
-            "height": y.size,
-            "width": x.size,
             "dtype": array.dtype.name,
             "nodata": array.attrs.get("_FillValue"),
-            "masked": False,
             "scale": float(array.attrs.get("scale_factor", 1)),
             "offset": float(array.attrs.get("add_offset", 0)),
             "metadata": [array.attrs, dataset.attrs],
-            "in_strips": False,
         }
 
 

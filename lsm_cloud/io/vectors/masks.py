@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.geo.grid import Window
+from lsm_cloud.geo.grid import Window, transformed
 from lsm_cloud.io import files
 from lsm_cloud.io.rasters.raster_file import RasterFile
 from lsm_cloud.spread import Spread
@@ -48,5 +48,5 @@ def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     _, patch = connected_components(coo_array((np.ones(len(one)), (one, other))))
     order = np.argsort(patch, kind="stable")
     shapes = shapely.multipolygons(pieces[order], indices=patch[order])
-    placed = shapely.transform(shapes, lambda x, y: file.transform @ (x, y), interleaved=False)
+    placed = shapely.transform(shapes, partial(transformed, file.transform), interleaved=False)
     return placed, values[np.unique(patch, return_index=True)[1]]

@@ -167,7 +167,8 @@ def _frame(rows: list[list[Any]], shown: str, x: str | None, y: str | None) -> p
 
 def _typed(table: pd.DataFrame, index: int) -> pd.Series:
     """Join a column of whole degrees with any of minutes, seconds and hemisphere that follow it."""
-    own, parts = table.iloc[:, index], []
+    own = table.iloc[:, index]
+    parts: list[pd.Series] = []
     for pattern in _ANGLE_PARTS:
         following = index + 1 + len(parts)
         if _named(table.columns[following : following + 1], pattern):
