@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 import tracemalloc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -13,19 +13,20 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from distributed import get_worker
+from distributed import get_task_stream
 from pyproj import CRS
 from scipy.ndimage import uniform_filter
 
 from benchmarks.timing import Row, best, race
+from lsm_cloud.classing import steps as histograms
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.screening import ReliefF, class_weights, cramers_v, natural_breaks
 from lsm_cloud.screening.settings import ClassSettings
-from lsm_cloud.screening.steps.class_counts import take_census
-from lsm_cloud.store import Raster, Store
+from lsm_cloud.screening.steps.class_counts import FactorStatistics
+from lsm_cloud.store import Artefact, Raster, Store, fingerprint
 from lsm_cloud.store.lazy import dataset
 
 TILE = 1024
@@ -56,23 +57,15 @@ def relief() -> Iterator[Row]:
         repeats=2,
     )
 
-    done: Counter[str] = Counter()
-
-    def spread(runner: Runner, function: Callable, pieces: Sequence[np.ndarray]) -> Iterator[Any]:
-        done.clear()
-        named = runner.map("Relief-F", lambda piece: (get_worker().name, function(piece)), pieces)
-        for piece, (worker, result) in zip(pieces, named, strict=True):
-            done[worker] += len(piece)
-            yield result
-
     with Runner(workers=1) as one, Runner(workers=2) as two:
-        alone, shared = best(
-            *(partial(ReliefF().fit, X, y, partial(spread, r)) for r in (one, two))
-        )
+        alone, shared = best(*(partial(ReliefF().fit, X, y, r.client) for r in (one, two)))
+        with get_task_stream(two.client) as tasks:
+            ReliefF().fit(X, y, two.client)
     step = "Relief-F, CPU time on two workers"
     yield Row(step, f"{shared:.3g} s", f"one worker {alone:.3g} s", shared / alone, 1.15, True)
-    most, even = max(done.values()), len(X) / 2
-    step = "Relief-F, rows of the busier worker"
+    done = Counter(task["worker"] for task in tasks.data)
+    most, even = max(done.values()), done.total() / 2
+    step = "Relief-F, tasks of the busier worker"
     yield Row(step, f"{most:,}", f"half {even:,.0f}", most / even, 1.2, True)
 
 
@@ -100,7 +93,7 @@ def rasters(store: Store, tiles: int) -> dict[str, Raster]:
         return uniform_filter(uniform_filter(noise, width), width) * width
 
     def keep(name: str, values: np.ndarray, **attrs: Any) -> None:
-        artefact = Evaluation(store, Runner()).job().artefact(name, tiles)
+        artefact = Artefact(store, f"{name}-{fingerprint(tiles)}")
         found[name] = Raster.plan(artefact, name, grid, grid.tiles(), values.dtype.name, **attrs)
         for tile in grid.tiles():
             found[name].write(tile, values)
@@ -119,8 +112,10 @@ def rasters(store: Store, tiles: int) -> dict[str, Raster]:
 def our_tables(runner: Runner, given: dict[str, Raster]) -> dict[str, Any]:
     factors = {name: raster for name, raster in given.items() if "kind" in raster.attrs}
     with tempfile.TemporaryDirectory() as folder:
-        job = Evaluation(Store(folder), runner).job()
-        found = take_census(job, given["area"], factors, given["survey"], ClassSettings(), None)
+        area, survey = given["area"], given["survey"]
+        counted = histograms.count(area, factors)
+        step = FactorStatistics(area, list(factors.items()), counted, survey, ClassSettings())
+        found = Evaluation(Store(folder), runner).need(step.result)
     return {name: getattr(found, name)() for name in ("summary", "pairs", "vif", "classes")}
 
 

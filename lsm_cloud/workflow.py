@@ -13,7 +13,7 @@ from lsm_cloud.areas.steps.exposure import plan_exposure, sum_exposure
 from lsm_cloud.areas.steps.named import named_areas, region_layer, summarise
 from lsm_cloud.classing import steps as histograms
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.promise import plan, quietly
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.factors.settings import Choice
 from lsm_cloud.factors.steps.classes import buffer_classes
@@ -21,9 +21,11 @@ from lsm_cloud.factors.steps.derive import derive, reach
 from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.insar.steps.deformation import deform
 from lsm_cloud.insar.steps.refining import refine
-from lsm_cloud.mapping.steps.inventories import compare_inventories
-from lsm_cloud.mapping.steps.maps import make_maps
+from lsm_cloud.mapping.steps.inventories import compare_inventories, two_inventories
+from lsm_cloud.mapping.steps.main_factor import MainFactor
+from lsm_cloud.mapping.steps.maps import CalibrationFit, make_maps
 from lsm_cloud.mapping.steps.pinning import adopt_version, pinned_maps
+from lsm_cloud.mapping.steps.probability import Probability
 from lsm_cloud.models.steps.choice import described, specs_of, to_fit
 from lsm_cloud.models.steps.comparison import compare
 from lsm_cloud.publishing.contents import contents_of
@@ -83,10 +85,10 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
     yield motion.contents | {"factors": factors, "maps": motion.maps}
 
     if config.pin:
-        yield P(adopt_version)(config.pin, grid, factors | region)
+        yield adopt_version(config.pin, grid, factors | region)
         yield {}
         trusted = tuple(name for choice in config.models for name in choice.trusts)
-        maps = P(pinned_maps)(config.pin, ground, factors | region, areas.get("regions"), trusted)
+        maps = pinned_maps(config.pin, ground, factors | region, areas.get("regions"), trusted)
     else:
         # Every model is held against one that knows only the slope.
         sampled = factors | P(derive)(ground, (Choice(name="slope"),), None) | region
@@ -96,7 +98,7 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
         specs = specs_of(config.models, factors, seed, biases)
         features, screened = every_factor(factors, config.validation.folds), []
         if screening:
-            chosen = P(screen)(ground, motion.inventory, factors, samples, screening, specs[0])
+            chosen = screen(area, factors, samples, screening, specs[0])
             screened = [histograms.count(area, factors), chosen]
             # A screening that only describes the factors holds up no model.
             features = features if screening.only_describes else chosen
@@ -107,11 +109,17 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
         best = P(compare)(samples, fitted, folds, config.validation, config.map.model, seed)
         yield described(best[0], samples)
 
-        maps = P(make_maps)(ground, factors | region, samples, best, config.map, config.zones)
-        if other := config.compare_inventory:
-            settings = config.sampling, config.validation, config.zones, seed
-            fitting = sampled, fitted, folds, best[0].name
-            maps |= P(compare_inventories)(other, settings, ground, inventory, motion, *fitting)
+        columns = factors | region
+        maps = make_maps(area, columns, samples, best, config.map, config.zones)
+        if config.map.probability:
+            line = CalibrationFit(samples, best[0].folds).result
+            maps |= {"probability": Probability(maps["susceptibility"], line).result}
+        if config.map.main_factor:
+            maps |= {"main_factor": MainFactor(area, columns, samples, best[0].fit).result}
+        if config.compare_inventory:
+            pair = two_inventories(ground, config.compare_inventory, inventory, motion)
+            both = quietly(sample(ground, pair.both, sampled, *drawing))
+            maps |= compare_inventories(pair, both, area, fitted, folds, best[0].name, config.zones)
 
     score, zone = maps["susceptibility"], maps["zone"]
     maps |= motion.maps | P(refine)(zone, motion.candidates)

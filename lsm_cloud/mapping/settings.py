@@ -1,7 +1,5 @@
 """The `map` and `zones` sections."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 

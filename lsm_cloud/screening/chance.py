@@ -1,7 +1,5 @@
 """Which factors go with landslides more closely than the best of so many noises would."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,8 +38,9 @@ def beyond_chance(terms: Sequence[np.ndarray], label: np.ndarray) -> np.ndarray:
 
     def explained(left: np.ndarray, by: np.ndarray) -> np.ndarray:
         """Each column's share in each independent direction of the columns `by`."""
-        spread, axes = np.linalg.eigh(left[np.ix_(by, by)])
-        return left[:, by] @ axes[:, spread > rounding] / np.sqrt(spread[spread > rounding])
+        variances, axes = np.linalg.eigh(left[np.ix_(by, by)])
+        real = variances > rounding
+        return left[:, by] @ axes[:, real] / np.sqrt(variances[real])
 
     while True:
         known = explained(products, np.isin(owner, np.flatnonzero(passed)))

@@ -1,14 +1,13 @@
 """Sums and products of factors in whole numbers, so that no order of adding changes them.
 
 Each factor is rounded to one of 2^27 or more steps across its range, which is finer than float32
-at the top of that range. Nothing is rounded after that, so a small spread far from zero, as of
+at the top of that range. Nothing is rounded after that, so a small range far from zero, as of
 heights near 8,000 m, loses no digits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,14 +26,14 @@ Planes = Sequence[np.ndarray] | np.ndarray
 
 
 @dataclass(frozen=True)
-class Steps:
+class Quantiser:
     """Turns each factor into whole numbers: (value - centre) / size."""
 
     centre: np.ndarray
     size: np.ndarray
 
     @classmethod
-    def across(cls, least: np.ndarray, greatest: np.ndarray) -> Steps:
+    def across(cls, least: np.ndarray, greatest: np.ndarray) -> Self:
         size = np.ldexp(1.0, np.frexp((greatest - least) / 2)[1] - BITS)
         middle = np.rint((least + greatest) / 2 / size) * size
         return cls(np.where(least == greatest, least, middle), size)

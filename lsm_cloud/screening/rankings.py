@@ -1,7 +1,5 @@
 """Six ways to rank factors, and their consensus. A higher score always ranks first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -12,8 +10,9 @@ import pandas as pd
 from lsm_cloud.classing.weights import class_weights, index_of_entropy
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.screening.chance import beyond_chance, class_terms, curve_terms
+from lsm_cloud.screening.relief import relief_weights
 from lsm_cloud.screening.statistics import Statistics
-from lsm_cloud.screening.trials import Bench, Trial, Without, also, scored
+from lsm_cloud.screening.trials import SubsetEvaluator, Trial, Without, also, scored
 from lsm_cloud.validation.confusion import confusion_scores
 from lsm_cloud.validation.scores import auc
 
@@ -24,10 +23,10 @@ MOST_TESTED_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Ranker:
-    """Ranks `factors` from only the ground that the folds `without` may learn from."""
+    """Ranks `factors` from only the cells that the folds `without` may learn from."""
 
     statistics: Statistics
-    bench: Bench
+    evaluator: SubsetEvaluator
     factors: tuple[str, ...]
     neighbours: int
     seed: int
@@ -42,11 +41,11 @@ class Ranker:
 
     def beyond_chance(self, without: Without = ()) -> set[str]:
         """The factors that noise would hardly match, each landslide counting once."""
-        experiment = self.bench.experiment
+        experiment = self.evaluator.experiment
         rows, terms = experiment.one_a_site(without)[:MOST_TESTED_ROWS], []
         for name in self.factors:
             values = experiment.table[name].loc[rows.index].to_numpy()
-            classes = self.statistics.census.classes[name]
+            classes = self.statistics.counter.classes[name]
             continuous = classes.kind == "continuous"
             terms.append(curve_terms(values) if continuous else class_terms(classes.index(values)))
         return set(compress(self.factors, beyond_chance(terms, rows["label"].to_numpy())))
@@ -85,7 +84,7 @@ def _value_entropy(ranker: Ranker, without: Without) -> list[float]:
 
 def _weights_of_evidence(ranker: Ranker, without: Without) -> list[float]:
     """The AUC that the sum of contrasts loses on its training rows without the factor."""
-    experiment, counts = ranker.bench.experiment, ranker.statistics.counts(without)
+    experiment, counts = ranker.evaluator.experiment, ranker.statistics.counts(without)
     rows = experiment.training(without)
     evidence = []
     for name in ranker.factors:
@@ -93,7 +92,7 @@ def _weights_of_evidence(ranker: Ranker, without: Without) -> list[float]:
         contrast = class_weights(*counts[name])["contrast"].fillna(0).to_numpy()
         # As whole numbers, so that taking one factor out of the sum leaves ties as ties.
         evidence.append(
-            np.rint(contrast * 1e9)[ranker.statistics.census.classes[name].index(values)]
+            np.rint(contrast * 1e9)[ranker.statistics.counter.classes[name].index(values)]
         )
     total = np.sum(evidence, axis=0)
     whole = auc(scored(rows, total))
@@ -101,22 +100,15 @@ def _weights_of_evidence(ranker: Ranker, without: Without) -> list[float]:
 
 
 def _relieff(ranker: Ranker, without: Without) -> list[float]:
-    from lsm_cloud.screening.relief import ReliefF
-
-    experiment, classes = ranker.bench.experiment, ranker.statistics.census.classes
+    experiment, classes = ranker.evaluator.experiment, ranker.statistics.counter.classes
     # A cell's nearest hits would be the other cells of its own landslide.
     rows = experiment.one_a_site(without)
     # The rarer class's rows lie further apart, which would give weight to any factor, even noise.
     rows = rows.groupby("label").head(rows["label"].value_counts().min())
-    kinds = np.array([classes[name].kind for name in ranker.factors])
-    relief = ReliefF(
-        ranker.neighbours,
-        categorical_features=np.flatnonzero(kinds == "categorical"),
-        circular_features=np.flatnonzero(kinds == "circular"),
-        random_state=ranker.seed,
-    )
-    values = experiment.table.loc[rows.index, list(ranker.factors)].to_numpy()
-    return list(relief.fit(values, rows["label"], ranker.bench.spread).feature_importances_)
+    kinds = [classes[name].kind for name in ranker.factors]
+    values = experiment.table.loc[rows.index, list(ranker.factors)].to_numpy(float)
+    given = ranker.neighbours, ranker.seed, ranker.evaluator.mapper
+    return list(relief_weights(values, rows["label"].to_numpy(np.int64), kinds, *given))
 
 
 def _kappa(ranker: Ranker, without: Without) -> list[float]:
@@ -124,12 +116,12 @@ def _kappa(ranker: Ranker, without: Without) -> list[float]:
 
     Within a training fold, one further fold does the testing rather than each in turn.
     """
-    factors, folds = ranker.factors, ranker.bench.experiment.folds
+    factors, folds = ranker.factors, ranker.evaluator.experiment.folds
     tested = list(folds)
     if without:
         tested = sorted(set(folds) - set(without), key=lambda k: (k - without[-1]) % len(folds))[:1]
     sets = [factors, *(tuple(other for other in factors if other != name) for name in factors)]
-    held = ranker.bench.run(Trial(one, also(without, k)) for one in sets if one for k in tested)
+    held = ranker.evaluator.run(Trial(one, also(without, k)) for one in sets if one for k in tested)
 
     def kappa(one: tuple[str, ...], fold: int) -> float:
         if not one:

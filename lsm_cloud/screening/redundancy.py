@@ -1,7 +1,5 @@
 """How much factors repeat each other, and which of them to do without."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +15,16 @@ COLLINEAR = 1e10
 
 
 def cramers_v(counts: ArrayLike) -> float:
-    """The association in a table of counts, from 0 to 1 (Cramér 1946); NaN with a single class."""
+    """Measure the association of two classed factors, from 0 to 1 (Cramér 1946).
+
+    Args:
+        counts: The cells in each class of the one (rows) and of the other (columns). If either
+            has a single class, the result is NaN.
+
+    Example:
+        >>> cramers_v([[30, 10], [10, 30]])
+        0.5
+    """
     counts = np.asarray(counts, float)
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
@@ -28,15 +35,23 @@ def cramers_v(counts: ArrayLike) -> float:
 
 
 def variance_inflation(correlation: pd.DataFrame) -> pd.Series:
-    """1 / (1 - R²) of each factor regressed on the others, from their correlation matrix.
+    """Give each factor's variance inflation factor: 1 / (1 - R²) of its fit to the others.
 
     It is infinite for a factor that others determine exactly, and NaN for a constant.
+
+    Args:
+        correlation: The square table of Pearson's r among the factors.
+
+    Example:
+        >>> names = ["slope", "tri"]
+        >>> variance_inflation(pd.DataFrame([[1, 0.6], [0.6, 1]], names, names)).round(4).to_dict()
+        {'slope': 1.5625, 'tri': 1.5625}
     """
     matrix = correlation.to_numpy()
     varies = np.isfinite(matrix.diagonal())
-    spread, axes = np.linalg.eigh(matrix[varies][:, varies])
+    variances, axes = np.linalg.eigh(matrix[varies][:, varies])
     inflation = np.full(len(matrix), np.nan)
-    inflation[varies] = (axes**2 / np.maximum(spread, 1e-15)).sum(axis=1)
+    inflation[varies] = (axes**2 / np.maximum(variances, 1e-15)).sum(axis=1)
     inflation[inflation > COLLINEAR] = np.inf
     return pd.Series(np.maximum(inflation, 1), correlation.index, name="vif")
 
@@ -48,12 +63,23 @@ def redundant_factors(
     vif: float | None = VIF,
     prefer: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """The factors to drop, with the `reason`, its `value` and the factor each is `displaced_by`.
+    """List the factors to drop, with the `reason`, its `value` and what each is `displaced_by`.
 
-    `association` is a square table: Pearson's r among the `continuous` factors (all, by default)
-    and Cramér's V elsewhere. Those in `prefer` are considered first, then the rest in order. A
-    factor is kept unless it is constant, is associated with a kept one by more than `correlation`,
-    or would raise a VIF among those kept above `vif`. The landslides play no part.
+    A factor is kept unless it is constant, is too closely associated with a kept one, or would
+    raise a VIF among those kept too high. The landslides play no part.
+
+    Args:
+        association: A square table of Pearson's r among continuous factors, else Cramér's V.
+        continuous: The names of the continuous factors; by default all.
+        correlation: The greatest absolute association between two kept factors, or None.
+        vif: The greatest variance inflation factor among those kept, or None.
+        prefer: The factors to consider first. The rest follow in the table's order.
+
+    Example:
+        >>> names = ["slope", "tri"]
+        >>> redundant_factors(pd.DataFrame([[1, 0.9], [0.9, 1]], names, names), prefer=["tri"])
+          factor       reason  value displaced_by
+        0  slope  correlation    0.9          tri
     """
     names = list(association.columns)
     for name in prefer:

@@ -1,13 +1,13 @@
 """Relief-F: a factor matters if it parts near neighbours of different classes, and not of one."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from distributed import Client
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
@@ -17,12 +17,14 @@ from sklearn.utils.validation import assert_all_finite, check_scalar, validate_d
 from lsm_cloud.classing.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
+from lsm_cloud.screening.clients import mapper_of
 from lsm_cloud.spread import Spread
 
 KINDS = ("continuous", "categorical", "circular")
-# Candidates are held against a query so many at a time, which keeps them in the nearest cache.
+# Rows are held against a query so many at a time, which keeps them in the nearest cache.
 BLOCK = 512
 PAIRS_PER_TASK = 100_000_000
+MAX_QUERIES = 50_000
 FLAT = -1.0
 
 
@@ -33,12 +35,23 @@ class ReliefF(BaseEstimator):
     categories, and the angle over 180° between two directions, with 1 between flat ground (NaN)
     and any direction. Of equally near rows, the earlier is the neighbour.
 
-    Neighbours are sought among all rows. Beyond `max_queries` rows, they are sought for a sample
-    of that many, drawn by `random_state`. `categorical_features` and `circular_features` are
-    column names or indices; text and pandas categories are categorical by themselves.
+    Args:
+        n_neighbors: The nearest hits, and the nearest misses, of each row.
+        categorical_features: The names or indices of the columns that hold classes. Text and
+            pandas categories are categorical by themselves.
+        circular_features: Those of the columns that hold directions in degrees.
+        max_queries: Neighbours are sought among all rows, but for a sample of at most this many.
+        random_state: The seed of that sample.
 
-    After `fit`, `feature_importances_` holds each factor's weight, from -1 to 1, and `n_queries_`
-    the number of rows behind it. Noise weighs about 0 if the classes are of equal size.
+    Attributes:
+        feature_importances_: Each factor's weight, from -1 to 1. Noise weighs about 0 if the
+            classes are of equal size.
+        n_queries_: The number of rows behind those weights.
+
+    Example:
+        >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+        >>> ReliefF(n_neighbors=1).fit(X, [0, 0, 1, 1]).feature_importances_.tolist()
+        [1.0, -1.0]
     """
 
     def __init__(
@@ -47,7 +60,7 @@ class ReliefF(BaseEstimator):
         *,
         categorical_features: Columns = None,
         circular_features: Columns = None,
-        max_queries: int = 50_000,
+        max_queries: int = MAX_QUERIES,
         random_state: int | None = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -56,8 +69,8 @@ class ReliefF(BaseEstimator):
         self.max_queries = max_queries
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, spread: Spread = map) -> Self:
-        """Weigh the factors. `spread` runs the pieces, and where it does so changes no digit."""
+    def fit(self, X: Any, y: ArrayLike, client: Client | None = None) -> Self:
+        """Weigh the factors, here or on the workers of a dask `client`, which changes no digit."""
         for name in ("n_neighbors", "max_queries"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         X, text = text_as_codes(X) if isinstance(X, pd.DataFrame) else (X, {})
@@ -65,25 +78,14 @@ class ReliefF(BaseEstimator):
         check_classification_targets(y)
         names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
         kinds = kinds_of(names, text, self.categorical_features, self.circular_features)
-        kind = np.array([KINDS.index(one) for one in kinds])
-        assert_all_finite(values[:, kind < 2], input_name="X")
+        assert_all_finite(values[:, np.not_equal(kinds, "circular")], input_name="X")
         self.classes_, label = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y holds only one class. Relief-F needs landslides and stable sites.")
 
-        rows, columns = np.argsort(label, kind="stable"), np.argsort(kind, kind="stable")
-        queries = np.arange(len(rows))
-        if len(rows) > self.max_queries:
-            drawn = check_random_state(self.random_state).permutation(len(rows))
-            queries = np.sort(drawn[: self.max_queries])
-        search = _Search.of(
-            values[np.ix_(rows, columns)], label[rows], kind[columns], self.n_neighbors
-        )
-        length = int(np.clip(PAIRS_PER_TASK // len(rows), 256, 2048))
-        pieces = [queries[start : start + length] for start in range(0, len(queries), length)]
-        self.feature_importances_ = np.empty(len(columns))
-        self.feature_importances_[columns] = sum(spread(search, pieces)) / len(queries)
-        self.n_queries_ = len(queries)
+        given = self.n_neighbors, self.random_state, mapper_of(client), self.max_queries
+        self.feature_importances_ = relief_weights(values, label, kinds, *given)
+        self.n_queries_ = min(len(label), self.max_queries)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -92,11 +94,33 @@ class ReliefF(BaseEstimator):
         return tags
 
 
+def relief_weights(
+    values: np.ndarray,
+    label: np.ndarray,
+    kinds: Sequence[str],
+    neighbours: int,
+    seed: int | None,
+    mapper: Spread,
+    max_queries: int = MAX_QUERIES,
+) -> np.ndarray:
+    """The weight of each column of float64 `values`, whose rows have classes numbered from 0."""
+    kind = np.array([KINDS.index(one) for one in kinds])
+    rows, columns = np.argsort(label, kind="stable"), np.argsort(kind, kind="stable")
+    queries = np.arange(len(rows))
+    if len(rows) > max_queries:
+        queries = np.sort(check_random_state(seed).permutation(len(rows))[:max_queries])
+    search = _Search.of(values[np.ix_(rows, columns)], label[rows], kind[columns], neighbours)
+    length = int(np.clip(PAIRS_PER_TASK // len(rows), 256, 2048))
+    pieces = [queries[start : start + length] for start in range(0, len(queries), length)]
+    return sum(mapper(search, pieces))[np.argsort(columns)] / len(queries)
+
+
 @dataclass(frozen=True)
 class _Search:
-    """Rows in order of class and columns in order of kind, scaled so that differences reach 1.
+    """Finds the nearest hits and misses of rows, and sums their differences.
 
-    Nearly every candidate is ruled out by its distance in 16-bit whole numbers, sixteen at a time.
+    It holds rows in order of class and columns in order of kind, scaled so differences reach 1.
+    Nearly every row is ruled out by its distance in 16-bit whole numbers, sixteen at a time.
     That distance errs by less than 1 a column, so all that it leaves in doubt are measured in full.
     """
 
@@ -111,7 +135,7 @@ class _Search:
     neighbours: int
 
     @classmethod
-    def of(cls, values: np.ndarray, label: np.ndarray, kind: np.ndarray, count: int) -> _Search:
+    def of(cls, values: np.ndarray, label: np.ndarray, kind: np.ndarray, count: int) -> Self:
         unit = 2**14 // len(kind)
         rough = np.zeros((len(kind), -(-len(values) // BLOCK) * BLOCK), np.int16)
         for column, whole, one in zip(values.T, rough[:, : len(values)], kind, strict=True):
@@ -138,18 +162,8 @@ class _Search:
         for index, size in enumerate(sizes):
             shape = len(queries), min(self.neighbours, size)
             nearest, distances = np.full(shape, -1), np.full(shape, np.inf)
-            first, end = self.classes[index : index + 2]
-            _find(
-                self.exact,
-                self.rough,
-                self.unit,
-                self.kinds,
-                first,
-                end,
-                queries,
-                nearest,
-                distances,
-            )
+            span = self.classes[index : index + 2]
+            _find(self.exact, self.rough, self.unit, self.kinds, span, queries, nearest, distances)
             # A miss counts by its class's share of the rows that are not of the query's class.
             weight = np.where(own == index, -1, size / (sizes.sum() - sizes[own]))
             weight /= np.maximum((nearest >= 0).sum(axis=1), 1)
@@ -210,27 +224,26 @@ def _find(
     rough: np.ndarray,
     unit: int,
     kinds: np.ndarray,
-    first: int,
-    end: int,
+    span: np.ndarray,
     queries: np.ndarray,
     nearest: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """Fill in each query's nearest other rows from `first` to `end`, the nearest first."""
+    """Fill in each query's nearest other rows within the `span` of a class, the nearest first."""
     columns, last = exact.shape[1], nearest.shape[1] - 1
-    categorical, circular = kinds[0], kinds[1]
+    (categorical, circular), (first, end) = kinds, span
     asked = np.empty((len(queries), columns), np.int16)
     for q in range(len(queries)):
         for f in range(columns):
             asked[q, f] = rough[queries[q] // BLOCK, f, queries[q] % BLOCK]
     about = np.empty(BLOCK, np.int16)
     for block in range(first // BLOCK, (end - 1) // BLOCK + 1):
-        candidates = rough[block]
+        others = rough[block]
         for q in range(len(queries)):
             furthest = distances[q, last]
             if furthest == 0:
                 continue
-            _rough_distances(candidates, asked[q], unit, categorical, circular, about)
+            _rough_distances(others, asked[q], unit, categorical, circular, about)
             doubt = np.int16(min(furthest * unit + columns + 1, 2**15 - 1))
             for start in range(0, BLOCK, 64):
                 hits = np.int16(0)

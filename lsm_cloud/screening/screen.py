@@ -1,33 +1,48 @@
 """Rankings and the search for factor sets, on a plain table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from distributed import Client
 from numpy.typing import ArrayLike
 
 from lsm_cloud import models
 from lsm_cloud.classing.columns import Columns
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.screening import defaults
+from lsm_cloud.screening.clients import mapper_of
 from lsm_cloud.screening.rankings import Ranker
 from lsm_cloud.screening.search import Core, compare_sets, core_set
 from lsm_cloud.screening.statistics import describe, read_labels, read_table
-from lsm_cloud.screening.trials import Bench, Experiment
-from lsm_cloud.spread import Spread
+from lsm_cloud.screening.trials import Experiment, SubsetEvaluator
 
 
 class Screen:
-    """Ranks the columns of `X` by what they say about `y`, and compares sets of them.
+    """Ranks the factors in a table by what they say about landslides, and compares sets of them.
 
-    `folds` gives each row its fold, such as a region or a group of spatial blocks; only `kappa`,
-    `compare` and `core` need it. `model` and `parameters` go to `lsm_cloud.models.create`, and each
-    fit learns at most `max_rows` rows. `classes` holds `method`, `count` and `edges`, as in
-    `describe`. A row with a missing value counts in the class tables only.
+    Args:
+        X: A row a site and a column a factor. A row with a missing value counts in the class
+            tables only.
+        y: 1 for a landslide and 0 for a stable site.
+        folds: Each row's fold, such as a region or a group of spatial blocks. Only `kappa`,
+            `compare` and `core` need it.
+        categorical: The names or indices of the columns that hold classes, as in `describe`.
+        circular: Those of the columns that hold directions in degrees.
+        classes: The `method`, `count` and `edges` of `describe`.
+        model: The name, for `lsm_cloud.models.create`, of the model that sets are tried with.
+        parameters: That model's parameters.
+        max_rows: The most rows that each of its fits learns from.
+        neighbours: The nearest hits and misses of each row in Relief-F.
+        seed: The seed of every random draw.
+        client: A dask client whose workers make the fits and Relief-F. By default none is used.
+
+    Example:
+        >>> X = pd.DataFrame({"noise": [1, 2, 1, 2], "slope": [5, 10, 30, 35]})
+        >>> Screen(X, [0, 0, 1, 1]).rankings(["frequency_ratio"])["factor"].tolist()
+        ['slope', 'noise']
     """
 
     def __init__(
@@ -44,19 +59,18 @@ class Screen:
         max_rows: int = defaults.MAX_ROWS,
         neighbours: int = defaults.NEIGHBOURS,
         seed: int = 0,
-        spread: Spread = map,
+        client: Client | None = None,
     ) -> None:
         table, kinds, _ = read_table(X, categorical, circular)
         table = table.reset_index(drop=True)
         label = read_labels(y, len(table))
         fold = np.zeros_like(label) if folds is None else _read_folds(folds, len(table))
-        of_kind = {kind: [n for n in kinds if kinds[n] == kind] for kind in set(kinds.values())}
         self.statistics = describe(
             X, label, categorical=categorical, circular=circular, folds=fold, **(classes or {})
         )
-        complete = np.isfinite(table.drop(columns=of_kind.get("circular", []))).all(axis=1)
-        ticket = np.random.default_rng(seed).random(len(table))
-        rows = pd.DataFrame({"label": label, "fold": fold, "block": fold, "ticket": ticket})
+        complete = np.isfinite(table[[n for n in kinds if kinds[n] != "circular"]]).all(axis=1)
+        drawn = np.random.default_rng(seed).random(len(table))
+        rows = pd.DataFrame({"label": label, "fold": fold, "block": fold, "hash": drawn})
         rows = rows.assign(weight=1.0, site=-1, train=complete, test=complete)
 
         def create(factors: tuple[str, ...]) -> Any:
@@ -67,8 +81,9 @@ class Screen:
             return models.create(model, **{**settings, "random_state": seed, **(parameters or {})})
 
         experiment = Experiment(table, rows, partial(np.not_equal, fold), create, max_rows)
-        self._bench = Bench(experiment, partial(spread, experiment.score), spread)
-        self._ranker = Ranker(self.statistics, self._bench, tuple(table), neighbours, seed)
+        mapper = mapper_of(client)
+        self._evaluator = SubsetEvaluator(experiment, partial(mapper, experiment.score), mapper)
+        self._ranker = Ranker(self.statistics, self._evaluator, tuple(table), neighbours, seed)
         self._rank = cache(self._ranker.rank)
 
     def rankings(self, methods: Sequence[str] = defaults.RANKINGS) -> pd.DataFrame:
@@ -85,13 +100,13 @@ class Screen:
     ) -> pd.DataFrame:
         """Scores and points for each method's best factors at each size, for all, and groups."""
         self._require_folds(2 + ("kappa" in methods))
-        experiment = self._bench.experiment
+        experiment = self._evaluator.experiment
         for name in (name for group in (groups or {}).values() for name in group):
             if name not in experiment.table:
                 raise InputError(f"groups: {unknown('column', name, map(str, experiment.table))}")
         ranked, prevalence = partial(self._rank, tuple(methods)), experiment.rows["label"].mean()
         return compare_sets(
-            self._bench, ranked, methods, sizes, groups or {}, zone_edges, prevalence
+            self._evaluator, ranked, methods, sizes, groups or {}, zone_edges, prevalence
         )
 
     def core(
@@ -102,15 +117,15 @@ class Screen:
         """The fewest factors, in these methods' consensus, within `margin` of the best AUC."""
         self._require_folds(3 + ("kappa" in methods))
         ranked = partial(self._rank, tuple(methods))
-        return core_set(self._bench, ranked, self._ranker.beyond_chance, margin)
+        return core_set(self._evaluator, ranked, self._ranker.beyond_chance, margin)
 
     def _require_folds(self, count: int) -> None:
-        rows = self._bench.experiment.rows
+        rows = self._evaluator.experiment.rows
         both = rows[rows["test"]].groupby("fold")["label"].nunique().eq(2).sum()
-        if both < max(count, len(self._bench.experiment.folds)):
+        if both < max(count, len(self._evaluator.experiment.folds)):
             raise InputError(
                 f"This needs {count} or more `folds` that each hold complete rows of both classes, "
-                f"but {both} of the {len(self._bench.experiment.folds)} do."
+                f"but {both} of the {len(self._evaluator.experiment.folds)} do."
             )
 
 

@@ -3,8 +3,6 @@
 Every set is chosen anew for each fold, from rankings that did not see that fold.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.classing.zones import ZONE_NAMES, zones_of
-from lsm_cloud.screening.trials import Bench, Trial, Without, also
+from lsm_cloud.screening.trials import SubsetEvaluator, Trial, Without, also
 from lsm_cloud.validation.confusion import confusion_scores, zone_precision
 from lsm_cloud.validation.scores import HeldOut, auc, fold_aucs
 
@@ -32,10 +30,20 @@ def top(ranks: pd.DataFrame, method: str, size: int) -> tuple[str, ...]:
 
 
 def score_table(sets: pd.DataFrame) -> pd.DataFrame:
-    """The Zigui study's points, for a table with a row a model and a column a measure.
+    """Give sets of factors the points of the Zigui study.
 
-    A model's points on a measure are its rank, worst first; ties share theirs. Its `total` is
+    A set's points on a measure are its rank, worst first; ties share theirs. Its `total` is
     those for `auc`, plus those for `very_high_precision`, plus the mean of those for the others.
+
+    Args:
+        sets: A row a set, with the columns `auc`, `very_high_precision`, `accuracy`, `precision`,
+            `recall`, `f1` and `mcc`.
+
+    Example:
+        >>> names = ["auc", "very_high_precision", "accuracy", "precision", "recall", "f1", "mcc"]
+        >>> sets = pd.DataFrame({name: [0.7, 0.8] for name in names})
+        >>> score_table(sets)["total"].tolist()
+        [3.0, 6.0]
     """
     points = sets[["auc", "very_high_precision", *MEASURES]].rank(na_option="top")
     total = points["auc"] + points["very_high_precision"] + points[list(MEASURES)].mean(axis=1)
@@ -43,7 +51,7 @@ def score_table(sets: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare_sets(
-    bench: Bench,
+    evaluator: SubsetEvaluator,
     ranked: Ranked,
     methods: Sequence[str],
     sizes: Sequence[int],
@@ -53,10 +61,10 @@ def compare_sets(
 ) -> pd.DataFrame:
     """A row for the best factors by each method at each size, for all, and for each group.
 
-    `factors` and `random_split_auc` come from rankings of all the ground, as in the Zigui study.
-    The measures are those of ground of which the share `prevalence` is landslide.
+    `factors` and `random_split_auc` come from rankings of all the cells, as in the Zigui study.
+    The measures are those of an area of which the share `prevalence` is landslide.
     """
-    splits: list[Without] = [(), *((fold,) for fold in bench.experiment.folds)]
+    splits: list[Without] = [(), *((fold,) for fold in evaluator.experiment.folds)]
     count = len(ranked(()))
     sets = [
         (method, [top(ranked(without), method, size) for without in splits])
@@ -67,7 +75,7 @@ def compare_sets(
     sets.append(("all", [top(ranked(()), "consensus", count)] * len(splits)))
     sets += [(name, [tuple(sorted(set(g), key=str))] * len(splits)) for name, g in groups.items()]
     trials = [list(map(Trial, chosen, splits)) for _, chosen in sets]
-    scored = bench.run(trial for row in trials for trial in row)
+    scored = evaluator.run(trial for row in trials for trial in row)
     rows = []
     for (name, (factors, *_)), (random, *spatial) in zip(sets, trials, strict=True):
         held = _joined([scored[trial] for trial in spatial])
@@ -92,41 +100,44 @@ class Core:
     factors: tuple[str, ...]
     by_fold: list[tuple[str, ...]]
     sizes: pd.DataFrame
-    """The `auc` of the best candidates, up to each `size`."""
+    """The `auc` of the best eligible factors, up to each `size`."""
     folds: pd.DataFrame
     """Each fold's own set, with its `auc` on that fold and the `all_factors_auc`."""
 
 
 def core_set(
-    bench: Bench, ranked: Ranked, beyond_chance: Callable[[Without], set[str]], margin: float
+    evaluator: SubsetEvaluator,
+    ranked: Ranked,
+    beyond_chance: Callable[[Without], set[str]],
+    margin: float,
 ) -> Core:
-    """The fewest candidates, in order of consensus, whose AUC is within `margin` of the best.
+    """Find the fewest factors, in order of consensus, whose AUC is within `margin` of the best.
 
-    Candidates are the factors beyond chance: among a few hundred landslides, an AUC is too unsure
-    to keep noise out by itself. All factors are kept if they lead the best candidates by `margin`
-    and a standard error more, as when the signal lies in interactions or in many weak factors.
+    Only factors beyond chance are eligible: among a few hundred landslides, an AUC is too unsure
+    to keep noise out by itself. All factors are kept if they lead the best set by `margin` and a
+    standard error more, as when the signal lies in interactions or in many weak factors.
 
     The AUC that picks a set is flattered by having picked it. So for each fold, the whole choice
     is made again by cross-validation among the other folds, and that set is scored on the fold.
     """
-    folds, every = bench.experiment.folds, top(ranked(()), "consensus", len(ranked(())))
+    folds, every = evaluator.experiment.folds, top(ranked(()), "consensus", len(ranked(())))
 
     @cache
-    def candidates(without: Without) -> list[str]:
+    def eligible(without: Without) -> list[str]:
         order, passed = list(ranked(without)["factor"]), beyond_chance(without)
         return [name for name in order if name in passed] or order[:1]
 
     def sizes(outer: Without) -> list[int]:
-        count = len(candidates(outer))
+        count = len(eligible(outer))
         return [*(size for size in CORE_SIZES if size < count), count]
 
     def trial(size: int | None, without: Without) -> Trial:
         """A size of None stands for all factors."""
-        return Trial(tuple(sorted(candidates(without)[:size], key=str)) if size else every, without)
+        return Trial(tuple(sorted(eligible(without)[:size], key=str)) if size else every, without)
 
     outers: list[Without] = [(), *((fold,) for fold in folds)]
     # Most fits serve twice, since either of two held-out folds may be the outer one.
-    scored = bench.run(
+    scored = evaluator.run(
         trial(size, also(outer, fold))
         for outer in outers
         for size in [None, *sizes(outer)]

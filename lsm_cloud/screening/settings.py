@@ -1,7 +1,5 @@
 """The `screening` section: classes, redundant factors, rankings and the search for a core set."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, get_args
 

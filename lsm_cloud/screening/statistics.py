@@ -1,11 +1,10 @@
 """The tables that describe factors over every cell, from counts and sums that merge."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,30 +16,30 @@ from lsm_cloud.classing.classes import Classes
 from lsm_cloud.classing.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.classing.weights import class_weights, value_entropy
 from lsm_cloud.errors import InputError, unknown
+from lsm_cloud.screening.class_counts import ClassCounts, Known, barred, count_classes
 from lsm_cloud.screening.defaults import CLASSES, CORRELATION, VIF
-from lsm_cloud.screening.moments import Planes, Steps, correlation
+from lsm_cloud.screening.moments import Planes, Quantiser, correlation
 from lsm_cloud.screening.redundancy import cramers_v, redundant_factors, variance_inflation
-from lsm_cloud.screening.tally import Known, Tally, barred, count_classes
 
 # A continuous factor's rising values, and the cells that hold each.
 Distribution = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Census:
-    """What to count and sum in each tile."""
+class ClassCounter:
+    """Counts the cells of each class, and sums the continuous factors and their products."""
 
     classes: Mapping[str, Classes]
-    steps: Steps
+    quantiser: Quantiser
 
     @classmethod
-    def plan(
+    def of(
         cls,
         factors: Mapping[str, Classes | Distribution],
         method: str,
         count: int,
         edges: Mapping[str, Sequence[float]],
-    ) -> Census:
+    ) -> Self:
         """Cut each factor that comes as a distribution at its own `edges`, or else by `method`."""
         if method not in BREAKS:
             raise InputError(unknown("method", method, BREAKS))
@@ -61,39 +60,42 @@ class Census:
             for name, factor in factors.items()
         }
         limits = [values[[0, -1]] if len(values) else (0, 0) for values, _ in continuous.values()]
-        return cls(classes, Steps.across(*np.array(limits, float).reshape(-1, 2).T))
+        return cls(classes, Quantiser.across(*np.array(limits, float).reshape(-1, 2).T))
 
-    def take(self, values: Planes, group: np.ndarray) -> Tally:
-        """The tally of `values` (factor, cell), given each cell's group."""
+    def count(self, values: Planes, group: np.ndarray) -> ClassCounts:
+        """Count and sum `values` (factor, cell), given each cell's group."""
         classes = list(self.classes.values())
         rows = np.flatnonzero([one.kind == "continuous" for one in classes])
-        return {**count_classes(values, classes, group), **self.steps.sums(values, rows)}
+        return {**count_classes(values, classes, group), **self.quantiser.sums(values, rows)}
 
 
 @dataclass(frozen=True)
 class Statistics:
     """Factors over every cell or row. `describe` makes one from a table."""
 
-    census: Census
+    counter: ClassCounter
     distributions: Mapping[str, Distribution]
-    tally: Tally
+    totals: ClassCounts
 
     @cached_property
     def _slots(self) -> dict[str, slice]:
-        """Where each factor's classes lie in the tally, less its slot for missing values."""
-        classes = self.census.classes
+        """Where each factor's classes lie in the totals, less its slot for missing values."""
+        classes = self.counter.classes
         ends = np.cumsum([one.slots for one in classes.values()])
         return {
             n: slice(end - classes[n].slots, end - 1) for n, end in zip(classes, ends, strict=True)
         }
 
     def summary(self) -> pd.DataFrame:
-        """A row a factor: its `cells` and `missing` cells, and the spread of a continuous one."""
-        counts = self.tally["by_group"].sum(axis=0)
-        moments = zip(*self.census.steps.mean_and_deviation(self.tally["own"]), strict=True)
+        """A row a factor: its `cells` and `missing` cells, and the moments and quartiles.
+
+        Only a continuous factor has the last two.
+        ."""
+        counts = self.totals["by_group"].sum(axis=0)
+        moments = zip(*self.counter.quantiser.mean_and_deviation(self.totals["own"]), strict=True)
         rows = []
         for name, slots in self._slots.items():
-            row = {"factor": name, "kind": self.census.classes[name].kind}
+            row = {"factor": name, "kind": self.counter.classes[name].kind}
             row |= {"cells": counts[slots].sum(), "missing": counts[slots.stop]}
             if name in self.distributions:
                 row["mean"], row["sd"] = next(moments)
@@ -101,20 +103,20 @@ class Statistics:
                     found = quantiles(*self.distributions[name], np.linspace(0, 1, 5))
                     row |= dict(zip(("min", "q25", "median", "q75", "max"), found, strict=True))
             rows.append(row)
-        spread = ["mean", "sd", "min", "q25", "median", "q75", "max"]
-        return pd.DataFrame(rows, columns=["factor", "kind", "cells", "missing", *spread])
+        numbers = ["mean", "sd", "min", "q25", "median", "q75", "max"]
+        return pd.DataFrame(rows, columns=["factor", "kind", "cells", "missing", *numbers])
 
     def correlation(self) -> pd.DataFrame:
         """Pearson's r among the continuous factors, over the cells that have them all."""
         names = list(self.distributions)
-        return pd.DataFrame(correlation(self.tally["joint"]), names, names)
+        return pd.DataFrame(correlation(self.totals["joint"]), names, names)
 
     def association(self) -> pd.DataFrame:
         """Pearson's r for two continuous factors; else Cramér's V between their classes."""
         names = list(self._slots)
         matrix = self.correlation().reindex(index=names, columns=names).to_numpy(copy=True)
-        size = self.tally["by_group"].shape[1]
-        entries = self.tally["by_pair"], divmod(self.tally["pairs"], size)
+        size = self.totals["by_group"].shape[1]
+        entries = self.totals["by_pair"], divmod(self.totals["pairs"], size)
         shared = sparse.csr_array(entries, shape=(size, size))
         for i, j in combinations_with_replacement(range(len(names)), 2):
             named, other = sorted((names[i], names[j]), key=self.distributions.__contains__)
@@ -126,15 +128,10 @@ class Statistics:
     def pairs(self) -> pd.DataFrame:
         """The association as a row a pair: `factor`, `other`, `measure` and `value`."""
         names, matrix = list(self._slots), self.association().to_numpy()
-        rows = [
-            (
-                one,
-                other,
-                "pearson" if {one, other} <= self.distributions.keys() else "cramers_v",
-                matrix[i, j],
-            )
-            for (i, one), (j, other) in combinations(enumerate(names), 2)
-        ]
+        rows = []
+        for (i, one), (j, other) in combinations(enumerate(names), 2):
+            measure = "pearson" if {one, other} <= self.distributions.keys() else "cramers_v"
+            rows.append((one, other, measure, matrix[i, j]))
         return pd.DataFrame(rows, columns=["factor", "other", "measure", "value"])
 
     def vif(self, among: Collection[str] | None = None) -> pd.DataFrame:
@@ -156,7 +153,7 @@ class Statistics:
 
     def counts(self, without: Iterable[int] = ()) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The surveyed and the landslide cells of each class that these folds may learn from."""
-        groups, counts = self.tally["groups"], self.tally["by_group"]
+        groups, counts = self.totals["groups"], self.totals["by_group"]
         allowed = groups & sum(map(barred, without)) == 0
         stable, slid = (
             counts[allowed & (groups & 3 == known)].sum(axis=0)
@@ -168,7 +165,7 @@ class Statistics:
         """A row for each class that holds surveyed cells: its limits, counts and weights."""
         parts = []
         for name, (cells, slid) in self.counts().items():
-            one = self.census.classes[name]
+            one = self.counter.classes[name]
             part = pd.DataFrame(
                 {"factor": name, "class": one.names, "above": np.nan, "up_to": np.nan}
             )
@@ -182,7 +179,10 @@ class Statistics:
         """Over the values of a continuous factor, the codes of categories, or the directions."""
         if name in self.distributions:
             return value_entropy(*self.distributions[name])
-        one, cells = self.census.classes[name], self.tally["by_group"][:, self._slots[name]].sum(0)
+        one, cells = (
+            self.counter.classes[name],
+            self.totals["by_group"][:, self._slots[name]].sum(0),
+        )
         return value_entropy(one.edges if one.kind == "categorical" else [*range(8), np.nan], cells)
 
 
@@ -197,20 +197,33 @@ def describe(
     edges: Mapping[str, Sequence[float]] | None = None,
     folds: ArrayLike | None = None,
 ) -> Statistics:
-    """The statistics of a table with a row a cell. `y` is 1 for a landslide and 0 for other ground.
+    """Describe the factors in a table: their moments, associations, VIFs and class weights.
 
-    Text is categorical by itself, and a `circular` column holds degrees, NaN on flat ground.
-    `folds` gives each row a number from 0 up, by which `Statistics.counts` can leave it out.
+    Args:
+        X: A row a cell and a column a factor. A column of text is categorical by itself.
+        y: 1 for a landslide and 0 for another cell. Only the class weights need it.
+        categorical: The names or indices of further columns that hold classes.
+        circular: Those of the columns that hold directions in degrees, NaN on flat cells.
+        method: How a continuous factor is cut: `quantiles`, `equal_intervals`, `natural_breaks`.
+        count: The number of classes that it is cut into.
+        edges: Edges of your own, by column.
+        folds: A number from 0 up for each row, by which `Statistics.counts` can leave it out.
+
+    Example:
+        >>> X = pd.DataFrame({"slope": [5, 10, 30, 35], "rock": ["clay", "lime", "clay", "clay"]})
+        >>> found = describe(X, [0, 0, 1, 1], edges={"slope": [20]})
+        >>> found.classes().query("factor == 'slope'")["frequency_ratio"].tolist()
+        [0.0, 2.0]
     """
     table, kinds, classes = read_table(X, categorical, circular)
     values = np.ascontiguousarray(table.to_numpy().T)
     distributions = {n: distinct(table[n]) for n, kind in kinds.items() if kind == "continuous"}
     factors = {name: classes.get(name) or distributions[name] for name in kinds}
-    census = Census.plan(factors, method, count, edges or {})
+    counter = ClassCounter.of(factors, method, count, edges or {})
     group = np.full(len(table), Known.STABLE) + (0 if y is None else read_labels(y, len(table)))
     if folds is not None:
         group |= barred(np.asarray(folds, np.int64))
-    return Statistics(census, distributions, census.take(values, group))
+    return Statistics(counter, distributions, counter.count(values, group))
 
 
 def read_table(

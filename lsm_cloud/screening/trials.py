@@ -1,7 +1,5 @@
 """Small fits of one model to sets of factors, each scored on folds that it did not see."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -35,7 +33,7 @@ class Experiment:
     """A column a factor."""
     rows: pd.DataFrame
     """For each row: `label`, `weight`, `train`, `test`, `fold`, `block`, `site` (-1 for drawn
-    ground) and a `ticket`, uniform on 0 to 1."""
+    ground) and a `hash`, uniform on 0 to 1."""
     may_learn: Callable[[int], np.ndarray]
     """The mask of the rows that a fold's model may learn from."""
     model: Callable[[tuple[str, ...]], Any]
@@ -59,22 +57,22 @@ class Experiment:
         return rows
 
     def one_a_site(self, without: Without) -> pd.DataFrame:
-        """The training rows in order of ticket, with a single cell of each landslide."""
-        rows = self.training(without).sort_values("ticket", kind="stable")
+        """The training rows in order of hash, with a single cell of each landslide."""
+        rows = self.training(without).sort_values("hash", kind="stable")
         return rows[(rows["site"] < 0) | ~rows["site"].duplicated()]
 
     def testing(self, without: Without) -> pd.DataFrame:
         rows = self.rows
-        held = rows["fold"].isin(without) if without else rows["ticket"] >= RANDOM_TRAINING_SHARE
+        held = rows["fold"].isin(without) if without else rows["hash"] >= RANDOM_TRAINING_SHARE
         return rows[held & rows["test"]]
 
     def score(self, trial: Trial) -> np.ndarray:
         """The scores of the trial's test rows, by a model to which both classes count equally."""
         rows = self.training(trial.without)
         if not trial.without:
-            rows = rows[rows["ticket"] < RANDOM_TRAINING_SHARE]
+            rows = rows[rows["hash"] < RANDOM_TRAINING_SHARE]
         evidence = min(rows["weight"][rows["label"] == 1].sum(), self.max_rows // 2)
-        rows = rows[rows.groupby("label")["ticket"].rank(method="first") <= self.max_rows // 2]
+        rows = rows[rows.groupby("label")["hash"].rank(method="first") <= self.max_rows // 2]
         weight = evidence * rows["weight"] / rows.groupby("label")["weight"].transform("sum")
         # Equal weights should be exactly 1, with which scikit-learn's fits are quicker.
         weight = weight.round(9)
@@ -92,13 +90,13 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Bench:
-    """An experiment, and where its work is done."""
+class SubsetEvaluator:
+    """Scores sets of factors by the trials of an experiment, here or on a cluster."""
 
     experiment: Experiment
     score: Callable[[Sequence[Trial]], Iterable[np.ndarray]]
     """Gives `Experiment.score` of each trial, in order."""
-    spread: Spread
+    mapper: Spread
     """Runs the pieces of Relief-F."""
 
     def run(self, trials: Iterable[Trial]) -> dict[Trial, HeldOut]:

@@ -1,8 +1,7 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import get_task_stream
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import check_estimator
@@ -85,10 +84,10 @@ def test_a_seeded_sample_of_queries_estimates_the_weights_of_all():
 
 def test_workers_change_no_digit(runner):
     X, y = interaction(5000)
-    before = runner.tasks_run["relief"]
-    spread = ReliefF().fit(X, y, spread=partial(runner.map, "relief")).feature_importances_
-    assert runner.tasks_run["relief"] - before > 1
-    np.testing.assert_array_equal(spread, ReliefF().fit(X, y).feature_importances_)
+    with get_task_stream(runner.client) as tasks:
+        shared = ReliefF().fit(X, y, client=runner.client).feature_importances_
+    assert len(tasks.data) > 1
+    np.testing.assert_array_equal(shared, ReliefF().fit(X, y).feature_importances_)
 
 
 def test_bad_input_is_named():

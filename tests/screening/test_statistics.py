@@ -8,7 +8,7 @@ from scipy.stats.contingency import association
 from lsm_cloud import InputError
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.screening import describe
-from lsm_cloud.screening.tally import merge
+from lsm_cloud.screening.class_counts import merge
 
 ROWS = 5000
 NUMBERS = ["elevation", "slope", "relief", "catchment"]
@@ -125,8 +125,8 @@ def test_any_cut_merged_in_any_order_gives_the_same_whole_numbers(table, label, 
     parts = np.split(np.arange(ROWS), sorted(cuts))
     random.shuffle(parts)
     values = numbers.to_numpy().T
-    tally = merge(whole.census.take(values[:, rows].copy(), 2 + label[rows]) for rows in parts)
-    merged = type(whole)(whole.census, whole.distributions, tally)
+    total = merge(whole.counter.count(values[:, rows].copy(), 2 + label[rows]) for rows in parts)
+    merged = type(whole)(whole.counter, whole.distributions, total)
     for name in ("summary", "pairs", "classes"):
         pd.testing.assert_frame_equal(
             getattr(merged, name)(), getattr(whole, name)(), check_exact=True

@@ -7,9 +7,10 @@ from scipy.spatial import cKDTree
 import lsm_cloud
 from lsm_cloud.config.study import load
 from lsm_cloud.errors import InputError
+from lsm_cloud.models.steps import comparison
 from lsm_cloud.screening import describe
-from lsm_cloud.screening.steps import fold_buffers as fences
-from lsm_cloud.screening.tally import barred
+from lsm_cloud.screening.class_counts import barred
+from lsm_cloud.screening.fold_buffers import FoldBuffers
 from tests.conftest import PROJECT
 
 SEARCH = {
@@ -95,19 +96,15 @@ def test_tile_size_changes_no_digit_of_any_table(small, run, tmp_path):
 
 
 def test_the_core_set_feeds_the_map_and_each_fold_is_scored_with_its_own(small, run, monkeypatch):
-    from lsm_cloud.models.steps import comparison as models
-
-    planned, plan = [], models.plan_fit
-    monkeypatch.setattr(
-        models, "plan_fit", lambda *a, **k: planned.append(plan(*a, **k)) or planned[-1]
-    )
+    asked, fold_fits = [], comparison.fold_fits
+    monkeypatch.setattr(comparison, "fold_fits", lambda *a: asked.append(a) or fold_fits(*a))
     study = run(small | SEARCH)
     tables = study.tables
     assert tables["redundant"][["factor", "displaced_by"]].to_numpy().tolist() == [["tri", "slope"]]
     assert list(tables["factor_sets"]["set"]) == ["relieff", "all", "dem"]
     core = tables["rankings"].query("core")["factor"]
     assert set(study.model.feature_names_in_) == set(core) < set(study.factors)
-    by_fold = [sorted(fit.recipe.features) for fit in planned if fit.split == "fold"]
+    by_fold = [sorted(features) for features in asked[0][2]]
     assert by_fold == [names.split(", ") for names in tables["core_folds"]["factors"]]
     page = (lsm_cloud.open(small["store"]).store.read("report.html")).decode()
     assert "The core set" in page
@@ -134,8 +131,8 @@ def test_a_study_of_one_categorical_factor_has_a_report_in_which_names_stay_text
 
 
 def test_no_fold_counts_a_cell_of_its_landslides_or_within_its_buffer(small, run, monkeypatch):
-    made, around = [], fences.Fences.around
-    monkeypatch.setattr(fences.Fences, "around", lambda *a: made.append(around(*a)) or made[-1])
+    made, around = [], FoldBuffers.around
+    monkeypatch.setattr(FoldBuffers, "around", lambda *a: made.append(around(*a)) or made[-1])
     search = {"search": {"rankings": [], "margin": None}}
     study = run(small, "screening", screening=search, validation={"folds": 3, "buffer": 100})
     bits = made[0].barred(study.grid.extent, np.ones((160, 160), bool))

@@ -4,68 +4,112 @@ One table is sampled from the two together. Each inventory's models then learn f
 landslides in that table, and are tested on all of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
-from lsm_cloud.engine.promise import quietly
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.promise import plan, quietly
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.settings import InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
-from lsm_cloud.insar.steps.candidates import aside, with_files
+from lsm_cloud.insar.steps.candidates import with_files
 from lsm_cloud.insar.steps.deformation import Deformation
-from lsm_cloud.mapping.settings import MapSettings, Zones
-from lsm_cloud.mapping.steps.maps import make_maps
+from lsm_cloud.mapping.settings import Zones
+from lsm_cloud.mapping.steps.maps import map_model
+from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.comparison import compare
-from lsm_cloud.models.steps.fits import (
-    Fit,
-    Recipe,
-    held_out_scores,
-    plan_fit,
-    run_fits,
-    sample_table,
-)
-from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
+from lsm_cloud.models.steps.fits import fold_fits
+from lsm_cloud.sampling.settings import FEWEST_SITES
 from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.validation.samples import Samples
+from lsm_cloud.validation.scores import Scored, auc
 from lsm_cloud.validation.settings import Validation
-from lsm_cloud.validation.steps import Samples, sample
-
-REVISION = 1
-SIDES = ("before", "after")
-TABLES = ("inventory_scores", "inventory_zones", "inventory_importance", "inventory_change")
 
 
 @dataclass(frozen=True)
-class _Side:
+class InventoryPair:
+    """Two inventories, and the one that holds the landslides of both."""
+
+    before: Inventory
+    after: Inventory
+    both: Inventory
+
+
+@plan
+def two_inventories(
+    job: Job,
+    ground: Ground,
+    other: Literal["original"] | InventoryInput,
+    original: Inventory,
+    motion: Deformation,
+) -> InventoryPair:
+    """Pair the `other` inventory with the study's own, which has the accepted candidates."""
+    assert motion.inventory and motion.given
+    before, after, both = original, motion.inventory, motion.inventory
+    if isinstance(other, InventoryInput):
+        wanted = other, with_files(motion.given, other.files)
+        before, both = job.need(quietly([prepare_inventory(ground, None, w)[0] for w in wanted]))
+    return InventoryPair(before, after, after if before.key == after.key else both)
+
+
+@plan
+def compare_inventories(
+    job: Job,
+    pair: InventoryPair,
+    samples: Samples,
+    area: Raster,
+    specs: Mapping[str, ModelSpec],
+    by_fold: Sequence[tuple[str, ...]],
+    mapped: str,
+    zones: Zones,
+) -> dict[str, Raster]:
+    """The map `zone_change` of the model `mapped`. The `samples` are those of both inventories."""
+    if pair.before.key == pair.after.key:
+        job.notes.append("The two inventories to compare are the same, so there is no comparison.")
+        return {}
+    # A model that learns from every cell would see the landslides of both.
+    specs = {name: replace(spec, every_cell=False) for name, spec in specs.items()}
+    seed = specs[mapped].seed
+
+    def side(inventory: Inventory) -> _Side:
+        own = samples
+        if inventory.key != pair.both.key:
+            own = job.need(OwnSamples(samples, pair.both, inventory).result)
+        best = compare(own, {mapped: specs[mapped]}, by_fold, Validation(), mapped, seed)[0]
+        fits = [fold_fits(own, spec, by_fold) for spec in specs.values()]
+        best, fits = job.need(quietly((best, fits)))
+        zone = job.need(quietly(map_model(area, samples.factors, own, best, zones)["zone"]))
+        return _Side(own, best.scores, fits, zone)
+
+    return {"zone_change": ZoneChange(side(pair.before), side(pair.after), seed).result}
+
+
+class OwnSamples(Step[Samples]):
+    """The samples of `both` inventories, in which only the landslides of one are learnt from."""
+
     samples: Samples
-    tables: Mapping[str, Artefact]
-    folds: Mapping[str, list[Fit]]
-    zone: Raster
+    both: Inventory
+    own: Inventory
 
-
-def _own_samples(job: Job, both: Inventory, samples: Samples, own: Inventory) -> Samples:
-    """The same table, in which only this inventory's landslides are learnt from."""
-    if own.key == both.key:
-        return samples
-
-    def make(artefact: Artefact) -> dict[str, Any]:
-        grid, sites = samples.survey.grid, own.sites()
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        survey, sites = self.samples.survey, self.own.sites()
+        width = survey.grid.extent.width
         rows, cols = sites.loc[sites["label"] == 1, ["row", "col"]].to_numpy(np.int64).T
         held = []
-        for tile in filter(both.touches, samples.survey.tiles):
-            site, down, across = both.bodies(tile)
-            cells = down.astype(np.int64) * grid.extent.width + across
-            held.append(site[np.isin(cells, rows * grid.extent.width + cols)])
-        table = sample_table(samples.artefact).copy()
+        for tile in filter(self.both.touches, survey.tiles):
+            site, down, across = self.both.bodies(tile)
+            held.append(site[np.isin(down.astype(np.int64) * width + across, rows * width + cols)])
+        table = self.samples.table().copy()
         slid = table["label"] == 1
         table["train"] &= ~slid | table["site"].isin(np.concatenate(held))
         landslides = table.loc[slid & table["train"], "site"].nunique()
@@ -75,119 +119,85 @@ def _own_samples(job: Job, both: Inventory, samples: Samples, own: Inventory) ->
                 f"at least {FEWEST_SITES} are needed. Check `compare_inventory`."
             )
         # The two classes keep the balance that they have with all landslides.
-        table.loc[~slid & ~table["test"], "weight"] *= landslides / samples.landslides
+        table.loc[~slid & ~table["test"], "weight"] *= landslides / self.samples.landslides
         digest = artefact.write_table("samples", table)
-        digest += artefact.write_table("ground", sample_table(samples.artefact, "ground"))
+        digest += artefact.write_table("ground", self.samples.background())
         return {"digest": digest, "landslides": landslides}
 
-    artefact = job.artefact("own_samples", REVISION, samples, both, own).ensure(make)
-    facts = artefact.facts
-    return replace(samples, artefact=artefact, key=facts["digest"], landslides=facts["landslides"])
+    def output(self, artefact: Artefact) -> Samples:
+        return replace(self.samples, artefact=artefact, **artefact.facts)
 
 
-def compare_inventories(
-    job: Job,
-    other: Literal["original"] | InventoryInput,
-    settings: tuple[Sampling, Validation, Zones, int],
-    ground: Ground,
-    original: Inventory,
-    motion: Deformation,
-    factors: Mapping[str, Raster],
-    recipes: Mapping[str, Recipe],
-    by_fold: Sequence[tuple[str, ...]],
-    mapped: str,
-) -> dict[str, Raster]:
-    """The map `zone_change` of the model `mapped`, and `TABLES` in the job.
+@dataclass(frozen=True)
+class _Side:
+    """What was learnt from one inventory."""
 
-    "Before" is `compare_inventory`, and "after" the study's own with the accepted candidates.
-    """
-    after, (sampling, validation, zones, seed) = motion.inventory, settings
-    assert after and motion.given
-    before, both = original, after
-    if isinstance(other, InventoryInput):
-        before = job.need(quietly(prepare_inventory(ground, None, other)))[0]
-        both = job.need(
-            quietly(prepare_inventory(ground, None, with_files(motion.given, other.files)))
-        )[0]
-    if before.key == after.key:
-        job.notes.append("The two inventories to compare are the same, so there is no comparison.")
-        return {}
-    samples = sample(aside(job), ground, both, factors, sampling, validation, seed)
-    # A model that learns from every cell would see the landslides of both.
-    recipes = {name: replace(recipe, every_cell=False) for name, recipe in recipes.items()}
-    sides = []
-    for inventory in (before, after):
-        own, scratch = _own_samples(job, both, samples, inventory), aside(job)
-        blocks = validation.model_copy(update={"splits": ()})
-        chosen = compare(scratch, own, {mapped: recipes[mapped]}, by_fold, blocks, mapped, seed)
-        plain = MapSettings(trust=False)
-        maps = make_maps(scratch, ground, factors, own, chosen, plain, zones)
-        folds = {
-            name: [
-                plan_fit(job, own, replace(recipe, features=features), "fold", fold, explain=True)
-                for fold, features in enumerate(by_fold)
-            ]
-            for name, recipe in recipes.items()
-        }
-        run_fits(job, own, [fit for fits in folds.values() for fit in fits])
-        sides.append(_Side(own, scratch.tables, folds, maps["zone"]))
-    parents = [(side.zone, side.tables["scores"], list(side.folds.items())) for side in sides]
-    artefact = job.artefact("comparison", REVISION, parents, seed)
-    meaning = "Zones gained from the first inventory to the second"
-    change = sides[0].zone.like(artefact, "zone_change", long_name=meaning)
+    samples: Samples
+    scores: Artefact
+    fits: Sequence[Sequence[Fit]]
+    """For each model, its fits to the folds."""
+    zone: Raster
 
-    def finish(summaries: Summaries) -> None:
-        for name, table in _tables(sides, add_up(summaries)["cells"], seed).items():
+
+class ZoneChange(Step[Raster]):
+    """The zones that each cell gains between two inventories, and the tables that compare them."""
+
+    TABLES = ("inventory_scores", "inventory_zones", "inventory_importance", "inventory_change")
+    before: _Side
+    after: _Side
+    seed: int
+
+    def output(self, artefact: Artefact) -> Raster:
+        meaning = "Zones gained from the first inventory to the second"
+        return self.before.zone.like(artefact, "zone_change", long_name=meaning)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        before, after, change = self.before, self.after, self.output(artefact)
+        task = partial(_change_tile, change, before.zone, after.zone)
+        cells = (job.write_rasters("comparison", [change], task) or {})["cells"]
+        gained = {"zones_gained": np.arange(-4, 5), "cells": cells, "share": cells / cells.sum()}
+        zones = before.zone.artefact, after.zone.artefact
+        tables = (
+            pd.DataFrame(map(self._gain, before.fits, after.fits)),
+            _beside(zones, "zones", ["zone", "name"], ["area_share", "landslide_share"]),
+            _beside((before.scores, after.scores), "importance", ["model", "factor"], ["auc_loss"]),
+            pd.DataFrame(gained),
+        )
+        for name, table in zip(self.TABLES, tables, strict=True):
             artefact.write_table(name, table)
+        return None
 
-    task = partial(_change_tile, change, sides[0].zone, sides[1].zone)
-    write_rasters(job.runner, "comparison", [change], task, finish)
-    job.tables |= dict.fromkeys(TABLES, artefact)
-    return {"zone_change": change}
+    def _gain(self, old_fits: Sequence[Fit], new_fits: Sequence[Fit]) -> dict[str, Any]:
+        """One model's row of `inventory_scores`."""
+        first, second = self.before.samples, self.after.samples
+        old, new = held_out_scores(first, old_fits), held_out_scores(second, new_fits)
+        before, after = Scored.of(old, self.seed), Scored.of(new, self.seed)
+        in_both = first.table()["train"] & second.table()["train"]
+        shared = (in_both | (first.table()["label"] == 0)).to_numpy()
+        folds = zip(*(held.where(shared[held.row]).folds() for held in (old, new)), strict=True)
+        on_shared = [auc(b) - auc(a) for a, b in folds if np.ptp(a.label)]
+        return {
+            "model": old_fits[0].spec.name,
+            "landslides_before": first.landslides,
+            "auc_before": before.by_fold.mean(),
+            "landslides_after": second.landslides,
+            "auc_after": after.by_fold.mean(),
+            **dict(zip(("gain", "gain_low", "gain_high"), after.interval(before), strict=True)),
+            "gain_on_shared": np.mean(on_shared) if on_shared else np.nan,
+        }
 
 
 def _change_tile(change: Raster, before: Raster, after: Raster, tile: Window) -> Summary:
     old, new = before.read(tile), after.read(tile)
     mapped = (old > 0) & (new > 0)
-    steps = new.astype(np.int8) - old.astype(np.int8)
-    change.write(tile, np.where(mapped, steps, np.float32(np.nan)))
-    return {"cells": np.bincount(steps[mapped] + 4, minlength=9)}
+    gained = new.astype(np.int8) - old.astype(np.int8)
+    change.write(tile, np.where(mapped, gained, np.float32(np.nan)))
+    return {"cells": np.bincount(gained[mapped] + 4, minlength=9)}
 
 
-def _tables(sides: list[_Side], cells: np.ndarray, seed: int) -> dict[str, Any]:
-    import pandas as pd
-
-    from lsm_cloud.validation import scores
-
-    tables = [sample_table(side.samples.artefact) for side in sides]
-    shared = ((tables[0]["train"] & tables[1]["train"]) | (tables[0]["label"] == 0)).to_numpy()
-    rows = []
-    for name in sides[0].folds:
-        old, new = (held_out_scores(side.samples, side.folds[name]) for side in sides)
-        before, after = (scores.Scored.of(held, seed) for held in (old, new))
-        row: dict[str, Any] = {"model": name}
-        for label, side, scored in zip(SIDES, sides, (before, after), strict=True):
-            row[f"landslides_{label}"] = side.samples.landslides
-            row[f"auc_{label}"] = scored.by_fold.mean()
-        row["gain"], row["gain_low"], row["gain_high"] = after.interval(before)
-        common = [
-            scores.auc(b) - scores.auc(a)
-            for a, b in zip(
-                *(held.where(shared[held.row]).folds() for held in (old, new)), strict=True
-            )
-            if np.ptp(a.label)
-        ]
-        rows.append(row | {"gain_on_shared": np.mean(common) if common else np.nan})
-
-    def beside(name: str, keys: list[str], columns: list[str]) -> pd.DataFrame:
-        old, new = (side.tables[name].read_table(name)[[*keys, *columns]] for side in sides)
-        return old.merge(new, on=keys, suffixes=[f"_{label}" for label in SIDES])
-
-    change = {"zones_gained": np.arange(-4, 5), "cells": cells, "share": cells / cells.sum()}
-    found = (
-        pd.DataFrame(rows),
-        beside("zones", ["zone", "name"], ["area_share", "landslide_share"]),
-        beside("importance", ["model", "factor"], ["auc_loss"]),
-        pd.DataFrame(change),
-    )
-    return dict(zip(TABLES, found, strict=True))
+def _beside(
+    sides: Sequence[Artefact], name: str, keys: list[str], columns: list[str]
+) -> pd.DataFrame:
+    """Some columns of the table `name`, before and after."""
+    old, new = (side.read_table(name)[[*keys, *columns]] for side in sides)
+    return old.merge(new, on=keys, suffixes=["_before", "_after"])

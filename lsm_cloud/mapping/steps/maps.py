@@ -1,35 +1,29 @@
-"""The `maps` stage: the score of every cell, its zones, and where not to trust it."""
-
-from __future__ import annotations
+"""The maps of the models that a run has fitted: scores, zones, uncertainty and applicability."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsm_cloud.classing.zones import score_histogram
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
-from lsm_cloud.geo.grid import Window
-from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import plan, quietly
+from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import MapSettings, Zones
-from lsm_cloud.mapping.steps.trust import Judge, Trust, extrapolation_notes, main_factor_layer
-from lsm_cloud.mapping.steps.zoning import ZONE_TABLES, zone_layer
+from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
+from lsm_cloud.mapping.steps.zoning import Zoning
+from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.models.steps.comparison import Chosen
-from lsm_cloud.models.steps.fits import Fit, block_scorer, held_out_scores, sample_table
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import Stack
-from lsm_cloud.validation.steps import Samples
-
-REVISION = 1
-SCORED = ("susceptibility", "uncertainty", "applicability")
-SCORE_MEANING = "Relative susceptibility, 0 to 1: a ranking of ground, not a probability"
+from lsm_cloud.validation.applicability import applicability_of_samples
+from lsm_cloud.validation.calibration import Calibration, calibrate, reliability
+from lsm_cloud.validation.samples import Samples
+from lsm_cloud.validation.uncertainty import fit_uncertainty
 
 
+@plan
 def make_maps(
     job: Job,
-    ground: Ground,
+    area: Raster,
     factors: Mapping[str, Raster],
     samples: Samples,
     chosen: Sequence[Chosen],
@@ -37,119 +31,70 @@ def make_maps(
     zones: Zones,
 ) -> dict[str, Raster]:
     """The maps by name. The first of `chosen` is the study's map."""
-    maps: dict[str, Raster] = {}
-    for model in chosen:
-        used = {name: factors[name] for name in model.fit.recipe.columns}
-        score, trust = _plan_score(job, ground, used, model.fit), None
-        if settings.trust and not maps:
-            trust = Trust.plan(job, score, samples, model)
-        _score_layer(job, ground, used, model.fit, trust)
-        zone = zone_layer(job, score, samples, model, zones, factors.get("region"))
-        if not maps:
-            maps |= {"susceptibility": score, "zone": zone}
-            job.tables |= dict.fromkeys(ZONE_TABLES, zone.artefact)
-            if "region" in factors:
-                job.tables["region_zones"] = zone.artefact
-            job.notes.extend(unscored_notes(ground.area, score))
-            calibration = _calibration(job, samples, model)
-            if trust:
-                maps |= {layer.name: layer for layer in trust.layers}
-                job.notes.extend(extrapolation_notes(maps["applicability"]))
-            if settings.probability:
-                maps["probability"] = _probability_layer(job, score, calibration)
-            if settings.main_factor:
-                maps["main_factor"] = main_factor_layer(
-                    job, ground.area, used, score, samples, model
-                )
-        if settings.model == "all":
-            maps |= {f"susceptibility_{model.name}": score, f"zone_{model.name}": zone}
+    best = chosen[0]
+    diagnostics = _diagnostics(samples, best) if settings.trust else ()
+    calibration = CalibrationFit(samples, best.folds).result
+    maps, _ = job.need((map_model(area, factors, samples, best, zones, *diagnostics), calibration))
+    # One model at a time, since a worker keeps only two in memory.
+    for model in chosen if settings.model == "all" else ():
+        own = job.need(quietly(map_model(area, factors, samples, model, zones)))
+        maps |= {f"{name}_{model.name}": raster for name, raster in own.items()}
     return maps
 
 
-def unscored_notes(area: Raster, score: Raster) -> list[str]:
-    """A note of the cells of the study area that have no score, if there are any."""
-    unscored = area.artefact.facts["cells"] - score.artefact.facts["cells"]
-    return [f"{unscored:,} cells lack a factor, and have no score."] if unscored else []
-
-
-def _score_layer(
-    job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit, trust: Trust | None
-) -> Raster:
-    """The layers of `trust` are made in the same pass, which saves reading the factors again."""
-    score = _plan_score(job, ground, factors, fit)
-    layers = [score, *(trust.layers if trust else [])]
-    missing = [layer for layer in layers if not layer.artefact.done]
-    if not missing:
-        return score
-    job.store.require_writable()
-    judge = trust.learn() if trust else None
-
-    def finish(summaries: Summaries) -> dict[str, Any]:
-        totals = add_up(summaries)
-        score.artefact.write_arrays("histogram", {"counts": (counts := totals.pop("counts"))})
-        return {
-            "cells": counts.sum(),
-            **totals,
-            **({"agreement": judge.agreement} if judge else {}),
-        }
-
-    task = partial(_score_tile, missing, ground.area, factors, fit, judge)
-    write_rasters(job.runner, "susceptibility", missing, task, finish)
-    return score
-
-
-def _plan_score(job: Job, ground: Ground, factors: Mapping[str, Raster], fit: Fit) -> Raster:
-    artefact = job.artefact("susceptibility", REVISION, fit.artefact, factors, ground.key)
-    return ground.area.like(artefact, "susceptibility", long_name=SCORE_MEANING)
-
-
-def _score_tile(
-    layers: Sequence[Raster],
+def map_model(
     area: Raster,
     factors: Mapping[str, Raster],
-    fit: Fit,
-    judge: Judge | None,
-    tile: Window,
-) -> Summary:
-    predict = block_scorer(fit)
-
-    def measure(values: np.ndarray) -> list[np.ndarray]:
-        if not judge:
-            return [predict(values)]
-        scores = predict(values.copy())
-        return [scores, judge.spread(values, scores), judge.applicability(values)]
-
-    maps = Stack.read(factors, area, tile).maps(measure, SCORED[: 3 if judge else 1])
-    for layer in layers:
-        layer.write(tile, maps[layer.name])
-    outside = {"outside": np.count_nonzero(maps["applicability"] == 0)} if judge else {}
-    return {"counts": score_histogram(maps["susceptibility"]), **outside}
+    samples: Samples,
+    model: Chosen,
+    zones: Zones,
+    *diagnostics: Diagnostic,
+) -> dict[str, Raster]:
+    """Promises of one model's `susceptibility`, its `zone` and these diagnostics."""
+    fit, region = model.fit, factors.get("region")
+    used = [(name, factors[name]) for name in fit.spec.columns]
+    layers = Score(fit.artefact, used, area, fit.spec.trusted).layers(*diagnostics)
+    score = layers["susceptibility"]
+    zone = Zoning(score, samples, samples.survey, fit, model.folds, zones, region).result
+    return {"susceptibility": score, "zone": zone} | layers
 
 
-def _calibration(job: Job, samples: Samples, model: Chosen) -> Artefact:
-    def make(artefact: Artefact) -> dict[str, Any]:
-        from lsm_cloud.validation.calibration import calibrate, reliability
+def _diagnostics(samples: Samples, model: Chosen) -> list[Diagnostic]:
+    """The uncertainty and the applicability, which both follow from the fits to the folds."""
+    spec = model.fit.spec
 
-        held = held_out_scores(samples, model.folds)
-        cells = sample_table(samples.artefact)["cells"].to_numpy()[held.row]
+    def uncertainty() -> tuple[Measure, dict[str, Any]]:
+        refits = np.array([fit.background_scores() for fit in model.folds])
+        found, agreement = fit_uncertainty(samples.background()[spec.columns].to_numpy().T, refits)
+        return found, {"agreement": agreement}
+
+    def applicability() -> tuple[Measure, dict[str, Any]]:
+        importance = model.scores.read_table("importance")
+        kinds = {name: samples.factors[name].attrs["kind"] for name in spec.columns}
+        inside = applicability_of_samples(
+            samples.table(), importance, model.name, kinds, spec.constant, spec.seed
+        )
+        return lambda values, _: inside(values), {}
+
+    return [
+        Diagnostic("uncertainty", model.folds, uncertainty),
+        Diagnostic("applicability", model.folds, applicability),
+    ]
+
+
+class CalibrationFit(Step[Calibration]):
+    """The line that turns a score into a probability, fitted to the held-out scores of folds."""
+
+    TABLES = ("reliability",)
+    samples: Samples
+    folds: Sequence[Fit]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        held = held_out_scores(self.samples, self.folds)
+        cells = self.samples.table()["cells"].to_numpy()[held.row]
         curve, briers = reliability(held, cells)
         artefact.write_table("reliability", curve.assign(**briers))
         return vars(calibrate(held, cells))
 
-    job.tables["reliability"] = job.artefact("calibration", REVISION, model.folds).ensure(make)
-    return job.tables["reliability"]
-
-
-def _probability_layer(job: Job, score: Raster, calibration: Artefact) -> Raster:
-    meaning = "Probability that the cell lies in a landslide of the inventory"
-    artefact = job.artefact("probability", REVISION, score, calibration)
-    probability = score.like(artefact, "probability", long_name=meaning)
-    line = calibration.facts
-
-    def task(tile: Window) -> None:
-        from lsm_cloud.validation.calibration import Calibration
-
-        probability.write(tile, Calibration(**line)(score.read(tile)))
-
-    write_rasters(job.runner, "probability", [probability], task)
-    return probability
+    def output(self, artefact: Artefact) -> Calibration:
+        return Calibration(**artefact.facts)

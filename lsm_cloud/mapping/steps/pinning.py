@@ -1,28 +1,27 @@
 """Map with the model and the zone edges of an earlier version, and fit nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lsm_cloud.areas.named import NamedAreas
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summary, add_up, clear_receipts, tile_pass
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary, add_up
+from lsm_cloud.engine.promise import plan, quietly
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError, StoreError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.mapping.steps.scoring import descriptions, score_with
+from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
+from lsm_cloud.mapping.steps.zoning import FixedZoning
 from lsm_cloud.models.stored import StoredModel
-from lsm_cloud.models.trained import Description, match_factors
+from lsm_cloud.models.trained import Description, describe, match_factors
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.store.versions import read_manifest
 
-REVISION = 2
 # What every run works out anew, from the present inputs.
 PRESENT_MAPS = ("activity", "refined_zone")
 PRESENT_TABLES = (
@@ -78,12 +77,17 @@ def _naming(version: int) -> Iterator[None]:
         raise InputError(f"pin: version {version} cannot serve. {error} Or remove `pin`.") from None
 
 
+def _descriptions(factors: Mapping[str, Raster]) -> dict[str, Description]:
+    return {name: describe(own.attrs, own.grid.resolution) for name, own in factors.items()}
+
+
+@plan
 def adopt_version(
     job: Job, version: int, grid: Grid, factors: Mapping[str, Raster]
 ) -> dict[str, Any]:
     """The contents that a pinned run takes over. The tables of the model join the job's."""
     model = pinned_model(job.store, version, grid, factors)
-    require_same_meaning(model, version, descriptions(factors))
+    require_same_meaning(model, version, _descriptions(factors))
     old = model.contents
     for name in old["tables"]:
         present = name in PRESENT_TABLES or name.startswith(PRESENT_PREFIXES)
@@ -110,6 +114,24 @@ def _adopt_table(job: Job, old: Mapping[str, Any], name: str) -> None:
     job.tables.setdefault(name, Artefact(job.store, old["tables"][name]))
 
 
+def map_stored_model(
+    model: StoredModel, factors: Mapping[str, Raster], area: Raster, trusted: tuple[str, ...]
+) -> dict[str, Raster]:
+    """Promises of the `susceptibility`, `applicability` and `zone` by an earlier run's model."""
+
+    def applicability() -> tuple[Measure, dict[str, Any]]:
+        inside = model.load(trusted).applicability
+        return lambda values, _: inside(values), {}
+
+    used = {name: factors[name] for name in model.factors}
+    recodings = match_factors(model.factors, _descriptions(used))
+    score = Score(model.fit, list(used.items()), area, trusted, recodings)
+    importance = model.contents["tables"]["importance"]
+    maps = score.layers(Diagnostic("applicability", [importance], applicability))
+    return maps | {"zone": FixedZoning(maps["susceptibility"], model.zone_edges).result}
+
+
+@plan
 def pinned_maps(
     job: Job,
     version: int,
@@ -129,17 +151,17 @@ def pinned_maps(
     # A version that was itself pinned may have mapped other factors than its model learnt.
     fitted_here = "pinned" not in old
     if not (fitted_here and _same_factors(model, ground, factors)):
-        aside = replace(job, tables={}, notes=[])
         with _naming(version):
-            scored = score_with(aside, ground, factors, model, trusted)
+            promised = map_stored_model(model, factors, ground.area, trusted)
+            scored, findings = job.need(quietly(promised)), job.findings(promised)
         if not (fitted_here and _same_scores(job, maps, scored)):
             lost = ", ".join(sorted(maps.keys() - scored.keys()))
-            job.tables |= aside.tables
+            job.tables |= findings.tables
             job.notes += [
                 f"The factors are not those of version {version}, so its model has mapped them "
                 f"anew{f', without {lost}' if lost else ''}. No held-out landslides are counted "
                 "in the new zones. Remove `pin` to have them again.",
-                *aside.notes,
+                *findings.notes,
             ]
             return scored
     for name in filter(_describes_map, old["tables"]):
@@ -161,7 +183,7 @@ def _same_scores(job: Job, old: Mapping[str, Raster], new: Mapping[str, Raster])
     """Whether every cell has the score that it had, as when a layer was only saved again."""
     before, after = old["susceptibility"], new["susceptibility"]
     cells = before.artefact.facts["cells"], after.artefact.facts["cells"]
-    return cells[0] == cells[1] and _same_values(job, before, after)
+    return cells[0] == cells[1] and job.need(SameValues(before, after).result)
 
 
 def _same_regions(job: Job, old: Mapping[str, Any], grid: Grid, new: NamedAreas) -> bool:
@@ -171,19 +193,21 @@ def _same_regions(job: Job, old: Mapping[str, Any], grid: Grid, new: NamedAreas)
         return True
     then, now = (each.names.read_arrays("codes")["codes"] for each in (before, new))
     named_alike = before.table().equals(new.table()) and np.array_equal(then, now)
-    return named_alike and _same_values(job, polygons, new.polygons)
+    return named_alike and job.need(SameValues(polygons, new.polygons).result)
 
 
-def _same_values(job: Job, before: Raster, after: Raster) -> bool:
-    def count(artefact: Artefact) -> dict[str, Any]:
-        task = partial(_differences, before, after)
-        return dict(add_up(tile_pass(job.runner, "pin", job.store, artefact, after.tiles, task)))
+class SameValues(Step[bool]):
+    """Whether two rasters are equal in every tile of the second."""
 
-    artefact = job.artefact("pin", REVISION, before, after)
-    if not artefact.done:
-        clear_receipts(job.store, artefact.ensure(count))
-    return not artefact.facts["tiles"]
+    before: Raster
+    after: Raster
 
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        return add_up(job.tile_pass("pin", self.after.tiles, self._differs))
 
-def _differences(before: Raster, after: Raster, tile: Window) -> Summary:
-    return {"tiles": int(not np.array_equal(before.read(tile), after.read(tile), equal_nan=True))}
+    def _differs(self, tile: Window) -> Summary:
+        same = np.array_equal(self.before.read(tile), self.after.read(tile), equal_nan=True)
+        return {"tiles": int(not same)}
+
+    def output(self, artefact: Artefact) -> bool:
+        return not artefact.facts["tiles"]

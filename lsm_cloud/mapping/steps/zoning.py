@@ -1,166 +1,122 @@
-"""The five zones of a score, and the tables of what each holds."""
+"""The five zones of a score, at edges that are found or given."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from lsm_cloud.classing import zones as zoning
-from lsm_cloud.classing.zones import ZONE_NAMES, score_histogram, zones_of
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
+from lsm_cloud.classing import zones
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.mapping.settings import Zones
-from lsm_cloud.models.steps.comparison import Chosen
-from lsm_cloud.models.steps.fits import held_out_scores, sample_table
+from lsm_cloud.mapping.zone_tables import area_table, rate_table, zone_table
+from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.validation.steps import Samples
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lsm_cloud.validation.scores import HeldOut
-
-REVISION = 2
-ZONE_TABLES = ("zones", "rates")
-RATE_POINTS = 201
-LANDSLIDE_COLUMNS = ("landslides", "landslide_share", "relative_density", "precision")
+from lsm_cloud.validation.samples import Samples
+from lsm_cloud.validation.scores import HeldOut
 
 
-def plan_zones(artefact: Artefact, like: Raster) -> Raster:
-    """Describe a raster of zones with the tiles of another."""
-    classes = {str(zone): name for zone, name in ZONE_NAMES.items()}
-    return like.like(artefact, "zone", "uint8", long_name="Susceptibility zone", classes=classes)
+class _ZoneLayer(Step[Raster]):
+    score: Raster
+
+    def output(self, artefact: Artefact) -> Raster:
+        classes = {str(zone): name for zone, name in zones.ZONE_NAMES.items()}
+        meaning = "Susceptibility zone"
+        return self.score.like(artefact, "zone", "uint8", long_name=meaning, classes=classes)
 
 
-def zone_layer(
-    job: Job,
-    score: Raster,
-    samples: Samples,
-    model: Chosen,
-    settings: Zones,
-    region: Raster | None,
-) -> Raster:
-    artefact = job.artefact("zone", REVISION, score, model.folds, samples.survey, settings, region)
-    zone = plan_zones(artefact, score)
-    if artefact.done:
-        return zone
-    slid = _held_out_landslides(samples, model)
-    if settings.edges:
-        edges = np.array(settings.edges, np.float32)
-    elif settings.method == "landslides":
-        edges = zoning.capture_edges(slid.score, slid.weight, settings.shares)
-    else:
-        counts = score.artefact.read_arrays("histogram")["counts"]
-        edges = zoning.histogram_edges(counts, settings.method)
+class FixedZoning(_ZoneLayer):
+    """The zones of a score at the edges of an earlier model. It counts no landslides."""
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
-        import pandas as pd
+    TABLES = ("zones",)
+    edges: np.ndarray
 
-        totals = add_up(summaries)
-        rows = (
-            sample_table(samples.artefact).iloc[slid.row].assign(zone=zones_of(slid.score, edges))
-        )
-        table = partial(_zone_table, edges, score.grid.resolution)
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        raster = self.output(artefact)
+        totals = job.write_rasters("zones", [raster], partial(self._write_tile, raster)) or {}
+        table = area_table(self.edges, raster.grid.resolution, totals["cells"])
+        artefact.write_table("zones", table[::-1])
+        return {"edges": self.edges}
+
+    def _write_tile(self, raster: Raster, tile: Window) -> Summary:
+        raster.write(tile, zone := zones.zones_of(self.score.read(tile), self.edges))
+        return {"cells": np.bincount(zone.ravel(), minlength=6)[1:]}
+
+
+class Zoning(_ZoneLayer):
+    """The zones of a score, with the tables of the held-out landslides that each zone holds."""
+
+    samples: Samples
+    survey: Raster
+    fit: Fit
+    folds: Sequence[Fit]
+    settings: Zones
+    region: Raster | None
+
+    def tables(self, artefact: Artefact) -> list[str]:
+        return ["zones", "rates", *(["region_zones"] if self.region else [])]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        raster, slid = self.output(artefact), self._held_out_landslides()
+        edges = self._edges(slid)
+        task = partial(_zone_tile, raster, self.score, self.survey, self.region, edges)
+        totals = job.write_rasters("zones", [raster], task) or {}
+        rows = self.samples.table().iloc[slid.row].assign(zone=zones.zones_of(slid.score, edges))
+        table = partial(zone_table, edges, raster.grid.resolution)
         artefact.write_table("zones", table(totals["cells"].sum(axis=0), rows))
-        if region:
+        if self.region:
             tables = {
                 name: table(totals["cells"][int(code)], rows[rows["region"] == int(code)])
-                for code, name in region.attrs["classes"].items()
+                for code, name in self.region.attrs["classes"].items()
             }
             artefact.write_table("region_zones", pd.concat(tables, names=["region"]).reset_index(0))
-        shares = np.linspace(0, 1, RATE_POINTS)
-        predicted = np.bincount(
-            zoning.score_bins(slid.score), rows["cells"], len(totals["surveyed"])
-        )
-        rates = {
-            "area_share": shares,
-            "success_rate": zoning.rate_curve(totals["surveyed"], totals["landslides"], shares),
-            "prediction_rate": zoning.rate_curve(totals["surveyed"], predicted, shares),
-        }
-        artefact.write_table("rates", pd.DataFrame(rates))
+        held = np.bincount(zones.score_bins(slid.score), rows["cells"], len(totals["surveyed"]))
+        artefact.write_table("rates", rate_table(totals["surveyed"], totals["landslides"], held))
         return {"edges": edges}
 
-    task = partial(_zone_tile, zone, score, samples.survey, region, edges)
-    write_rasters(job.runner, "zones", [zone], task, finish)
-    return zone
+    def _held_out_landslides(self) -> HeldOut:
+        """The test landslides, each with the map's score at the rank that its own fold gave it."""
+        held = held_out_scores(self.samples, self.folds)
+        slid = held.where(held.label == 1)
+        mapped = self.fit.background_scores()
+        scores = [
+            zones.matched(part.score, fit.background_scores(), mapped)
+            for fit, part in zip(self.folds, slid.folds(), strict=True)
+        ]
+        return replace(slid, score=np.concatenate(scores))
 
-
-def _held_out_landslides(samples: Samples, model: Chosen) -> HeldOut:
-    """Each with the map's score at the rank that a model which did not see it gave it."""
-    held = held_out_scores(samples, model.folds)
-    slid = held.where(held.label == 1)
-    mapped = model.fit.ground_scores()
-    scores = [
-        zoning.matched(part.score, fit.ground_scores(), mapped)
-        for fit, part in zip(model.folds, slid.folds(), strict=True)
-    ]
-    return replace(slid, score=np.concatenate(scores))
+    def _edges(self, slid: HeldOut) -> np.ndarray:
+        if self.settings.edges:
+            return np.array(self.settings.edges, np.float32)
+        if self.settings.method == "landslides":
+            return zones.capture_edges(slid.score, slid.weight, self.settings.shares)
+        counts = self.score.artefact.read_arrays("histogram")["counts"]
+        return zones.histogram_edges(counts, self.settings.method)
 
 
 def _zone_tile(
-    zone: Raster,
+    raster: Raster,
     score: Raster,
     survey: Raster,
     region: Raster | None,
     edges: np.ndarray,
     tile: Window,
 ) -> Summary:
-    """`cells` counts by region, by whether surveyed, and by zone."""
-    from lsm_cloud.sampling.draws import Cell
-
+    """Write a tile of zones, and count its `cells` by region, by whether surveyed, and by zone."""
     scores, state = score.read(tile), survey.read(tile)
-    zones = zones_of(scores, edges)
-    zone.write(tile, zones)
+    raster.write(tile, zone := zones.zones_of(scores, edges))
     surveyed = state != int(Cell.UNSURVEYED)
-    group, regions = zones + np.uint8(6) * surveyed, 1
+    group, regions = zone + np.uint8(6) * surveyed, 1
     if region:
         group = group + 12 * np.nan_to_num(region.read(tile)).astype(np.int64)
         regions = max(map(int, region.attrs["classes"])) + 1
     return {
         "cells": np.bincount(group.ravel(), minlength=12 * regions).reshape(-1, 2, 6)[..., 1:],
-        "surveyed": score_histogram(scores[surveyed]),
-        "landslides": score_histogram(scores[state == int(Cell.LANDSLIDE)]),
+        "surveyed": zones.score_histogram(scores[surveyed]),
+        "landslides": zones.score_histogram(scores[state == int(Cell.LANDSLIDE)]),
     }
-
-
-def area_table(edges: np.ndarray, cell: float, cells: np.ndarray) -> pd.DataFrame:
-    """Each zone's scores and area, from the lowest up, with its landslides left unknown."""
-    import pandas as pd
-
-    return pd.DataFrame(
-        {
-            "zone": list(ZONE_NAMES),
-            "name": list(ZONE_NAMES.values()),
-            "score_from": [0, *edges],
-            "score_to": [*edges, 1],
-            "cells": cells,
-            "area_km2": cells * cell**2 / 1e6,
-            "area_share": pd.Series(cells) / cells.sum(),
-            **dict.fromkeys(LANDSLIDE_COLUMNS, np.nan),
-        }
-    )
-
-
-def _zone_table(
-    edges: np.ndarray, cell: float, counts: np.ndarray, held_out: pd.DataFrame
-) -> pd.DataFrame:
-    """Landslides are placed in zones by the scores of the models that did not see them."""
-    import pandas as pd
-
-    surveyed = pd.Series(counts[1]).replace(0, np.nan)
-    by_zone: Mapping[str, pd.Series] = {
-        name: pd.Series(np.bincount(held_out["zone"], held_out[name], 6)[1:])
-        for name in ("weight", "cells")
-    }
-    share = by_zone["weight"] / by_zone["weight"].sum()
-    return area_table(edges, cell, counts.sum(axis=0)).assign(
-        landslides=by_zone["weight"],
-        landslide_share=share,
-        relative_density=share / (surveyed / surveyed.sum()),
-        precision=(by_zone["cells"] / surveyed).clip(upper=1),
-    )[::-1]

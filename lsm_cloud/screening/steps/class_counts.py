@@ -1,77 +1,79 @@
 """Statistics of every cell, in classes that are cut from the factors' histograms."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from lsm_cloud.classing import steps as histograms
 from lsm_cloud.classing.classes import Classes
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import clear_receipts, tile_groups, tile_pass
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import tile_groups
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.sampling.draws import Cell
+from lsm_cloud.screening.class_counts import ClassCounts, Known, merge
+from lsm_cloud.screening.fold_buffers import FoldBuffers
 from lsm_cloud.screening.settings import ClassSettings
-from lsm_cloud.screening.statistics import Census, Statistics
-from lsm_cloud.screening.steps.fold_buffers import Fences
-from lsm_cloud.screening.tally import Known, Tally, merge
+from lsm_cloud.screening.statistics import ClassCounter, Statistics
 from lsm_cloud.store import Artefact, Raster, view_tiles
-from lsm_cloud.store.factor_tile import of_kind
-
-REVISION = 1
 
 
-def take_census(
-    job: Job,
-    area: Raster,
-    factors: Mapping[str, Raster],
-    survey: Raster,
-    settings: ClassSettings,
-    fences: Fences | None,
-) -> Statistics:
-    """With `fences`, the counts also say which folds may learn from them."""
-    fixed = {name: Classes.of_compass() for name in of_kind(factors, "circular")}
-    for name in of_kind(factors, "categorical"):
-        legend = factors[name].attrs["classes"]
-        fixed[name] = Classes.of_codes(name, {float(code): legend[code] for code in legend})
-    counted = {n: histograms.read(a) for n, a in job.need(histograms.count(area, factors)).items()}
-    distributions = {name: (one.values, one.counts) for name, one in counted.items()}
-    census = Census.plan(
-        {name: fixed.get(name) or distributions[name] for name in factors},
-        settings.method,
-        settings.count,
-        settings.edges,
-    )
+class FactorStatistics(Step[Statistics]):
+    """The class counts and the sums of all factors, from one pass over every cell."""
 
-    def count(artefact: Artefact) -> None:
-        task = partial(_count, census, [area, survey, *factors.values()], fences)
-        tallies = tile_pass(job.runner, "classes", job.store, key, groups, task)
-        artefact.write_arrays("tally", merge(tallies))
+    area: Raster
+    factors: Sequence[tuple[str, Raster]]
+    counted: Mapping[str, Artefact]
+    """The histogram of each continuous factor."""
+    survey: Raster
+    settings: ClassSettings
+    buffers: FoldBuffers | None = None
+    """With these, the counts also say which folds may learn from them."""
 
-    artefact = job.artefact("census", REVISION, list(factors.items()), survey, settings, fences)
-    groups = tile_groups(area)
-    key = artefact, groups
-    artefact.ensure(count)
-    clear_receipts(job.store, key)
-    return Statistics(census, distributions, artefact.read_arrays("tally"))
+    @cached_property
+    def _counter(self) -> ClassCounter:
+        return ClassCounter.of(self._factors, **self.settings.model_dump())
+
+    @cached_property
+    def _factors(self) -> dict[str, Classes | tuple[np.ndarray, np.ndarray]]:
+        """Each factor's classes where its kind fixes them, or else its distribution."""
+        found: dict[str, Classes | tuple[np.ndarray, np.ndarray]] = {}
+        for name, factor in self.factors:
+            if name in self.counted:
+                histogram = histograms.read(self.counted[name])
+                found[name] = histogram.values, histogram.counts
+            elif factor.attrs["kind"] == "circular":
+                found[name] = Classes.of_compass()
+            else:
+                legend = {float(code): title for code, title in factor.attrs["classes"].items()}
+                found[name] = Classes.of_codes(name, legend)
+        return found
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        rasters = [self.area, self.survey, *dict(self.factors).values()]
+        task = partial(_count_group, self._counter, rasters, self.buffers)
+        counts = merge(job.tile_pass("classes", tile_groups(self.area), task))
+        artefact.write_arrays("counts", counts)
+        return None
+
+    def output(self, artefact: Artefact) -> Statistics:
+        distributions = {n: f for n, f in self._factors.items() if not isinstance(f, Classes)}
+        return Statistics(self._counter, distributions, artefact.read_arrays("counts"))
 
 
-def _count(
-    census: Census, rasters: Sequence[Raster], fences: Fences | None, group: Window
-) -> Tally:
-    """`rasters` are the area, the survey and then the factors."""
-    return merge(_count_tile(census, rasters, fences, tile) for tile in rasters[0].tiles_in(group))
+def _count_group(
+    counter: ClassCounter, rasters: Sequence[Raster], buffers: FoldBuffers | None, tiles: Window
+) -> ClassCounts:
+    """Count a square of tiles. `rasters` are the area, the survey and then the factors."""
 
+    def count(tile: Window) -> ClassCounts:
+        area, state, *planes = view_tiles(rasters, tile)
+        # The kinds of `Known` rise by one with each of these.
+        group = (area > 0).view(np.uint8) + (state != Cell.UNSURVEYED.value)
+        group += state == Cell.LANDSLIDE.value
+        if buffers is not None:
+            group = group | buffers.barred(tile, group >= Known.STABLE.value)
+        return counter.count([plane.ravel() for plane in planes], group.ravel())
 
-def _count_tile(
-    census: Census, rasters: Sequence[Raster], fences: Fences | None, tile: Window
-) -> Tally:
-    area, state, *planes = view_tiles(rasters, tile)
-    # The kinds of `Known` rise by one with each of these.
-    group = (area > 0).view(np.uint8) + (state != Cell.UNSURVEYED.value)
-    group += state == Cell.LANDSLIDE.value
-    if fences is not None:
-        group = group | fences.barred(tile, group >= Known.STABLE.value)
-    return census.take([plane.ravel() for plane in planes], group.ravel())
+    return merge(map(count, rasters[0].tiles_in(tiles)))

@@ -4,8 +4,6 @@ Every cell has a *group*: what is known of it, and which folds may not learn fro
 group lets any fold, or pair of folds, have its own class table without another look at the cells.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 
@@ -17,7 +15,7 @@ from lsm_cloud.classing.classes import Classes
 from lsm_cloud.kernel import kernel
 from lsm_cloud.screening.moments import Planes
 
-Tally = Mapping[str, np.ndarray]
+ClassCounts = Mapping[str, np.ndarray]
 
 
 class Known(IntEnum):
@@ -34,7 +32,7 @@ def barred(fold: int | np.ndarray) -> int | np.ndarray:
     return 4 << fold
 
 
-def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray) -> Tally:
+def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray) -> ClassCounts:
     """Count the cells of `values` (factor, cell), with all factors' slots numbered in one row.
 
     `by_group` has a row for each of `groups`. `by_pair` holds the cells that each slot of a
@@ -45,7 +43,7 @@ def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray)
     # factor is gone through once however many categorical ones there are.
     stratum, strata = _strata(group, [(index, classes[f].slots) for f, index in named.items()])
     example, sizes = np.empty(strata, np.int64), np.zeros(strata, np.int64)
-    _survey(stratum, example, sizes)
+    _measure_strata(stratum, example, sizes)
     inside = group[example] & 3 != Known.OUTSIDE
 
     def marks(slot: np.ndarray, slots: int, weight: np.ndarray) -> sparse.csr_array:
@@ -92,18 +90,16 @@ def sum_by_key(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nda
     return keys[first], np.add.reduceat(counts[order], first, dtype=np.int64)
 
 
-def merge(tallies: Iterable[Tally]) -> Tally:
-    """The tally of all the tiles. Arrays other than the counts are simply added."""
-    tallies = iter(tallies)
-    total = next(tallies)
-    for tally in tallies:
+def merge(parts: Iterable[ClassCounts]) -> ClassCounts:
+    """Add up the counts of tiles, matching their groups and their pairs."""
+    parts = iter(parts)
+    total = next(parts)
+    for part in parts:
         keyed = {}
         for keys, counts in (("groups", "by_group"), ("pairs", "by_pair")):
-            both = (np.concatenate([total[name], tally[name]]) for name in (keys, counts))
+            both = (np.concatenate([total[name], part[name]]) for name in (keys, counts))
             keyed[keys], keyed[counts] = sum_by_key(*both)
-        total = {
-            name: keyed[name] if name in keyed else total[name] + tally[name] for name in total
-        }
+        total = keyed | {name: total[name] + part[name] for name in total if name not in keyed}
     return total
 
 
@@ -121,7 +117,7 @@ def _strata(group: np.ndarray, indices: Iterable[tuple[np.ndarray, int]]) -> tup
 
 
 @kernel
-def _survey(stratum: np.ndarray, example: np.ndarray, sizes: np.ndarray) -> None:
+def _measure_strata(stratum: np.ndarray, example: np.ndarray, sizes: np.ndarray) -> None:
     for i in range(len(stratum)):
         example[stratum[i]] = i
         sizes[stratum[i]] += 1

@@ -1,32 +1,29 @@
-"""Which folds may not learn from a cell: the samples' folds, carried over to all the ground."""
-
-from __future__ import annotations
+"""Which folds may not learn from a cell: the samples' folds, carried over to every cell."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.models.steps.fits import sample_table
-from lsm_cloud.screening.tally import barred
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.screening.class_counts import barred
 from lsm_cloud.store import fingerprint
-from lsm_cloud.validation.steps import Samples
+from lsm_cloud.validation.samples import Samples
 
-if TYPE_CHECKING:
-    from scipy.spatial import cKDTree
-
-    from lsm_cloud.inputs.steps.inventory import Inventory
-
-# Ground is fenced in square patches, each barred whole if any of it should be.
+# Cells are barred in square patches, each one whole if any of it should be.
 PATCHES_PER_BLOCK = 64
 SMALLEST_PATCH = 4
 
 
 @dataclass(frozen=True)
-class Fences:
-    """A fold is barred from ground within the buffer of its test sites, from ground nearer to
-    those than to any other fold's, and from every cell of its own landslides."""
+class FoldBuffers:
+    """The cells that each fold may not learn from.
+
+    These are the cells within the buffer of its test sites, those nearer to its sites than to any
+    other fold's, and every cell of its own landslides.
+    """
 
     key: str
     tested: list[cKDTree]
@@ -39,10 +36,9 @@ class Fences:
     """The fold that each site is tested in, as its bit."""
 
     @classmethod
-    def around(cls, samples: Samples, grid: Grid, inventory: Inventory) -> Fences:
-        from scipy.spatial import cKDTree
-
-        table = sample_table(samples.artefact)
+    def around(cls, samples: Samples) -> Self:
+        """The buffers around the test sites of the samples' folds of blocks."""
+        table, grid, inventory = samples.table(), samples.survey.grid, samples.inventory
         table = table[table["test"]]
         tested = [cKDTree(fold[["row", "col"]]) for _, fold in table.groupby("fold")]
         listed = table[table["site"] >= 0]
