@@ -1,70 +1,52 @@
 """Susceptibility models: scikit-learn classifiers that predict through fast kernels."""
 
-from __future__ import annotations
-
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 from lsm_cloud.errors import InputError, unknown
 
-if TYPE_CHECKING:
-    from lsm_cloud.models.base import Classifier
-
+# Each model's name, and its class in `classifiers`.
+MODELS = {
+    "logistic": "logistic.Logistic",
+    "gam": "gam.Gam",
+    "gradient_boosting": "trees.GradientBoosting",
+    "random_forest": "trees.RandomForest",
+    "svm": "svm.TunedSvm",
+    "ensemble": "ensemble.Ensemble",
+    "frequency_ratio": "bivariate.FrequencyRatio",
+    "information_value": "bivariate.InformationValue",
+    "weights_of_evidence": "bivariate.WeightsOfEvidence",
+    "index_of_entropy": "bivariate.IndexOfEntropy",
+    "ga_logistic": "genetic.GaLogistic",
+    "ga_forest_iv": "genetic.GaForestIv",
+    "naive_bayes": "streaming.NaiveBayes",
+    "sgd": "streaming.Sgd",
+    "chaid": "chaid.Chaid",
+    "exhaustive_chaid": "chaid.ExhaustiveChaid",
+    "quest": "quest.Quest",
+}
+NAMES = tuple(MODELS)
 # Where each type that a fitted model may hold is defined. Stores hold the names on the left, as
 # `lsm_cloud.models.<name>`, so those never change: to move or rename a class, change the right.
 STORED_TYPES = {
-    "Bells": "lsm_cloud.models.radial.Bells",
-    "Chaid": "lsm_cloud.models.chaid.Chaid",
-    "Classes": "lsm_cloud.classing.classes.Classes",
-    "Curves": "lsm_cloud.models.curves.Curves",
-    "Encoding": "lsm_cloud.models.encoding.Encoding",
-    "Ensemble": "lsm_cloud.models.ensemble.Ensemble",
-    "ExhaustiveChaid": "lsm_cloud.models.chaid.ExhaustiveChaid",
-    "FrequencyRatio": "lsm_cloud.models.bivariate.FrequencyRatio",
-    "GaForestIv": "lsm_cloud.models.genetic.GaForestIv",
-    "GaLogistic": "lsm_cloud.models.genetic.GaLogistic",
-    "Gam": "lsm_cloud.models.gam.Gam",
-    "GradientBoosting": "lsm_cloud.models.trees.GradientBoosting",
-    "HeldConstant": "lsm_cloud.models.adjusted.HeldConstant",
-    "IndexOfEntropy": "lsm_cloud.models.bivariate.IndexOfEntropy",
-    "InformationValue": "lsm_cloud.models.bivariate.InformationValue",
-    "LargeTrees": "lsm_cloud.models.tree_sums.LargeTrees",
-    "Logistic": "lsm_cloud.models.logistic.Logistic",
-    "NaiveBayes": "lsm_cloud.models.streaming.NaiveBayes",
-    "Nodes": "lsm_cloud.models.rule_trees.Nodes",
-    "Own": "lsm_cloud.models.own.Own",
-    "Quest": "lsm_cloud.models.quest.Quest",
-    "RandomForest": "lsm_cloud.models.trees.RandomForest",
-    "Regional": "lsm_cloud.models.adjusted.Regional",
-    "Sgd": "lsm_cloud.models.streaming.Sgd",
-    "ShallowBoosting": "lsm_cloud.models.boosting.ShallowBoosting",
-    "SmallTrees": "lsm_cloud.models.tree_sums.SmallTrees",
-    "Splines": "lsm_cloud.models.gam.Splines",
-    "Svm": "lsm_cloud.models.svm.Svm",
-    "TunedSvm": "lsm_cloud.models.tuned_svm.TunedSvm",
-    "Weights": "lsm_cloud.models.bivariate.Weights",
-    "WeightsOfEvidence": "lsm_cloud.models.bivariate.WeightsOfEvidence",
+    **{n.title().replace("_", ""): f"models.classifiers.{path}" for n, path in MODELS.items()},
+    "Bells": "models.kernels.rbf.RbfKernel",
+    "Classes": "classing.classes.Classes",
+    "Curves": "models.kernels.curves.Curves",
+    "Encoding": "models.fitting.encoding.Encoding",
+    "HeldConstant": "models.classifiers.adjusted.HeldConstant",
+    "LargeTrees": "models.kernels.tree_sums.LargeTrees",
+    "Nodes": "models.fitting.rule_trees.Nodes",
+    "Own": "models.classifiers.own.Own",
+    "Regional": "models.classifiers.adjusted.Regional",
+    "ShallowBoosting": "models.classifiers.boosting.ShallowBoosting",
+    "SmallTrees": "models.kernels.tree_sums.SmallTrees",
+    "Splines": "models.classifiers.gam.Splines",
+    "Svm": "models.classifiers.svm.Svm",
+    "TunedSvm": "models.classifiers.svm.TunedSvm",
+    "Weights": "models.classifiers.bivariate.Weights",
 }
-_MODELS = {
-    "logistic": "Logistic",
-    "gam": "Gam",
-    "gradient_boosting": "GradientBoosting",
-    "random_forest": "RandomForest",
-    "svm": "TunedSvm",
-    "ensemble": "Ensemble",
-    "frequency_ratio": "FrequencyRatio",
-    "information_value": "InformationValue",
-    "weights_of_evidence": "WeightsOfEvidence",
-    "index_of_entropy": "IndexOfEntropy",
-    "ga_logistic": "GaLogistic",
-    "ga_forest_iv": "GaForestIv",
-    "naive_bayes": "NaiveBayes",
-    "sgd": "Sgd",
-    "chaid": "Chaid",
-    "exhaustive_chaid": "ExhaustiveChaid",
-    "quest": "Quest",
-}
-NAMES = tuple(_MODELS)
 # What a study fits unless told otherwise. scikit-learn's 31 leaves learn places, and map slowly.
 STUDY_PARAMETERS: dict[str, dict[str, Any]] = {"gradient_boosting": {"max_leaf_nodes": 8}}
 
@@ -75,15 +57,29 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.storage")
     if name not in STORED_TYPES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, _, title = STORED_TYPES[name].rpartition(".")
-    return getattr(import_module(module), title)
+    return resolve_name(f"lsm_cloud.{STORED_TYPES[name]}")
 
 
-def create(name: str, /, **parameters: Any) -> Classifier:
-    """An unfitted scikit-learn classifier, such as `create("svm", C=10, gamma=0.1)`."""
-    if name not in _MODELS:
+def create(name: str, /, **parameters: Any) -> Any:
+    """Create an unfitted scikit-learn classifier.
+
+    Parameters
+    ----------
+    name
+        One of `NAMES`.
+    **parameters
+        The model's own, and those that all take: `categorical_features`, `circular_features` and
+        `random_state`.
+
+    Examples
+    --------
+    >>> model = create("logistic", C=10).fit([[5], [10], [30], [40]], [0, 0, 1, 1])
+    >>> model.predict([[8], [35]]).tolist()
+    [0, 1]
+    """
+    if name not in MODELS:
         raise InputError(unknown("model", name, NAMES))
-    model = __getattr__(_MODELS[name])()
+    model = resolve_name(f"{__name__}.classifiers.{MODELS[name]}")()
     known = model.get_params()
     problems = [unknown(f"{name} parameter", key, known) for key in parameters if key not in known]
     if problems:

@@ -1,13 +1,12 @@
 """What every model shares: reading a table, missing values, and predicting in blocks.
 
-A new model subclasses `Classifier`, or `Wrapper` to take a scikit-learn model's parameters, and
-writes `_fit` and `_probability`.
+A new model goes in `classifiers`. It subclasses `Classifier`, or `Wrapper` to take a
+scikit-learn model's parameters, and writes `_fit` and `_probability`.
 """
-
-from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,7 +25,7 @@ from sklearn.utils.validation import (
 
 from lsm_cloud.classing.columns import Columns, places
 from lsm_cloud.errors import InputError
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.sites import Sites
 from lsm_cloud.threads import one_thread
 
 # Rows predicted at once: few enough to stay in the processor's cache.
@@ -36,6 +35,7 @@ BLOCK_ROWS = 8192
 _NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, BaseEstimator):
     """A classifier of sites into stable (the first class) and landslide (the second).
 
@@ -44,16 +44,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     A row that lacks any other value is left out of the fit, and predicts NaN.
     """
 
-    def __init__(
-        self,
-        *,
-        categorical_features: Columns = None,
-        circular_features: Columns = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.categorical_features = categorical_features
-        self.circular_features = circular_features
-        self.random_state = random_state
+    categorical_features: Columns = None
+    circular_features: Columns = None
+    random_state: int | None = None
 
     @property
     def tunes(self) -> bool:
@@ -101,17 +94,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.circular_ = self._chosen("circular_features")
         if (both := np.flatnonzero(self.categorical_ & self.circular_)).size:
             raise InputError(f"column {both[0]} is both categorical and circular. Choose one.")
-        weight = _check_sample_weight(sample_weight, values, dtype=float, ensure_non_negative=True)
         blocks = None if groups is None else column_or_1d(groups)
         check_consistent_length(values, blocks)
-        sites = Sites(values, label, weight, blocks, self.categorical_, self.circular_)
-        sites = sites.take(self._complete(values.T) & (weight > 0))
+        sites = self._usable(values, label, sample_weight, blocks)
         if not 0 < sites.label.sum() < len(sites.label):
             raise InputError(
                 f"the {len(sites.label)} complete rows with weight hold no more than one class. "
                 "A model needs both landslides and stable sites."
             )
         return sites
+
+    def _usable(self, values: np.ndarray, label: np.ndarray, weight: Any, blocks: Any) -> Sites:
+        """Keep the complete rows that have weight."""
+        weight = _check_sample_weight(weight, values, dtype=float, ensure_non_negative=True)
+        sites = Sites(values, label, weight, blocks, self.categorical_, self.circular_)
+        return sites.take(self._complete(values.T) & (weight > 0))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The scores of the two classes. A row's result does not depend on the other rows."""
@@ -214,7 +211,7 @@ class Wrapper(Classifier):
         }
         signature = inspect.Signature([me, *parameters.values()])
 
-        def initialise(self: Wrapper, **given: Any) -> None:
+        def initialise(self: Classifier, **given: Any) -> None:
             bound = signature.bind(self, **given)
             bound.apply_defaults()
             self.__dict__.update(bound.kwargs)

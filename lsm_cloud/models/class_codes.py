@@ -1,7 +1,5 @@
 """Translate the codes of a categorical factor into those that a model learnt, by class name."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

@@ -3,8 +3,6 @@
 It is the same in every process, which a pickle is not.
 """
 
-from __future__ import annotations
-
 import copyreg
 import hashlib
 import sys

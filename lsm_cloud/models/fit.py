@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lsm_cloud.models.adjusted import HeldConstant
+from lsm_cloud.models.classifiers.adjusted import HeldConstant
 from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks
 from lsm_cloud.models.spec import ModelSpec, naming
 from lsm_cloud.store import Artefact

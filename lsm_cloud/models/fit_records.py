@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.models.adjusted import HeldConstant, Regional
+from lsm_cloud.models.classifiers.adjusted import HeldConstant, Regional
 from lsm_cloud.models.fit import Fit
 from lsm_cloud.models.scoring import scorer
 from lsm_cloud.models.spec import stored_form

@@ -1,7 +1,5 @@
 """Any fitted model over a Dataset of factors, lazily, through dask-ml's ParallelPostFit."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Mapping
@@ -19,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.models.class_codes import Recoding, listing, match_classes
-from lsm_cloud.models.own import landslide_score
+from lsm_cloud.models.classifiers.own import landslide_score
 from lsm_cloud.models.trained import describe, match_factors, recode
 
 CHUNK = 1024
@@ -53,11 +51,26 @@ class _Scorer:
 
 
 def predict(model: Any, factors: xr.Dataset) -> xr.DataArray:
-    """The model's score for each cell, as a float32 dask array on the factors' coordinates.
+    """Score each cell with a model, as a float32 dask array on the factors' coordinates.
 
     The variables are taken by the names that the model was fitted with, or else all in their
     order. A cell that lacks one is NaN; only this package's models take flat ground's NaN aspect.
     A study's model matches classes by name, and refuses another cell size, kind or unit.
+
+    Parameters
+    ----------
+    model
+        A fitted scikit-learn classifier, such as `study.model`.
+    factors
+        A variable for each factor, such as `study.factors`.
+
+    Examples
+    --------
+    >>> from lsm_cloud.models import create
+    >>> model = create("logistic").fit(pd.DataFrame({"slope": [5, 10, 30, 40]}), [0, 0, 1, 1])
+    >>> score = predict(model, xr.Dataset({"slope": (("y", "x"), [[8.0, 35.0]])}))
+    >>> (score > 0.5).values.tolist()
+    [[False, True]]
     """
     try:
         check_is_fitted(model)
@@ -77,17 +90,17 @@ def predict(model: Any, factors: xr.Dataset) -> xr.DataArray:
             f"{len(names)} variables. Select the same factors, in the same order."
         )
     recodings = _recodings(model, factors, names)
-    stack = factors[names].to_dataarray("factor")
-    if stack.chunks is None:
-        stack = stack.chunk(CHUNK)
-    cube = stack.data.rechunk({0: -1})
+    layers = factors[names].to_dataarray("factor")
+    if layers.chunks is None:
+        layers = layers.chunk(CHUNK)
+    cube = layers.data.rechunk({0: -1})
     # This package's models tell missing values from undefined ones by themselves.
     ours = type(model).__module__.startswith("lsm_cloud.")
     # As a task of its own, a large model is sent once to each worker, not with every chunk.
     scorer = dask.delayed(_Scorer(model, named, ours, recodings), traverse=False)
     table = da.reshape_blockwise(cube, (len(names), cube[0].size)).T
     score = ParallelPostFit(scorer, predict_meta=np.empty(0, np.float32)).predict(table)
-    first = stack.isel(factor=0, drop=True)
+    first = layers.isel(factor=0, drop=True)
     result = first.copy(data=da.reshape_blockwise(score, first.shape, chunks=cube.chunks[1:]))
     result.attrs, result.encoding = {}, {}
     if mapping := factors[names[0]].encoding.get("grid_mapping"):

@@ -1,7 +1,5 @@
 """A classifier passed from Python, and what identifies it from one run to the next."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 import uuid
@@ -13,8 +11,6 @@ from weakref import WeakValueDictionary
 import cloudpickle
 
 from lsm_cloud.models.code_digest import code_digest
-
-_alive: WeakValueDictionary[str, OwnModel] = WeakValueDictionary()
 
 
 class OwnModel:
@@ -48,6 +44,9 @@ class OwnModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.token, cloudpickle.dumps(vars(self)))
+
+
+_alive: WeakValueDictionary[str, OwnModel] = WeakValueDictionary()
 
 
 def _restore(token: str, state: bytes) -> OwnModel:

@@ -1,7 +1,5 @@
 """The tables that compare models, from their held-out scores."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 

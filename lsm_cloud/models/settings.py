@@ -1,7 +1,5 @@
 """The `models` section: which models are compared."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self

@@ -9,10 +9,10 @@ import sklearn
 
 from lsm_cloud.errors import InputError, LsmError, StoreError
 from lsm_cloud.models import STUDY_PARAMETERS, create
-from lsm_cloud.models.adjusted import HeldConstant, Regional
 from lsm_cloud.models.base import Classifier
-from lsm_cloud.models.bivariate import Bivariate
-from lsm_cloud.models.own import adopt
+from lsm_cloud.models.classifiers.adjusted import HeldConstant, Regional
+from lsm_cloud.models.classifiers.bivariate import Bivariate
+from lsm_cloud.models.classifiers.own import adopt
 from lsm_cloud.models.own_model import OwnModel
 from lsm_cloud.models.settings import ModelChoice
 from lsm_cloud.models.storage import dumps, loads

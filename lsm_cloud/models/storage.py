@@ -1,7 +1,5 @@
 """Fitted models as bytes, without pickle: loading builds only the types listed here."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile
@@ -12,11 +10,15 @@ from typing import Any
 import skops.io
 from skops.io.exceptions import UntrustedTypesFoundException
 
+from lsm_cloud import models
 from lsm_cloud.errors import StoreError
 from lsm_cloud.models import STORED_TYPES
 
 PACKAGE = "lsm_cloud.models"
 SCHEMA = "schema.json"
+# Looking the types up also imports every classifier, before any of a run's threads needs one.
+_TYPES = {name: getattr(models, name) for name in STORED_TYPES}
+_NAMES = {f"{own.__module__}.{own.__name__}": name for name, own in _TYPES.items()}
 # Beyond the arrays, containers and scikit-learn estimators that skops trusts by itself.
 TRUSTED = [
     *(f"{PACKAGE}.{name}" for name in STORED_TYPES),
@@ -28,13 +30,36 @@ TRUSTED = [
 
 
 def dumps(model: Any) -> bytes:
-    """A model in the skops format. Equal fits give equal bytes."""
-    names = {path: name for name, path in STORED_TYPES.items()}
-    return _rewritten(skops.io.dumps(model), names.get, zipfile.ZIP_DEFLATED)
+    """Turn a model into bytes in the skops format. Equal fits give equal bytes.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn estimator, such as `study.model`.
+
+    Examples
+    --------
+    >>> loads(dumps(models.create("logistic", C=10))).C
+    10
+    """
+    return _rewritten(skops.io.dumps(model), _NAMES.get, zipfile.ZIP_DEFLATED)
 
 
 def loads(data: bytes, trusted: Iterable[str] = ()) -> Any:
-    """The model that `dumps` wrote. `trusted` names further types it may hold, or their modules."""
+    """Load the model that `dumps` wrote.
+
+    Parameters
+    ----------
+    data
+        What `dumps` gave.
+    trusted
+        Further types that the model may hold, or their modules, by their full names.
+
+    Examples
+    --------
+    >>> loads(dumps(models.create("gam")), trusted=["my_package"])
+    Gam()
+    """
     homes = tuple(f"{name}." for name in trusted)
     try:
         data = _rewritten(data, _name_in_format_1, zipfile.ZIP_STORED)

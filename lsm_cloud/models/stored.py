@@ -1,7 +1,5 @@
 """The model behind a version's map, read from its store."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -62,7 +60,7 @@ class StoredModel:
         return estimator
 
     def load(self, trusted: Iterable[str] = ()) -> TrainedModel:
-        """The whole model, unless it no longer gives the scores that it gave when it was fitted."""
+        """Load the whole model, unless it no longer gives the scores that it gave when fitted."""
         # A run with nothing to do should not wait for numba.
         from lsm_cloud.validation.applicability import applicability_of_samples
 

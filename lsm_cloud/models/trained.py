@@ -1,19 +1,14 @@
 """A fitted model with all that it needs to map other ground, and the check of its factors."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.class_codes import Recoding, has_names, listing, match_classes, match_regions
-
-if TYPE_CHECKING:
-    from lsm_cloud.validation.applicability import Applicability
 
 # What a factor's values mean: those of `MEANING` that are known, as plain JSON.
 Description = Mapping[str, Any]
@@ -34,7 +29,7 @@ class TrainedModel:
     factors: Mapping[str, Description]
     zone_edges: np.ndarray
     """The scores at which zones 2 to 5 start."""
-    applicability: Applicability
+    applicability: Callable[[np.ndarray], np.ndarray]
     """Tells whether cells, in the model's own codes, are like some training site."""
 
 
@@ -47,7 +42,7 @@ def describe(attrs: Mapping[str, Any], cell_size: float | None) -> dict[str, Any
 def match_factors(
     learnt: Mapping[str, Description], given: Mapping[str, Description]
 ) -> dict[int, Recoding]:
-    """How to recode each of the model's columns whose classes are numbered in another way.
+    """Find how to recode each of the model's columns whose classes are numbered in another way.
 
     Raises InputError if a factor does not mean what it did when the model learnt from it.
     """

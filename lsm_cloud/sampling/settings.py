@@ -1,7 +1,5 @@
 """The `sampling` section: which cells the models learn from."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import (

@@ -4,8 +4,6 @@ A cell is inside where, in standardised factors weighted by importance, it lies 
 training site than the training sites lay from those of the other folds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -58,6 +56,8 @@ class Space:
 
 @dataclass(frozen=True)
 class Applicability:
+    """Tells whether cells are like some training site."""
+
     space: Space
     prototypes: np.ndarray
     """(prototype, axis)."""
@@ -107,7 +107,7 @@ def fit_applicability(
     circular: np.ndarray,
     seed: int,
 ) -> Applicability:
-    """From the training sites (factor, site), their folds, and each factor's importance.
+    """Choose prototypes from the training sites (factor, site), by their folds and importance.
 
     A factor of NaN importance takes no part. Where none has any, the others count equally.
     """
@@ -115,14 +115,14 @@ def fit_applicability(
     weight = weight / weight.max() if weight.any() else np.isfinite(importance).astype(float)
     ranked = np.argsort(-weight, kind="stable")[:MOST_FACTORS]
     plain = np.nan_to_num(values.astype(float))
-    spread = np.where(categorical | circular, 1, plain.std(axis=1))
-    scale = weight / np.where(spread > 0, spread, 1)
+    deviation = np.where(categorical | circular, 1, plain.std(axis=1))
+    scale = weight / np.where(deviation > 0, deviation, 1)
     centre = plain.mean(axis=1).astype("f4")
     space = Space(ranked[weight[ranked] > 0], centre, scale.astype("f4"), categorical, circular)
     axes, caps = space.axes(values)
     rng, folds = np.random.default_rng(seed), np.unique(fold)
     parts = [np.ascontiguousarray(axes[:, fold == k]) for k in folds]
-    chosen = [_spread_out(part, caps, max(PROTOTYPES // len(folds), 2), rng) for part in parts]
+    chosen = [_far_apart(part, caps, max(PROTOTYPES // len(folds), 2), rng) for part in parts]
     across = np.sqrt(
         np.concatenate(
             [
@@ -139,10 +139,10 @@ def fit_applicability(
     return Applicability(space, prototypes, limit, seen)
 
 
-def _spread_out(
+def _far_apart(
     axes: np.ndarray, caps: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Sites drawn with odds of their squared distance from those drawn before, as k-means++."""
+    """Draw sites with odds of their squared distance from those drawn before, as k-means++."""
     chosen = [int(rng.integers(axes.shape[1]))]
     nearest = np.full(axes.shape[1], np.inf)
     while len(chosen) < count:
@@ -156,7 +156,7 @@ def _spread_out(
 def _squared_distance(
     axes: np.ndarray, caps: np.ndarray, prototypes: np.ndarray, enough: float = 0.0
 ) -> np.ndarray:
-    """To the nearest prototype, or to any that is within `enough`."""
+    """The squared distance to the nearest prototype, or to any that is within `enough`."""
     out = np.empty(axes.shape[1], np.float32)
     _nearest(axes, caps, np.ascontiguousarray(prototypes), enough, out)
     return out
@@ -165,7 +165,7 @@ def _squared_distance(
 def _most_useful_first(
     axes: np.ndarray, caps: np.ndarray, prototypes: np.ndarray, limit: float
 ) -> np.ndarray:
-    """Each prototype in turn is near the most sites that none before it is, to end searches."""
+    """Order the prototypes so that searches end early: each is near the most sites not yet met."""
     near = np.array([_squared_distance(axes, caps, one[None]) <= limit for one in prototypes])
     order: list[int] = []
     waiting = list(range(len(prototypes)))

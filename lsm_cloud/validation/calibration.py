@@ -1,7 +1,5 @@
 """From a score to the probability that a cell lies in a mapped landslide."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ import pandas as pd
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
+from lsm_cloud.threads import one_thread
 from lsm_cloud.validation.scores import HeldOut
 
 # Trees score exactly 0 or 1, where log odds have no bound.
@@ -31,9 +30,11 @@ class Calibration:
         return expit(self.slope * _log_odds(score) + self.intercept)
 
 
+@one_thread()
 def calibrate(held: HeldOut, cells: np.ndarray) -> Calibration:
-    """`cells` is the ground that each sample stands for, which undoes the sampling ratio.
+    """Fit the calibration to held-out scores.
 
+    `cells` counts the cells that each sample stands for, which undoes the sampling ratio.
     The line is fitted with the classes balanced, where it is best determined, and then moved by
     the log odds of landslide ground (King and Zeng 2001).
     """

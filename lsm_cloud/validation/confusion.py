@@ -1,7 +1,5 @@
 """Scores of a yes-or-no prediction, which do not depend on how many test cells were drawn."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,13 +31,13 @@ def confusion_scores(
     """
     (tn, fp), (fn, tp) = class_shares(label, flagged, 2, weight, prevalence).tolist()
     agreement = tp * tn - fp * fn
-    spread = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
+    margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
     return {
         "accuracy": tp + tn,
         "precision": tp / (tp + fp) if tp + fp else np.nan,
         "recall": tp / (tp + fn),
         "f1": 2 * tp / (2 * tp + fp + fn),
-        "mcc": agreement / spread**0.5 if spread else 0.0,
+        "mcc": agreement / margins**0.5 if margins else 0.0,
         "kappa": 2 * agreement / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)),
     }
 

@@ -1,7 +1,5 @@
 """What a fitted model leans on, found by changing one factor at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -37,21 +35,23 @@ def permutation_importance(
 
 
 def response_curves(
-    predict: Predict, ground: pd.DataFrame, categorical: Collection[str]
+    predict: Predict, background: pd.DataFrame, categorical: Collection[str]
 ) -> pd.DataFrame:
-    """Partial dependence: the ground's mean score with one factor set to each of some values."""
-    rows = ground.iloc[:: -(-len(ground) // RESPONSE_ROWS)]
+    """Partial dependence: the mean score with one factor set to each of some values."""
+    rows = background.iloc[:: -(-len(background) // RESPONSE_ROWS)]
     points: list[tuple[str, float]] = []
-    for name in ground:
+    for name in background:
         if name in categorical:
-            values = ground[name].value_counts().index[:MOST_RESPONSE_CLASSES]
+            values = background[name].value_counts().index[:MOST_RESPONSE_CLASSES]
         else:
-            values = ground[name].quantile(np.linspace(0.01, 0.99, RESPONSE_POINTS)).dropna()
+            values = background[name].quantile(np.linspace(0.01, 0.99, RESPONSE_POINTS)).dropna()
         points += [(name, value) for value in np.unique(values)]
     varied = np.tile(rows.to_numpy(), (len(points), 1, 1))
     for block, (name, value) in zip(varied, points, strict=True):
-        block[:, ground.columns.get_loc(name)] = value
-    scores = predict(pd.DataFrame(varied.reshape(-1, ground.shape[1]), columns=ground.columns))
+        block[:, background.columns.get_loc(name)] = value
+    scores = predict(
+        pd.DataFrame(varied.reshape(-1, background.shape[1]), columns=background.columns)
+    )
     curves = pd.DataFrame(points, columns=["factor", "value"])
     return curves.assign(score=scores.reshape(len(points), -1).mean(axis=1))
 

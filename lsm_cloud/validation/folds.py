@@ -1,7 +1,5 @@
 """Spatial folds: whole blocks of ground, held out with a buffer around them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,20 +25,20 @@ class Folds:
     buffer: float
 
 
-def cluster_range(landslides: np.ndarray, ground: np.ndarray, longest: float) -> float:
-    """The distance out to which landslides lie closer together than the ground explains.
+def cluster_range(landslides: np.ndarray, stable: np.ndarray, longest: float) -> float:
+    """The distance out to which landslides lie closer together than chance explains.
 
-    This is where the pair correlation function falls to `CLUSTERED`. Landslide-to-ground pairs
+    This is where the pair correlation function falls to `CLUSTERED`. Landslide-to-stable pairs
     stand for chance, so the shape of the surveyed area needs no edge correction.
     """
-    landslides, ground = (
-        points[:: -(-len(points) // POINTS_FOR_RANGE)] for points in (landslides, ground)
+    landslides, stable = (
+        points[:: -(-len(points) // POINTS_FOR_RANGE)] for points in (landslides, stable)
     )
     radii = longest * np.geomspace(1 / 64, 1, 13)
     tree = cKDTree(landslides)
     pairs = np.diff(tree.count_neighbors(tree, radii) - len(landslides), prepend=0)
-    chance = np.diff(tree.count_neighbors(cKDTree(ground), radii), prepend=0)
-    expected = chance * (len(landslides) - 1) / len(ground)
+    chance = np.diff(tree.count_neighbors(cKDTree(stable), radii), prepend=0)
+    expected = chance * (len(landslides) - 1) / len(stable)
     # Each pair is counted twice, which doubles the variance of a count.
     clustered = pairs > CLUSTERED * expected + 2 * np.sqrt(2 * np.maximum(expected, 1))
     return float(radii[clustered].max(initial=0))

@@ -1,11 +1,12 @@
 """How well held-out scores part landslides from other ground."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
+
+from lsm_cloud.threads import one_thread
 
 RESAMPLES = 400
 ROC_POINTS = 201
@@ -23,11 +24,11 @@ class HeldOut:
     row: np.ndarray
     """Each sample's place in the table of samples."""
 
-    def folds(self) -> list[HeldOut]:
+    def folds(self) -> list[Self]:
         return [self.where(self.fold == fold) for fold in np.unique(self.fold)]
 
-    def where(self, rows: np.ndarray) -> HeldOut:
-        return HeldOut(*(values[rows] for values in vars(self).values()))
+    def where(self, rows: np.ndarray) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
 
 def _share_below(scores: np.ndarray, weight: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -50,6 +51,7 @@ def fold_aucs(held: HeldOut) -> np.ndarray:
     return np.array([auc(part) for part in held.folds()])
 
 
+@one_thread()
 def resampled_aucs(held: HeldOut, seed: int) -> np.ndarray:
     """The mean AUC over folds, with whole blocks weighted anew each time.
 
@@ -63,16 +65,16 @@ def resampled_aucs(held: HeldOut, seed: int) -> np.ndarray:
         names, block = np.unique(part.block, return_inverse=True)
         count = len(names)
         landslides = np.bincount(block[slid], part.weight[slid], count)
-        ground = np.bincount(block[~slid], part.weight[~slid], count)
+        stable = np.bincount(block[~slid], part.weight[~slid], count)
         wins = np.zeros((count, count))
-        for other in np.flatnonzero(ground):
+        for other in np.flatnonzero(stable):
             rows = ~slid & (block == other)
             beaten = _share_below(part.score[rows], part.weight[rows], part.score[slid])
-            wins[:, other] = ground[other] * np.bincount(
+            wins[:, other] = stable[other] * np.bincount(
                 block[slid], beaten * part.weight[slid], count
             )
         draw = rng.exponential(size=(RESAMPLES, count))
-        means.append(((draw @ wins) * draw).sum(axis=1) / ((draw @ landslides) * (draw @ ground)))
+        means.append(((draw @ wins) * draw).sum(axis=1) / ((draw @ landslides) * (draw @ stable)))
     return np.mean(means, axis=0)
 
 
@@ -96,10 +98,10 @@ class Scored:
     resampled: np.ndarray
 
     @classmethod
-    def of(cls, held: HeldOut, seed: int) -> Scored:
+    def of(cls, held: HeldOut, seed: int) -> Self:
         return cls(held, fold_aucs(held), resampled_aucs(held, seed))
 
-    def interval(self, other: Scored | None = None) -> tuple[float, float, float]:
+    def interval(self, other: Self | None = None) -> tuple[float, float, float]:
         """The AUC, or its lead over another model's on the same folds, with 95% limits."""
         by_fold = self.by_fold - (other.by_fold if other else 0)
         resampled = self.resampled - (other.resampled if other else 0)

@@ -1,7 +1,5 @@
 """The `validation` section: how ground is held out."""
 
-from __future__ import annotations
-
 import datetime as dt
 from typing import Annotated, Any, Literal, Self
 

@@ -1,7 +1,5 @@
 """Which rows of a sample table a model learns from, and which it is scored on."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +11,7 @@ from sklearn.cluster import KMeans
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.sampling.draws import Draw, cell_hashes
+from lsm_cloud.threads import one_thread
 from lsm_cloud.validation.folds import Folds, beyond_buffer, spatial_folds
 from lsm_cloud.validation.scores import HeldOut
 
@@ -69,6 +68,7 @@ def share_folds(table: pd.DataFrame, test_share: float, seed: int) -> np.ndarray
     return np.where(held, 0, ALWAYS_LEARNT)
 
 
+@one_thread()
 def kmeans_folds(table: pd.DataFrame, count: int, seed: int) -> np.ndarray:
     """Folds of ground nearest to the k-means centres of the inventory's sites (Brenning 2012)."""
     anchors = _anchors(table)

@@ -4,14 +4,13 @@ Each refit is scored on the background draw. How far its log odds stray from the
 is then fitted as a sum of one step function a factor, which all refits evaluate together.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
 from lsm_cloud.kernel import kernel
+from lsm_cloud.threads import one_thread
 
 STEPS = 10
 MOST_REFITS = 8
@@ -41,6 +40,7 @@ class Uncertainty:
         return out
 
 
+@one_thread()
 def fit_uncertainty(values: np.ndarray, scores: np.ndarray) -> tuple[Uncertainty, float]:
     """Fit the step functions to a sample (factor, cell) and its scores (refit, cell).
 

@@ -10,7 +10,7 @@ import lsm_cloud
 from lsm_cloud.areas.zonal import tally
 from lsm_cloud.errors import InputError
 from lsm_cloud.models import create
-from lsm_cloud.models.adjusted import Regional
+from lsm_cloud.models.classifiers.adjusted import Regional
 
 WEST, NORTH = 490_000, 5_150_000
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models import create
-from lsm_cloud.models.search import evolve
+from lsm_cloud.models.fitting.search import evolve
 from tests.models.test_classifiers import KINDS, ground, score
 
 # Three rocks cover 500, 300 and 200 cells, of which 10, 30 and 60 are landslides.

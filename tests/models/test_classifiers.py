@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lsm_cloud.errors import InputError, StoreError
 from lsm_cloud.models import NAMES, create, storage
-from lsm_cloud.models.genetic import FOREST
-from lsm_cloud.models.own import Own
+from lsm_cloud.models.classifiers.genetic import FOREST
+from lsm_cloud.models.classifiers.own import Own
 
 QUICK = {
     "gradient_boosting": {"max_iter": 20, "max_leaf_nodes": 8, "learning_rate": 0.3},

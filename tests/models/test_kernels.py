@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from lsm_cloud.models import boosting, create
-from lsm_cloud.models.tree_sums import LargeTrees, SmallTrees
+from lsm_cloud.models.kernels.tree_sums import LargeTrees, SmallTrees
 
 both_types = pytest.mark.parametrize("dtype", ["float32", "float64"])
 

@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from lsm_cloud.models import create
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
 
 
 def draw(log_odds, rows, columns, seed):

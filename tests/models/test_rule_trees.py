@@ -12,8 +12,8 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models import create
-from lsm_cloud.models.chaid import biggs_multiplier, kass_multiplier
-from lsm_cloud.models.significance import anova_log_p, chi_squared_log_p, levene_log_p
+from lsm_cloud.models.classifiers.chaid import biggs_multiplier, kass_multiplier
+from lsm_cloud.models.fitting.significance import anova_log_p, chi_squared_log_p, levene_log_p
 from tests.models.test_classifiers import KINDS, ground, score
 
 TREES = ["chaid", "exhaustive_chaid", "quest"]

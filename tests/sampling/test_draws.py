@@ -3,20 +3,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 
-from lsm_cloud.sampling.draws import Cell, Draw, draw_cells, mark_landslides, tickets
+from lsm_cloud.sampling.draws import Cell, Draw, cell_hashes, draw_cells, mark_landslides
 
 
-def test_tickets_are_uniform_and_unrelated_to_their_neighbours_and_other_draws():
+def test_hashes_are_uniform_and_unrelated_to_their_neighbours_and_other_draws():
     rows, cols = np.indices((300, 300)).reshape(2, -1)
-    ticket = tickets(rows, cols, 0, Draw.TEST)
-    assert stats.kstest(ticket, "uniform").pvalue > 0.01
+    hashes = cell_hashes(rows, cols, 0, Draw.TEST)
+    assert stats.kstest(hashes, "uniform").pvalue > 0.01
     others = [
-        tickets(rows + 1, cols, 0, Draw.TEST),
-        tickets(rows, cols + 1, 0, Draw.TEST),
-        tickets(rows, cols, 1, Draw.TEST),
-        tickets(rows, cols, 0, Draw.TRAINING),
+        cell_hashes(rows + 1, cols, 0, Draw.TEST),
+        cell_hashes(rows, cols + 1, 0, Draw.TEST),
+        cell_hashes(rows, cols, 1, Draw.TEST),
+        cell_hashes(rows, cols, 0, Draw.TRAINING),
     ]
-    assert np.abs(np.corrcoef(ticket, others)[0, 1:]).max() < 0.015
+    assert np.abs(np.corrcoef(hashes, others)[0, 1:]).max() < 0.015
 
 
 @given(st.integers(0, 39), st.integers(0, 39))

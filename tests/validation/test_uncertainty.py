@@ -1,20 +1,20 @@
 import numpy as np
 from scipy.special import expit
 
-from lsm_cloud.validation.uncertainty import fit_spread
+from lsm_cloud.validation.uncertainty import fit_uncertainty
 
 
-def test_the_spread_is_that_of_mapping_every_refit():
+def test_the_deviation_is_that_of_mapping_every_refit():
     rng = np.random.default_rng(0)
     values = rng.uniform(-1, 1, (6, 26_000)).astype("float32")
     scores = expit(rng.normal(0.5, 0.15, (5, 6)) @ values)
-    spread, agreement = fit_spread(values[:, :6000], scores[:, :6000])
-    found = spread(values, scores.mean(axis=0).astype("float32"))
+    deviation, agreement = fit_uncertainty(values[:, :6000], scores[:, :6000])
+    found = deviation(values, scores.mean(axis=0).astype("float32"))
     np.testing.assert_allclose(found[6000:], scores.std(axis=0, ddof=1)[6000:], atol=0.015)
     assert agreement > 0.95
 
 
-def test_refits_that_agree_have_no_spread():
+def test_refits_that_agree_have_no_deviation():
     values = np.random.default_rng(0).normal(size=(3, 500)).astype("float32")
-    spread, _ = fit_spread(values, np.tile(expit(values[0]), (5, 1)))
-    np.testing.assert_allclose(spread(values, expit(values[0])), 0, atol=1e-7)
+    deviation, _ = fit_uncertainty(values, np.tile(expit(values[0]), (5, 1)))
+    np.testing.assert_allclose(deviation(values, expit(values[0])), 0, atol=1e-7)

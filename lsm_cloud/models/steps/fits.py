@@ -8,12 +8,13 @@ from typing import Any, Self
 
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.promise import later
+from lsm_cloud.engine.runner import cluster_failures
 from lsm_cloud.engine.step import Step
+from lsm_cloud.models.every_cell import learn_every_cell
 from lsm_cloud.models.fit import Fit, fit_model
 from lsm_cloud.models.fit_records import record
-from lsm_cloud.models.search import trials_on
+from lsm_cloud.models.fitting.search import trials_on
 from lsm_cloud.models.spec import ModelSpec, naming
-from lsm_cloud.models.steps.incremental import learn_every_cell
 from lsm_cloud.models.steps.shuffled import Shuffle
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples, Split
@@ -107,7 +108,9 @@ class EveryCellFit(_LedFit):
     def make(self, job: Job, artefact: Artefact) -> Facts:
         fit = self.output(artefact)
         cells = job.need(Shuffle(self.samples, self.survey, self.factors, self.spec.seed).result)
-        streamed = learn_every_cell(job, self.samples, cells, fit)
+        with cluster_failures("every cell"):
+            runner = job.runner
+            streamed = learn_every_cell(self.samples, cells, fit, runner.client, runner.gather)
         (facts,) = job.map("fits", partial(_fit_and_record, self.samples, streamed), [fit])
         return facts
 

@@ -5,10 +5,7 @@ stored in small pieces, and a batch is a handful of pieces drawn from all of the
 more than a square or a batch, and the objects are in step with the cells.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache, partial
 
 import numpy as np
@@ -18,32 +15,15 @@ from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.models.every_cell import Shuffled, read_cells
 from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import Stack
-from lsm_cloud.validation.samples import Samples, sample_table
+from lsm_cloud.validation.samples import Samples
 
 SQUARE = 512
 PIECE_ROWS = 4096
 BATCH_ROWS = 65_536
-
-# Arrays with a row a cell: `values` (a column a factor), `place` (row and column), the `nearest`
-# of the samples and the `gap` to it in cells. Landslide cells also have a `site` and a `weight`.
-Cells = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Shuffled:
-    """For each batch of either class, the names of its objects in the artefact."""
-
-    artefact: Artefact
-    stable: list[list[str]]
-    landslides: list[list[str]]
-
-
-def read_cells(artefact: Artefact, names: Sequence[str]) -> Cells:
-    parts = [artefact.read_arrays(name) for name in names]
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 class Shuffle(Step[Shuffled]):
@@ -99,15 +79,15 @@ def _deal(rows: dict[str, int], seed: int) -> list[list[str]]:
 
 @lru_cache(maxsize=1)
 def _sample_places(artefact: Artefact) -> cKDTree:
-    return cKDTree(sample_table(artefact, "samples")[["row", "col"]].to_numpy())
+    return cKDTree(artefact.read_table("samples")[["row", "col"]].to_numpy())
 
 
 def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Window) -> Summary:
     state = samples.survey.read(square).ravel()
     if not state.any():
         return {}
-    stack = Stack.read(samples.factors, samples.survey, square)
-    complete = stack.complete()
+    factors = Stack.read(samples.factors, samples.survey, square)
+    complete = factors.complete()
     site, rows, cols = samples.inventory.cells(square)
     slid = (rows.astype(np.int64) - square.row) * square.width + cols - square.col
     order = np.lexsort((site, slid))
@@ -126,7 +106,7 @@ def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Win
         pieces = [order[start : start + PIECE_ROWS] for start in range(0, len(cell), PIECE_ROWS)]
         for index, piece in enumerate(pieces):
             cells = {name: column[piece] for name, column in about.items()}
-            cells["values"] = stack.at(cell[piece])
+            cells["values"] = factors.at(cell[piece])
             artefact.write_arrays(_name(kind, square, index), cells)
         summary[kind] = np.array([len(piece) for piece in pieces], int)
     return summary

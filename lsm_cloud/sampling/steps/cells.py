@@ -36,23 +36,22 @@ LEAST = {Draw.TRAINING: Cell.STABLE, Draw.TEST: Cell.BESIDE, Draw.BACKGROUND: Ce
 
 @dataclass(frozen=True)
 class _Drawing:
-    factors: Mapping[str, Raster]
-    area: Raster
-    survey: Raster
-    inventory: Inventory
+    """Draws the cells of one tile."""
+
+    step: DrawnCells
     chosen: np.ndarray
     """For each site, whether it is a landslide that takes part."""
     listed: np.ndarray
     """The site, row and column of each listed stable site, as three rows."""
     cells_per_landslide: int
     shares: Mapping[Draw, float]
-    seed: int
 
     def __call__(self, tile: Window) -> Summary:
-        state = self.survey.read(tile)
+        step, seed = self.step, self.step.seed
+        state = step.survey.read(tile)
         listed = self.listed[:, tile.holds(self.listed[1], self.listed[2])]
-        stack = Stack.read(self.factors, self.area, tile)
-        complete = stack.complete()
+        factors = Stack.read(dict(step.factors), step.ground.area, tile)
+        complete = factors.complete()
 
         def usable(
             site: np.ndarray, rows: np.ndarray, cols: np.ndarray
@@ -60,10 +59,10 @@ class _Drawing:
             cell = (rows.astype(np.int64) - tile.row) * tile.width + cols - tile.col
             return site[complete[cell]], cell[complete[cell]]
 
-        site, cell = usable(*self.inventory.cells(tile))
+        site, cell = usable(*step.inventory.cells(tile))
         site, cell = site[self.chosen[site]], cell[self.chosen[site]]
         size = np.unique_counts(site)
-        hashes = cell_hashes(*_place(cell, tile), self.seed, Draw.LANDSLIDE_CELLS)
+        hashes = cell_hashes(*_place(cell, tile), seed, Draw.LANDSLIDE_CELLS)
         kept = lowest_per_group(site, hashes, self.cells_per_landslide)
         parts: dict[int, tuple[np.ndarray, np.ndarray]] = {
             Draw.LANDSLIDE_CELLS: (site[kept], cell[kept]),
@@ -71,13 +70,13 @@ class _Drawing:
         }
         for draw, share in self.shares.items():
             eligible = (state >= int(LEAST[draw])) & complete.reshape(tile.shape)
-            cell = draw_cells(eligible, tile.row, tile.col, share, self.seed, draw)
+            cell = draw_cells(eligible, tile.row, tile.col, share, seed, draw)
             parts[draw] = np.full(cell.size, -1), cell
         site, cell = (np.concatenate(column) for column in zip(*parts.values(), strict=True))
         rows, cols = _place(cell, tile)
         draws = np.repeat(list(parts), [len(part[0]) for part in parts.values()])
         return {
-            **{"draw": draws, "site": site, "row": rows, "col": cols, "values": stack.at(cell)},
+            **{"draw": draws, "site": site, "row": rows, "col": cols, "values": factors.at(cell)},
             "sizes": np.column_stack(size),
             "stable": [np.count_nonzero((state.ravel() >= int(Cell.BESIDE)) & complete)],
         }
@@ -111,21 +110,12 @@ class DrawnCells(Step[Artefact]):
     seed: int
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        given = self.ground.area, self.survey, self.inventory, dict(self.factors)
-        return _draw(job, artefact, *given, self.sampling, self.seed)
+        return _draw(self, job, artefact)
 
 
-def _draw(
-    job: Job,
-    artefact: Artefact,
-    area: Raster,
-    survey: Raster,
-    inventory: Inventory,
-    factors: Mapping[str, Raster],
-    sampling: Sampling,
-    seed: int,
-) -> Facts:
-    sites = inventory.sites()
+def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
+    area, sampling, seed = step.ground.area, step.sampling, step.seed
+    sites = step.inventory.sites()
     slides = sites[sites["label"] == 1]
     _require(len(slides), "landslides", "`lsm check` lists those that were dropped, and why.")
     notes = []
@@ -140,7 +130,7 @@ def _draw(
         np.clip(ROWS_WANTED // len(slides), 1, MOST_CELLS_PER_LANDSLIDE)
     )
     ratio = sampling.stable_ratio or _stable_ratio(len(slides))
-    counts = survey.artefact.facts["counts"]
+    counts = step.survey.artefact.facts["counts"]
     offered = {draw: sum(counts[least:]) for draw, least in LEAST.items()}
     offered[Draw.BACKGROUND] = area.artefact.facts["cells"]
     wanted = {Draw.BACKGROUND: BACKGROUND_CELLS}
@@ -153,20 +143,16 @@ def _draw(
             "one. Widen `inventory.surveyed`, or lower `sampling.buffer`."
         )
     task = _Drawing(
-        factors,
-        area,
-        survey,
-        inventory,
+        step,
         np.isin(np.arange(len(sites)), slides["site"]),
         listed[["site", "row", "col"]].to_numpy(np.int64).T,
         per_landslide,
         {draw: (SPARE * count + 100) / offered[draw] for draw, count in wanted.items()},
-        seed,
     )
     # Backward, since the tiles that were written last are those that a disk's cache still holds.
     found = list(job.tile_pass("samples", area.tiles[::-1], task))
     columns = {name: np.concatenate([summary[name] for summary in found]) for name in found[0]}
-    values = pd.DataFrame(columns.pop("values"), columns=list(factors))
+    values = pd.DataFrame(columns.pop("values"), columns=list(dict(step.factors)))
     site, share = columns.pop("sizes").T
     size = np.bincount(site, share, len(sites))
     stable_cells = columns.pop("stable").sum()

@@ -1,10 +1,9 @@
 """A raster of what the inventory says about each cell: landslide, stable or not surveyed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class MappedBlocks:
     marked: np.ndarray
 
     @classmethod
-    def holding(cls, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> MappedBlocks:
+    def holding(cls, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> Self:
         shape = [
             min(max(round(cells * grid.resolution / MAPPED_BLOCK_METRES), 1), cells)
             for cells in grid.extent.shape

@@ -4,8 +4,6 @@ They give the natural logarithm of p, since with thousands of sites p itself rou
 good factor, and the first would always win.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -47,7 +45,7 @@ def class_moments(
     for members in (label == 0, label == 1):
         own, share = values[members], weight[members]
         sizes.append(share.sum())
-        # Measured from the first site, equal values have exactly no spread.
+        # Measured from the first site, equal values have exactly no variance.
         means.append(own[0] + share @ (own - own[0]) / sizes[-1])
         squares.append(share @ (own - means[-1]) ** 2)
     return np.array(sizes), np.array(means), np.array(squares)
@@ -66,6 +64,6 @@ def anova_log_p(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np
 
 
 def levene_log_p(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Levene's test that the two classes have the same spread, for each column."""
+    """Levene's test that the two classes have the same variance, for each column."""
     means = class_moments(values, label, weight)[1]
     return anova_log_p(np.abs(values - means[label]), label, weight)

@@ -5,8 +5,6 @@ gives the set of the sites that end in its first leaf on the right or in a later
 one digit of the Gray code of the leaf's number, so the digits come with no branch and no search.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy import uint8, uint32, uint64
 

@@ -1,7 +1,5 @@
 """Factors cut into classes, as the bivariate models and the statistical trees see them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from lsm_cloud.classing.breaks import BREAKS
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError, unknown
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.sites import Sites
 
 ClassNames = Mapping[str, Mapping[str, str]]
 

@@ -1,7 +1,5 @@
 """What CHAID and QUEST share: growing a tree of tests, following it, and printing its rules."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.base import Classifier, Columns
-from lsm_cloud.models.classed import ClassNames, class_names, factor_names, slots
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.fitting.classed import ClassNames, class_names, factor_names, slots
+from lsm_cloud.models.fitting.sites import Sites
 
 # Unless `min_samples_leaf` is given, a leaf holds this share of the sites, and at least so many.
 LEAF_SHARE = 0.01
@@ -150,9 +148,6 @@ class RuleTree(Classifier):
     min_samples_split: float = 10
     min_samples_leaf: float | None = None
     alpha_split: float = 0.05
-    categorical_features: Columns = None
-    circular_features: Columns = None
-    random_state: int | None = None
 
     def _splitter(self, sites: Sites) -> Splitter:
         raise NotImplementedError

@@ -1,8 +1,7 @@
 """Models that learn from every surveyed cell, batch by batch, through dask-ml."""
 
-from __future__ import annotations
-
 import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
@@ -12,15 +11,11 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from distributed import Future
+from distributed import Client
 from scipy.spatial import cKDTree
-from sklearn.base import BaseEstimator
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.runner import cluster_failures
 from lsm_cloud.models.fit import Fit
 from lsm_cloud.models.spec import naming
-from lsm_cloud.models.steps.shuffled import Cells, Shuffled, read_cells
 from lsm_cloud.store import Artefact
 from lsm_cloud.validation.samples import Samples
 
@@ -30,7 +25,24 @@ FEWEST_BATCHES = 8
 BATCHES_AHEAD = 4
 # A landslide cell that would outweigh more stable cells than this is repeated instead.
 HEAVIEST = 4
-SECONDS_BEFORE_DOUBT = 5
+
+# Arrays with a row a cell: `values` (a column a factor), `place` (row and column), the `nearest`
+# of the samples and the `gap` to it in cells. Landslide cells also have a `site` and a `weight`.
+Cells = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """For each batch of either class, the names of its objects in the artefact."""
+
+    artefact: Artefact
+    stable: list[list[str]]
+    landslides: list[list[str]]
+
+
+def read_cells(artefact: Artefact, names: Sequence[str]) -> Cells:
+    parts = [artefact.read_arrays(name) for name in names]
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,7 @@ def _batch(
     seed: list[int],
     buffer: _FoldBuffer | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled rows, and their weights: negative for stable cells, and as much for each class."""
+    """Read and shuffle a batch. The classes weigh the same, and stable weights are negative."""
     stable, slid = (read_cells(artefact, own) for own in names)
     calm, slides = (
         np.flatnonzero(buffer.passes(cells)) if buffer else np.arange(len(cells["values"]))
@@ -107,12 +119,12 @@ def _batch(
     return values[:, columns], signed[order]
 
 
-class _Weighted(BaseEstimator):
-    """dask-ml hands on only X and y by the batch, so the weights travel as y."""
+@dataclass(eq=False)
+class _Weighted:
+    """Gives a model its weights, which travel as y because dask-ml batches only X and y."""
 
-    def __init__(self, model: Any, features: tuple[str, ...]) -> None:
-        self.model = model
-        self.features = features
+    model: Any
+    features: tuple[str, ...]
 
     def partial_fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         if len(y):
@@ -121,13 +133,14 @@ class _Weighted(BaseEstimator):
         return self
 
 
-def learn_every_cell(job: Job, samples: Samples, shuffled: Shuffled, fit: Fit) -> Any:
-    """Fit a model to the batches. dask-ml chains their tasks, so the model goes to the data."""
+def learn_every_cell(
+    samples: Samples, shuffled: Shuffled, fit: Fit, client: Client, gather: Callable[..., Any]
+) -> Any:
+    """Fit a model to the batches. dask-ml chains their tasks, and `gather` waits for them."""
     # Few studies need dask-ml, which takes seconds to import. `Incremental` would compute this
     # same graph, but on whichever scheduler the whole process has.
     from dask_ml.wrappers import fit as chain
 
-    client = job.runner.client
     spec = replace(fit.spec, constant=())
     columns = [list(samples.factors).index(name) for name in spec.features]
     buffer = client.submit(partial(_fold_buffer, samples, fit), key=f"buffer-{uuid.uuid4().hex}")
@@ -152,17 +165,5 @@ def learn_every_cell(job: Job, samples: Samples, shuffled: Shuffled, fit: Fit) -
         X = [da.from_delayed(b[0], (np.nan, len(columns)), np.float32) for b in batches]
         y = [da.from_delayed(b[1], (np.nan,), float) for b in batches]
         learnt = chain(learner, *map(da.concatenate, (X, y)), compute=False, shuffle_blocks=False)
-        learner = _result(job, client.compute(learnt))
+        (learner,) = gather([client.compute(learnt)])
     return learner.model
-
-
-def _result(job: Job, future: Future) -> Any:
-    """Wait for a future, but not without limit on a cluster that has no workers."""
-    with cluster_failures("every cell"):
-        job.runner.go_on()
-        while not future.done():
-            try:
-                future.exception(SECONDS_BEFORE_DOUBT)
-            except TimeoutError:
-                list(job.map("waiting for a worker", int, [0]))
-        return future.result()

@@ -1,7 +1,5 @@
 """The Luquan study's two models, which weigh the factors' scaled information values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,9 +9,17 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from lsm_cloud.models.bivariate import Bivariate, Weights, measure
-from lsm_cloud.models.search import Genes, Tuned, at_most, auc, evolve, inner_folds, side_by_side
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.classifiers.bivariate import Bivariate, Weights, measure
+from lsm_cloud.models.fitting.search import (
+    Genes,
+    Tuned,
+    at_most,
+    auc,
+    evolve,
+    inner_folds,
+    side_by_side,
+)
+from lsm_cloud.models.fitting.sites import Sites
 
 Fold = tuple[Sites, Sites]
 Space = Mapping[str, Sequence[Any]]

@@ -1,8 +1,7 @@
-"""A weighted sum of Gaussian bells, the heart of an RBF support vector machine."""
-
-from __future__ import annotations
+"""The decision function of a support vector machine with a radial basis function (RBF) kernel."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy import float32
@@ -12,10 +11,10 @@ from lsm_cloud.kernel import kernel
 
 # Sites worked on together. All pass through the same instructions, as a short batch is padded.
 LANES = 256
-# Bells summed in float32 before they join the float64 total.
+# Terms summed in float32 before they join the float64 total.
 GROUP = 16
 
-# Beyond these every bell is as good as 0, and float32 would overflow or slow down.
+# Beyond these every term is as good as 0, and float32 would overflow or slow down.
 _FAR = 1e15
 _LOWEST = float32(-60)
 # Adding this leaves a whole number in a float32's lowest bits, biased as an exponent is.
@@ -25,7 +24,7 @@ _C = tuple(map(float32, _FIT.coef))
 
 
 @dataclass(frozen=True)
-class Bells:
+class RbfKernel:
     """The sum of weight * 2^(-|z - centre|²) over the centres, where z = (x - mean) * scale.
 
     Centres are padded with zeros to a multiple of 4 columns and of 2 rows.
@@ -44,8 +43,8 @@ class Bells:
         gamma: float,
         mean: np.ndarray,
         deviation: np.ndarray,
-    ) -> Bells:
-        """Bells exp(-gamma * distance²), in columns standardised by `mean` and `deviation`."""
+    ) -> Self:
+        """Compile exp(-gamma * distance²) for columns standardised by `mean` and `deviation`."""
         stretch = np.sqrt(gamma / np.log(2))
         rows, columns = centres.shape
         return cls(
@@ -60,12 +59,12 @@ class Bells:
         sites = block.shape[1]
         total = np.zeros(sites + -sites % LANES)
         lengths = np.square(self.centres, dtype=float).sum(axis=1).astype(float32)
-        _add_bells(block, self.mean, self.scale, self.centres, lengths, self.weights, total)
+        _add_terms(block, self.mean, self.scale, self.centres, lengths, self.weights, total)
         return total[:sites]
 
 
 @kernel(fastmath={"contract"})
-def _add_bells(
+def _add_terms(
     block: np.ndarray,
     mean: np.ndarray,
     scale: np.ndarray,
@@ -74,8 +73,9 @@ def _add_bells(
     weights: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    """-|z - c|² is 2 z·c - |z|² - |c|², built up from two centres and four columns at a time.
+    """Add each centre's term to each site's total.
 
+    -|z - c|² is 2 z·c - |z|² - |c|², built up from two centres and four columns at a time.
     A library's matrix product would add a site's terms in an order that depends on its place.
     """
     twice = np.zeros((centres.shape[1], LANES), float32)

@@ -1,16 +1,14 @@
 """Logistic regression."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from lsm_cloud.models.base import Wrapper
-from lsm_cloud.models.curves import Curves
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
+from lsm_cloud.models.kernels.curves import Curves
 
 
 class Logistic(Wrapper):

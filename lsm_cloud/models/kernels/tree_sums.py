@@ -4,16 +4,15 @@ Neither kernel follows one site down a tree, as each step would then wait for th
 branch. Their indices are unsigned, which spares numba the test for a negative one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy import uint32, uint64
 
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.bit_trees import add_small_trees
+from lsm_cloud.models.kernels.bit_trees import add_small_trees
 
 PAIRED_LEAVES = 32
 # Large trees: the sites that descend side by side, and the steps that they take before the first
@@ -37,17 +36,6 @@ class Tree:
     value: np.ndarray
 
 
-def compile_trees(trees: Sequence[Tree], columns: int) -> SmallTrees | LargeTrees:
-    """The trees in the quickest form that holds them."""
-    if max(len(tree.left) for tree in trees) < 512:
-        column = np.concatenate([tree.column[tree.left > 0] for tree in trees])
-        threshold = np.concatenate([tree.threshold[tree.left > 0] for tree in trees])
-        edges = [np.unique(threshold[column == j]) for j in range(columns)]
-        if max(map(len, edges)) < 256:
-            return SmallTrees.of(trees, edges)
-    return LargeTrees.of(trees)
-
-
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
     """Float32 thresholds that part float32 values just as the exact ones do."""
     rounded = thresholds.astype(np.float32)
@@ -69,7 +57,7 @@ class LargeTrees:
     value: np.ndarray
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> LargeTrees:
+    def of(cls, trees: Sequence[Tree]) -> Self:
         roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])])
         parts = []
         for root, tree in zip(roots, trees, strict=True):
@@ -102,7 +90,7 @@ def _add_large_trees(
     value: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    """`table` holds one site's values after another's."""
+    """Add each site's leaves to its total. `table` holds one site's values after another's."""
     width = len(table) // len(total)
     # Of the sites still under way: which they are, where their values start, and their nodes.
     site = np.empty(len(total), uint32)
@@ -146,7 +134,7 @@ class SmallTrees:
     leaves: np.ndarray
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], edges: list[np.ndarray]) -> SmallTrees:
+    def of(cls, trees: Sequence[Tree], edges: list[np.ndarray]) -> Self:
         splits, ends = [], []
         spare = -len(trees) % 4
         leaves = np.zeros((len(trees) + spare, max(len(tree.left) for tree in trees) // 2 + 1))
@@ -181,3 +169,14 @@ class SmallTrees:
             sums = (sums[::2, :, None] + sums[1::2, None, :]).reshape(-1, count**2)
         add_small_trees(block, edges, self.splits, self.ends, count, sums, total)
         return total
+
+
+def compile_trees(trees: Sequence[Tree], columns: int) -> SmallTrees | LargeTrees:
+    """The trees in the quickest form that holds them."""
+    if max(len(tree.left) for tree in trees) < 512:
+        column = np.concatenate([tree.column[tree.left > 0] for tree in trees])
+        threshold = np.concatenate([tree.threshold[tree.left > 0] for tree in trees])
+        edges = [np.unique(threshold[column == j]) for j in range(columns)]
+        if max(map(len, edges)) < 256:
+            return SmallTrees.of(trees, edges)
+    return LargeTrees.of(trees)

@@ -1,7 +1,6 @@
 """The generalised additive model: logistic regression on a penalised spline of each factor."""
 
-from __future__ import annotations
-
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils._param_validation import Interval
 
-from lsm_cloud.models.base import Classifier, Columns
-from lsm_cloud.models.curves import Curves
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
+from lsm_cloud.models.kernels.curves import Curves
 
 # The normal score of the outer knots. Curves are level beyond them, so outliers have no lever.
 OUTERMOST = 2.0
@@ -106,6 +105,7 @@ def _mixture(powers: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.linalg.inv(factor).T[:, 1:] / np.arange(1, count) ** SMOOTHNESS
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Gam(Classifier):
     """A smooth curve a factor, each as stiff as the evidence for it warrants.
 
@@ -119,20 +119,8 @@ class Gam(Classifier):
         "spread": [Interval(Real, 0, None, closed="neither")],
     }
 
-    def __init__(
-        self,
-        *,
-        n_knots: int = 5,
-        spread: float = 0.25,
-        categorical_features: Columns = None,
-        circular_features: Columns = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.n_knots = n_knots
-        self.spread = spread
-        self.categorical_features = categorical_features
-        self.circular_features = circular_features
-        self.random_state = random_state
+    n_knots: int = 5
+    spread: float = 0.25
 
     def _fit(self, sites: Sites) -> None:
         self._validate_params()

@@ -1,8 +1,7 @@
 """Any model, adjusted for the way that its landslides were surveyed. Both take DataFrames."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,18 +24,16 @@ class _Adjusted(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
+@dataclass(eq=False, repr=False)
 class HeldConstant(_Adjusted):
     """Learns from `features` that bias a survey, and predicts as if they were the same everywhere.
 
     They are held at their usual value among the landslides, where the survey was at its best.
     """
 
-    def __init__(
-        self, estimator: Any, features: Sequence[str], categorical_features: Sequence[str] = ()
-    ) -> None:
-        self.estimator = estimator
-        self.features = features
-        self.categorical_features = categorical_features
+    estimator: Any
+    features: Sequence[str]
+    categorical_features: Sequence[str] = ()
 
     def fit(self, X: pd.DataFrame, y: ArrayLike, **fit_parameters: Any) -> Self:
         self.estimator_ = clone(self.estimator).fit(X, y, **fit_parameters)
@@ -51,6 +48,7 @@ class HeldConstant(_Adjusted):
         return self.estimator_.predict_proba(held)
 
 
+@dataclass(eq=False, repr=False)
 class Regional(_Adjusted):
     """A model for each value of the column `region`, and a pooled one where sites are too few.
 
@@ -59,9 +57,8 @@ class Regional(_Adjusted):
     in none.
     """
 
-    def __init__(self, estimator: Any, min_landslides: int = 100) -> None:
-        self.estimator = estimator
-        self.min_landslides = min_landslides
+    estimator: Any
+    min_landslides: int = 100
 
     def fit(
         self,

@@ -1,7 +1,5 @@
 """Models that can go on learning, batch by batch, in fixed memory."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -10,20 +8,23 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.base import _NUMBERS, Classifier, Wrapper
-from lsm_cloud.models.bivariate import Weights, measure
-from lsm_cloud.models.classed import counts, factor_names, nominal_classes, slots
-from lsm_cloud.models.curves import Curves
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.classifiers.bivariate import Weights, measure
+from lsm_cloud.models.fitting.classed import counts, factor_names, nominal_classes, slots
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
+from lsm_cloud.models.kernels.curves import Curves
 from lsm_cloud.threads import one_thread
 
 
 class Streaming(Classifier):
-    """The first batch fixes the categories and the scale of each column, and needs both classes."""
+    """A classifier with `partial_fit`.
+
+    The first batch fixes the categories and the scale of each column, and needs both classes.
+    """
 
     def _start(self, sites: Sites) -> None:
         """Set up the columns and an unfitted `estimator_`, and learn from a first batch."""
@@ -56,10 +57,7 @@ class Streaming(Classifier):
             raise InputError(
                 f"a batch has labels other than the first's, {self.classes_.tolist()}."
             )
-        weight = _check_sample_weight(sample_weight, values, dtype=float, ensure_non_negative=True)
-        label = (labels == self.classes_[1]).astype(int)
-        sites = Sites(values, label, weight, None, self.categorical_, self.circular_)
-        return sites.take(self._complete(values.T) & (weight > 0))
+        return self._usable(values, (labels == self.classes_[1]).astype(int), sample_weight, None)
 
 
 class Sgd(Streaming, Wrapper):
@@ -148,11 +146,13 @@ class NaiveBayes(Streaming, Wrapper):
         origin = a = b = np.empty(0)
         if len(self.continuous_):
             table = self.scaler_.transform(self._numbers(sites), copy=False)
-            bells = self.estimator_.partial_fit(table, sites.label, [0, 1], sites.weight)
+            normal = self.estimator_.partial_fit(table, sites.label, [0, 1], sites.weight)
             origin, scale = self.scaler_.mean_, self.scaler_.scale_
-            log_odds -= np.diff(np.log(bells.var_) + bells.theta_**2 / bells.var_, axis=0).sum() / 2
-            a = np.diff(bells.theta_ / bells.var_, axis=0)[0] / scale
-            b = -np.diff(1 / bells.var_, axis=0)[0] / (2 * scale**2)
+            log_odds -= (
+                np.diff(np.log(normal.var_) + normal.theta_**2 / normal.var_, axis=0).sum() / 2
+            )
+            a = np.diff(normal.theta_ / normal.var_, axis=0)[0] / scale
+            b = -np.diff(1 / normal.var_, axis=0)[0] / (2 * scale**2)
         self.curves_ = Curves.parabolas(log_odds, origin, a, b)
 
     def _probability(self, block: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Choosing settings inside the training rows: by a grid, or by a genetic algorithm."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.base import Classifier
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.sites import Sites
 from lsm_cloud.threads import one_thread
 
 Genes = tuple[int, ...]

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+import dask
+import dask_ml.wrappers
 import numpy as np
 import pytest
 import xarray as xr
-from dask_ml.wrappers import Incremental
 from distributed import Client, LocalCluster
 from scipy.spatial import cKDTree
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -20,9 +21,10 @@ import lsm_cloud
 from lsm_cloud.config.study import load
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError, PassingError, StoreError
-from lsm_cloud.models import NAMES, create, tuned_svm
+from lsm_cloud.models import NAMES, create, every_cell
+from lsm_cloud.models.classifiers import svm
 from lsm_cloud.models.settings import ModelChoice
-from lsm_cloud.models.steps import incremental, shuffled
+from lsm_cloud.models.steps import fits, shuffled
 from lsm_cloud.validation.splits import spatial_split
 from tests.conftest import PROJECT
 
@@ -36,16 +38,17 @@ def aucs(study):
     return study.tables["scores"].set_index("model")["auc"]
 
 
-def test_sgd_learns_through_incremental_and_matches_logistic(small, run, monkeypatch):
-    batches, learn = [], Incremental.partial_fit
+def test_sgd_learns_through_dask_ml_on_the_runs_own_cluster(small, run, monkeypatch):
+    batches, chain = [], dask_ml.wrappers.fit
 
-    def counting(self, X, y):
-        batches.append(getattr(X, "npartitions", 0))
-        return learn(self, X, y)
+    def counting(model, X, y, **options):
+        assert dask.config.get("scheduler", None) is None
+        batches.append(X.npartitions)
+        return chain(model, X, y, **options)
 
-    monkeypatch.setattr(Incremental, "partial_fit", counting)
+    monkeypatch.setattr(dask_ml.wrappers, "fit", counting)
     found = aucs(run(small, "models", models=["sgd", "logistic"]))
-    assert sum(batches) >= 4 * incremental.FEWEST_BATCHES
+    assert sum(batches) >= 4 * every_cell.FEWEST_BATCHES
     assert found["sgd"] == pytest.approx(found["logistic"], abs=0.02)
 
 
@@ -53,7 +56,7 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
     monkeypatch.setattr(shuffled, "SQUARE", 64)
     monkeypatch.setattr(shuffled, "BATCH_ROWS", 3000)
     monkeypatch.setattr(shuffled, "PIECE_ROWS", 500)
-    batches, learn = defaultdict(list), incremental._Weighted.partial_fit
+    batches, learn = defaultdict(list), every_cell._Weighted.partial_fit
 
     def noting(self, X, y):
         # A fit is known by the scale that it took from its samples.
@@ -61,7 +64,7 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
         batches[self.model.scaler_.mean_[0]].append((X, y))
         return self
 
-    monkeypatch.setattr(incremental._Weighted, "partial_fit", noting)
+    monkeypatch.setattr(every_cell._Weighted, "partial_fit", noting)
     settings = {"folds": 2, "buffer": 200}
     study = run(small, "models", models=["sgd"], validation=settings, sampling={"buffer": 0})
     names, table = study.model.feature_names_in_, study.tables["samples"]
@@ -97,13 +100,11 @@ def test_learning_from_every_cell_does_not_show_the_tiles(small, run, tmp_path, 
 
 
 def test_learning_from_every_cell_gives_up_on_a_cluster_that_lost_its_workers(small, monkeypatch):
-    def then_no_workers(*arguments):
-        batches = shuffled.shuffle(*arguments)
+    def without_workers(*arguments):
         client.sync(client.cluster.workers[0].close)
-        return batches
+        return every_cell.learn_every_cell(*arguments)
 
-    monkeypatch.setattr(incremental, "shuffle", then_no_workers)
-    monkeypatch.setattr(incremental, "SECONDS_BEFORE_DOUBT", 0.1)
+    monkeypatch.setattr(fits, "learn_every_cell", without_workers)
     monkeypatch.setenv("LSM_WORKER_WAIT", "0")
     with Runner(workers=1) as runner, pytest.raises(PassingError, match="no running worker"):
         client = runner.client
@@ -138,17 +139,17 @@ def test_predict_takes_any_fitted_classifier_and_leaves_gaps_empty():
         lsm_cloud.predict(LogisticRegression(), factors)
 
 
-def test_a_search_spreads_over_one_thread_without_waiting_for_itself(small, monkeypatch):
+def test_each_trial_of_a_search_is_a_task_that_one_thread_can_run(small, monkeypatch):
     from distributed import default_client
     from distributed.worker import thread_state
 
-    tasks, mean_auc = [], tuned_svm.auc
-    monkeypatch.setattr(tuned_svm, "auc", lambda *a: tasks.append(thread_state.key) or mean_auc(*a))
+    tasks, mean_auc = [], svm.auc
+    monkeypatch.setattr(svm, "auc", lambda *a: tasks.append(thread_state.key) or mean_auc(*a))
     grid = {"C": [0.5, 2], "cv": 2, "search_rows": 200, "max_rows": 300}
     study = lsm_cloud.run(
         {**small, "models": {"name": "svm", "parameters": grid}}, None, "models", 1
     )
-    assert {name.partition("-")[0] for name, _ in tasks} == {"candidates"}
+    assert {name.partition("-")[0] for name, _ in tasks} == {"tuning"}
     assert sorted(study.tables["tuning"]["settings"]) == ["C=0.5", "C=2"]
     assert "The model svm learns from a seeded sample of 300 rows (`max_rows`)." in study.notes
     with pytest.raises(ValueError, match="No clients"):
@@ -176,12 +177,12 @@ def test_class_weights_from_the_samples_are_those_of_all_cells(small, run):
 
 
 def test_a_model_that_finds_nothing_is_not_mapped_as_a_flat_half(small, run):
-    barren = {"name": "quest", "parameters": {"alpha_split": 1e-300}}
+    constant = {"name": "quest", "parameters": {"alpha_split": 1e-300}}
     with pytest.raises(InputError, match="quest gives every site the same score"):
-        run(small, "models", models=[barren])
-    notes = run(small, "models", models=[barren, "logistic"]).notes
+        run(small, "models", models=[constant])
+    notes = run(small, "models", models=[constant, "logistic"]).notes
     assert "The model quest found nothing to learn in a fold, whose AUC is therefore 0.5." in notes
-    study = run(small, "maps", models=[barren, "logistic"], map={"model": "all", "trust": False})
+    study = run(small, "maps", models=[constant, "logistic"], map={"model": "all", "trust": False})
     assert set(study.maps) == {"susceptibility", "zone", "susceptibility_logistic", "zone_logistic"}
     assert any(note.startswith("The model quest gives every site") for note in study.notes)
 

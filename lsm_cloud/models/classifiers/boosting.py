@@ -4,18 +4,17 @@ The method is that of scikit-learn's HistGradientBoostingClassifier. That one gr
 Python, which for trees this shallow takes most of its time and lets no other thread run.
 """
 
-from __future__ import annotations
-
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.base import Classifier, Columns
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
-from lsm_cloud.models.tree_sums import Tree, compile_trees
+from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
+from lsm_cloud.models.kernels.tree_sums import Tree, compile_trees
 
 # The distinct values of a factor that the trees see. More fit and map slower, and no better.
 LEVELS = 32
@@ -24,25 +23,13 @@ RIDGE = 5.0
 FEWEST_IN_LEAF = 20
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ShallowBoosting(Classifier):
-    """`trees` trees of up to this `depth`. Each split chooses among a `share` of the columns."""
+    """Boosts `trees` of up to this `depth`. Each split chooses among a `share` of the columns."""
 
-    def __init__(
-        self,
-        *,
-        trees: int = 60,
-        depth: int = 3,
-        share: float = 0.25,
-        categorical_features: Columns = None,
-        circular_features: Columns = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.trees = trees
-        self.depth = depth
-        self.share = share
-        self.categorical_features = categorical_features
-        self.circular_features = circular_features
-        self.random_state = random_state
+    trees: int = 60
+    depth: int = 3
+    share: float = 0.25
 
     def _fit(self, sites: Sites) -> None:
         self.encoding_, table = Encoding.fit(sites)

@@ -1,8 +1,7 @@
 """A user's own scikit-learn classifier, given the same table as every other model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.models.base import Classifier, Columns
-from lsm_cloud.models.classed import factor_names
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.fitting.classed import factor_names
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
 
 
+@dataclass(eq=False, repr=False)
 class Own(Classifier):
     """Any classifier, fitted as `estimator_` on a DataFrame of numbers with none missing.
 
@@ -26,18 +26,7 @@ class Own(Classifier):
     `aspect_cos`. Nothing is scaled. Each `random_state` in it that is None gets this one's.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        categorical_features: Columns = None,
-        circular_features: Columns = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.categorical_features = categorical_features
-        self.circular_features = circular_features
-        self.random_state = random_state
+    estimator: Any
 
     def _fit(self, sites: Sites) -> None:
         self.encoding_, table = Encoding.fit(sites)
@@ -72,7 +61,7 @@ class Own(Classifier):
 
 
 def adopt(estimator: Any, settings: Mapping[str, Any]) -> Classifier:
-    """An unfitted model with these `Classifier` settings. One of ours keeps those that it has."""
+    """Give an estimator these `Classifier` settings. One of ours keeps those that it has."""
     if not isinstance(estimator, Classifier):
         return Own(estimator, **settings)
     unset = {key: value for key, value in settings.items() if getattr(estimator, key) is None}

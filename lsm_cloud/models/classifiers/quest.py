@@ -3,8 +3,6 @@
 Since no search over cuts takes part in the choice, a factor gains nothing from having many values.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from lsm_cloud.classing.classes import Classes
-from lsm_cloud.models.classed import counts, factor_names, nominal_classes, slots
-from lsm_cloud.models.rule_trees import RuleTree, Split, Splitter
-from lsm_cloud.models.significance import (
+from lsm_cloud.models.fitting.classed import counts, factor_names, nominal_classes, slots
+from lsm_cloud.models.fitting.rule_trees import RuleTree, Split, Splitter
+from lsm_cloud.models.fitting.significance import (
     anova_log_p,
     chi_squared,
     chi_squared_log_p,
     class_moments,
     levene_log_p,
 )
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.sites import Sites
 
 
 def discriminant_cuts(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Iterator[float]:
@@ -42,7 +40,7 @@ def discriminant_cuts(values: np.ndarray, label: np.ndarray, weight: np.ndarray)
             # This form of the smaller root also holds where the variances are equal.
             yield middle - 2 * c / (b + math.copysign(math.sqrt(discriminant), b))
     elif gap and squares.any():
-        # A class without spread is parted from the other right beside its one value.
+        # A class of one value is parted from the other right beside it.
         narrow = int(squares.argmin())
         value = values[label == narrow][0]
         yield (
@@ -65,7 +63,7 @@ class Quest(RuleTree):
 
     The factor with the least p is chosen, by the F test if continuous and by chi-squared if not.
     Unless that passes `alpha` after Bonferroni's adjustment, Levene's test may choose one whose
-    spread differs. A node is split if the adjusted p is within `alpha_split`.
+    variance differs. A node is split if the adjusted p is within `alpha_split`.
     """
 
     max_depth: int | None = 5
@@ -116,7 +114,7 @@ class Quest(RuleTree):
                 log_p[column] = chi_squared_log_p(chi_squared(table), freedom)
         log_p += math.log(len(log_p))
         if log_p.min() >= math.log(self.alpha) and len(continuous):
-            spread = levene_log_p(numbers, label, weight) + math.log(len(log_p) + len(continuous))
-            if spread.min() < math.log(self.alpha):
-                return int(continuous[spread.argmin()]), spread.min()
+            levene = levene_log_p(numbers, label, weight) + math.log(len(log_p) + len(continuous))
+            if levene.min() < math.log(self.alpha):
+                return int(continuous[levene.argmin()]), levene.min()
         return int(log_p.argmin()), log_p.min()

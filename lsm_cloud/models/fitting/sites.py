@@ -1,8 +1,7 @@
 """The training table as a model receives it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
@@ -36,7 +35,7 @@ class Sites:
         with np.errstate(invalid="ignore"):
             return StandardScaler().fit(table, sample_weight=self.sample_weight)
 
-    def take(self, rows: np.ndarray) -> Sites:
+    def take(self, rows: np.ndarray) -> Self:
         """Some of the sites."""
         groups = None if self.groups is None else self.groups[rows]
         return replace(

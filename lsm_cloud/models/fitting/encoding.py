@@ -1,13 +1,12 @@
 """Categories and compass directions as numbers that any model can use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.sites import Sites
 
 # Each category starts with this many sites of each class, so that a rare one stays near neutral.
 PRIOR_SITES = 5.0
@@ -26,7 +25,7 @@ class Encoding:
     circular: np.ndarray
 
     @classmethod
-    def fit(cls, sites: Sites) -> tuple[Encoding, np.ndarray]:
+    def fit(cls, sites: Sites) -> tuple[Self, np.ndarray]:
         """The encoding, and the table (site, column) to learn from.
 
         In that table a site's category has the log odds that the other blocks give it. Its own

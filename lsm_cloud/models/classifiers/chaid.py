@@ -5,8 +5,6 @@ landslides. The factor whose groups differ most significantly gets a branch for 
 Classes of a continuous factor merge only with their neighbours; categories merge freely.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -17,13 +15,16 @@ from scipy.special import chdtri, stirling2
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.classed import counts, cut, factor_names, slots
-from lsm_cloud.models.rule_trees import RuleTree, Split, Splitter
-from lsm_cloud.models.significance import chi_squared, chi_squared_log_p
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.fitting.classed import counts, cut, factor_names, slots
+from lsm_cloud.models.fitting.rule_trees import RuleTree, Split, Splitter
+from lsm_cloud.models.fitting.significance import chi_squared, chi_squared_log_p
+from lsm_cloud.models.fitting.sites import Sites
 
 # Merging takes time in step with the cube of a factor's categories.
 MOST_CATEGORIES = 500
+
+# The group of each row of a count table, and the groups' counts.
+Groups = tuple[np.ndarray, np.ndarray]
 
 
 @kernel(inline="always")
@@ -154,10 +155,8 @@ class _Merging(RuleTree):
     n_classes: int = 10
     bonferroni: bool = True
 
-    def _groups(
-        self, table: np.ndarray, ordered: bool, leaf: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The group of each row of a count table, and the groups' counts."""
+    def _groups(self, table: np.ndarray, ordered: bool, leaf: float) -> Groups:
+        """Merge the rows of a count table."""
         raise NotImplementedError
 
     def _multiplier(self, classes: int, groups: int, ordered: bool) -> int:
@@ -220,9 +219,7 @@ class Chaid(_Merging):
     alpha_merge: float = 0.05
     resplit: bool = True
 
-    def _groups(
-        self, table: np.ndarray, ordered: bool, leaf: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _groups(self, table: np.ndarray, ordered: bool, leaf: float) -> Groups:
         # The best cut of categories in two is one of their order by share of landslides.
         order = np.arange(len(table)) if ordered else np.argsort(table[:, 1] / table.sum(axis=1))
         # Merging and parting could undo each other for ever, so there is one parting a class.
@@ -241,9 +238,7 @@ def _critical(alpha: float) -> float:
 class ExhaustiveChaid(_Merging):
     """CHAID that merges classes all the way down to two, and keeps the most significant stage."""
 
-    def _groups(
-        self, table: np.ndarray, ordered: bool, leaf: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _groups(self, table: np.ndarray, ordered: bool, leaf: float) -> Groups:
         order = np.arange(len(table))
         path = _merge(table, order, ordered, np.inf, 0, 2, 0.0)[2]
         stages = range(2, len(path))

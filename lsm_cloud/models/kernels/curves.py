@@ -1,8 +1,7 @@
 """Log odds as a sum of one curve a factor: what the logistic models predict with."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -24,16 +23,14 @@ class Curves:
     pieces: np.ndarray
 
     @classmethod
-    def parabolas(
-        cls, intercept: float, origin: np.ndarray, a: np.ndarray, b: np.ndarray
-    ) -> Curves:
+    def parabolas(cls, intercept: float, origin: np.ndarray, a: np.ndarray, b: np.ndarray) -> Self:
         """The intercept plus a t + b t² for each column, t being its value less its origin."""
         endless = np.full(len(origin), np.inf)
         pieces = np.column_stack([origin, -endless, endless, a, b, np.zeros(len(origin))])
         return cls(float(intercept), np.arange(len(origin)), pieces)
 
     def log_odds(self, block: np.ndarray) -> np.ndarray:
-        """For each site of a block (column, site)."""
+        """Add up the pieces for each site of a block (column, site)."""
         total = np.full(block.shape[1], self.intercept)
         _add_pieces(block, self.column, self.pieces, total)
         return total

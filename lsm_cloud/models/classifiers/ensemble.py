@@ -1,15 +1,13 @@
 """The default model: smooth curves, and shallow boosting for thresholds and interactions."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
 
 from lsm_cloud.models.base import Classifier
-from lsm_cloud.models.boosting import ShallowBoosting
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.gam import Gam
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.classifiers.boosting import ShallowBoosting
+from lsm_cloud.models.classifiers.gam import Gam
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
 
 # The trees grow with the evidence: these are interpolated in the logarithm of the landslides.
 LANDSLIDES = (100, 1000, 10_000)

@@ -1,15 +1,13 @@
 """Gradient boosting and the random forest."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 from lsm_cloud.models.base import Wrapper
-from lsm_cloud.models.encoding import Encoding
-from lsm_cloud.models.sites import Sites
-from lsm_cloud.models.tree_sums import Tree, compile_trees
+from lsm_cloud.models.fitting.encoding import Encoding
+from lsm_cloud.models.fitting.sites import Sites
+from lsm_cloud.models.kernels.tree_sums import Tree, compile_trees
 
 
 def boosted_trees(model: HistGradientBoostingClassifier) -> list[Tree]:

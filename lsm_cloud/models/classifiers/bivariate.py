@@ -1,10 +1,8 @@
 """Models that weigh each class of each factor by itself, and add the weights up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +14,16 @@ from lsm_cloud.classing.classes import Classes
 from lsm_cloud.classing.weights import class_weights, index_of_entropy
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
-from lsm_cloud.models.base import Classifier, Columns
-from lsm_cloud.models.classed import ClassNames, class_names, counts, cut, factor_names, slots
-from lsm_cloud.models.sites import Sites
+from lsm_cloud.models.base import Classifier
+from lsm_cloud.models.fitting.classed import (
+    ClassNames,
+    class_names,
+    counts,
+    cut,
+    factor_names,
+    slots,
+)
+from lsm_cloud.models.fitting.sites import Sites
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Weights:
             _add(slots(own, values), numbers, total)
         return total
 
-    def times(self, factors: np.ndarray) -> Weights:
+    def times(self, factors: np.ndarray) -> Self:
         return replace(self, numbers=[a * b for a, b in zip(self.numbers, factors, strict=True)])
 
 
@@ -75,9 +80,6 @@ class Bivariate(Classifier):
     breaks: str = "quantiles"
     edges: Mapping[str, Sequence[float]] | None = None
     prevalence: float | None = None
-    categorical_features: Columns = None
-    circular_features: Columns = None
-    random_state: int | None = None
 
     def _weights(self, sites: Sites) -> Weights:
         """The papers' weight of each class."""

@@ -1,0 +1,1 @@
+"""What several classifiers use to learn: the table, its encodings, searches and tests."""
