@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -35,8 +36,16 @@ BLOCK_ROWS = 8192
 _NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
+class Estimator(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier whose parameters may be the fields of a dataclass."""
+
+    def __dask_tokenize__(self) -> bytes:
+        # dask knows a dataclass by its fields alone, and would take two fits for one.
+        return cloudpickle.dumps(self)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(Estimator):
     """A classifier of sites into stable (the first class) and landslide (the second).
 
     `categorical_features` and `circular_features` are column names or indices; text and pandas

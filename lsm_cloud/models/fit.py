@@ -40,9 +40,6 @@ class Fit:
         """Give the function that scores complete cells (factor, cell), and may overwrite them."""
         return scorer_of_blocks(fitted_model(self.artefact, self.spec.trusted), self.spec.columns)
 
-    recipe = property(lambda self: self.spec)  # OLD
-    ground_scores = background_scores  # OLD
-
 
 def fit_model(
     samples: Samples, spec: ModelSpec, split: Split, fold: int, streamed: Any = None

@@ -92,6 +92,3 @@ def mark_landslides(state: np.ndarray, rows: np.ndarray, cols: np.ndarray, radiu
             for j in range(max(cols[k] - span, 0), min(cols[k] + span + 1, width)):
                 if state[i, j] == Cell.STABLE:
                     state[i, j] = Cell.BESIDE
-
-
-tickets = cell_hashes  # OLD

@@ -66,11 +66,11 @@ class Samples:
         `label`; `weight` (1 in all for each landslide); `cells` (the cells that a test row stands
         for); `train` and `test` (what a row is for); `date`; `block`, `fold` and `random_fold`.
         """
-        return sample_table(self.artefact, "samples")
+        return _read(self.artefact, "samples")
 
     def background(self) -> pd.DataFrame:
         """Read the factors of a uniform draw from all of the study area."""
-        return sample_table(self.artefact, "ground")
+        return _read(self.artefact, "ground")
 
     def folds_of(self, split: Split) -> tuple[np.ndarray, float | None]:
         """Each sample's fold, and the buffer in metres if the folds are pieces of land."""
@@ -88,5 +88,5 @@ class Samples:
 
 
 @lru_cache(maxsize=2)
-def sample_table(artefact: Artefact, name: str = "samples") -> pd.DataFrame:
+def _read(artefact: Artefact, name: str) -> pd.DataFrame:
     return artefact.read_table(name)

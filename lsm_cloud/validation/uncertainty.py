@@ -108,6 +108,3 @@ def _deviation(
             s = min(max(score[start + i], SCORE_LIMIT), 1 - SCORE_LIMIT)
             # The logistic curve's gradient turns a deviation of log odds into one of scores.
             out[start + i] = min(s * (1 - s) * np.sqrt(variance), 0.5)
-
-
-Spread, fit_spread = Uncertainty, fit_uncertainty  # OLD

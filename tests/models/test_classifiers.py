@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
+from dask.base import tokenize
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -219,3 +220,9 @@ def test_vejle_gives_the_published_auc(data, name, published):
     splits = StratifiedShuffleSplit(5, test_size=0.3, random_state=0)
     found = cross_val_score(model, X, y, cv=splits, scoring="roc_auc").mean()
     assert found == pytest.approx(published, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["gam", "chaid", "frequency_ratio"])
+def test_dask_tells_two_fits_of_one_model_apart(name):
+    X, y = ground(200)
+    assert tokenize(create(name).fit(X, y)) != tokenize(create(name).fit(X, 1 - y))

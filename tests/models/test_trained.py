@@ -1,5 +1,6 @@
 """A model checks its factors, and matches their classes by name."""
 
+import doctest
 import io
 import re
 import zipfile
@@ -13,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lsm_cloud import InputError, models, predict
-from lsm_cloud.models import storage
+from lsm_cloud.models import lazy, storage
 from lsm_cloud.models.trained import match_factors, recode
 
 ROCKS = {"1": "clay", "2": "granite", "3": "shale"}
@@ -161,3 +162,9 @@ def test_a_stored_model_names_no_module_that_could_move(table):
     as_in_format_1 = skops.io.dumps(fitted())
     expected = fitted().predict_proba(table)
     np.testing.assert_array_equal(storage.loads(as_in_format_1).predict_proba(table), expected)
+
+
+@pytest.mark.parametrize("module", [models, storage, lazy])
+def test_the_examples_in_the_docstrings_run(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 
+from lsm_cloud.models.base import Estimator
 from lsm_cloud.validation.explain import typical
 
 
-class _Adjusted(ClassifierMixin, BaseEstimator):
+class _Adjusted(Estimator):
     def _learn_table(self, X: pd.DataFrame, fitted: Any) -> Self:
         self.__dict__.pop("factors_", None)
         self.feature_names_in_ = X.columns.to_numpy(object)

@@ -19,13 +19,6 @@ from lsm_cloud.models.steps.shuffled import Shuffle
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples, Split
 
-from lsm_cloud.models.fit import held_out_scores as held_out_scores  # isort: skip  # OLD
-from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks  # noqa: F401  # OLD
-from lsm_cloud.validation.samples import sample_table  # noqa  # OLD
-
-Recipe, block_scorer, learnt_from = ModelSpec, Fit.block_scorer, lambda samples: [samples]  # OLD
-plan_fit = run_fits = None  # OLD
-
 # The client leads this many fits at once, which is all the default splits of one model.
 FITS_LED_AT_ONCE = 12
 
