@@ -4,10 +4,9 @@ Points, lines and polygons all become pieces: short, straight segments, each wit
 spread evenly along it. A piece is a row of x, y, x, y (in cells, east and south) and amount.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import shapely
@@ -100,7 +99,7 @@ class CellAmounts:
     """A finer raster is sampled this many times along each side of a cell."""
 
     @classmethod
-    def of(cls, files: list[RasterFile], grid: Grid) -> CellAmounts:
+    def of(cls, files: list[RasterFile], grid: Grid) -> Self:
         middle = np.array([grid.extent.height // 2]), np.array([grid.extent.width // 2])
         finer = np.sqrt(_source_cells(files[0], grid, *middle).item())
         split = int(np.clip(np.ceil(finer - 0.01), 1, MOST_SUBDIVISIONS))

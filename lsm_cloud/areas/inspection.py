@@ -1,16 +1,13 @@
 """Look over the regions, summaries and exposed layers for `lsm check`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from lsm_cloud.areas.amounts import CellAmounts
+from lsm_cloud.areas.reading import is_raster, notes_on, read_areas, read_pieces
 from lsm_cloud.areas.settings import Areas, Exposed
-from lsm_cloud.areas.steps.exposure import is_raster, read_pieces
-from lsm_cloud.areas.steps.named import notes_on, read_areas
 from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.inputs.inspection import Inspection, require_files
-from lsm_cloud.inputs.steps.layers import find_raster
+from lsm_cloud.inputs.sources import find_raster
 
 
 def inspect_areas(

@@ -1,11 +1,9 @@
 """Named polygons on the grid, as a version holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +22,7 @@ class NamedAreas:
     """The table `names`, sorted, and each polygon's place in it under `codes`."""
 
     @classmethod
-    def all_of(cls, store: Store, grid: Grid, listed: Mapping[str, Any]) -> dict[str, NamedAreas]:
+    def all_of(cls, store: Store, grid: Grid, listed: Mapping[str, Any]) -> dict[str, Self]:
         """Those that a manifest lists under `areas`."""
         return {
             key: cls(Raster.from_dict(store, grid, own["polygons"]), Artefact(store, own["names"]))

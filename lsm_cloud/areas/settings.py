@@ -1,7 +1,5 @@
 """The parts of a study area that results are given for, and what lies in harm's way."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

@@ -1,14 +1,12 @@
 """Sums over the stretches of a tile that lie in one area."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.kernel import kernel
 
 
 @kernel
-def tally(
+def sum_by_area(
     edges: np.ndarray, places: np.ndarray, scores: np.ndarray, zones: np.ndarray, step: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each place: its cells in zones 1 to 5 and its sum of scores in steps; its highest score.

@@ -1,28 +1,24 @@
 """Put the files that only the client has into the store, once, for the workers to read."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import Self
 from xml.etree import ElementTree
 
 from lsm_cloud.engine.cluster import ask_workers
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.io import files, stamps, vrt, watch
 from lsm_cloud.io.contents import rasters_at
 from lsm_cloud.io.copies import on_disk
-from lsm_cloud.io.identity import identify
+from lsm_cloud.io.identity import Identified, identify
 from lsm_cloud.io.members import Finder
 from lsm_cloud.io.watch import Seen
 from lsm_cloud.store import Artefact
-
-FILES_AT_ONCE = 8
+from lsm_cloud.store.artefact import finished
 
 
 def send(job: Job, locations: set[str]) -> dict[str, str]:
@@ -36,29 +32,16 @@ def send(job: Job, locations: set[str]) -> dict[str, str]:
     sure = answers and all(isinstance(answer, list) for answer in answers)
     missing = sorted(set().union(*answers)) if sure else own
 
-    def plan(file: str) -> Artefact:
+    def upload(file: str) -> Upload:
         job.runner.go_on()
-        return job.artefact("sent", identify([file], job.store), files.name(file))
+        return Upload(Identified.by(file, identify([file], job.store), files.name(file)))
 
-    def upload(file: str, copy: Artefact) -> None:
-        job.runner.go_on()
-        copy.ensure(partial(_copy, file, "files"))
-
-    # Each thread needs the run's watch.
-    context = copy_context()
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        planned = pool.map(lambda file: context.copy().run(plan, file), missing)
-        copies = dict(zip(missing, planned, strict=True))
-        # Equal files in two folders make one copy.
-        distinct = {copy: file for file, copy in copies.items()}
-        new = [copy for copy in distinct if not copy.done]
-        sent = pool.map(lambda copy: context.copy().run(upload, distinct[copy], copy), new)
-        for done, _ in enumerate(chain(new[:1], sent)):
-            job.runner.progress("sending files", done, len(new))
-        # GDAL reads a copy without its checksum.
-        job.sent.update(copy.key for copy in new)
-        list(pool.map(Artefact.check, [copy for copy in distinct if copy.key not in job.sent]))
-        job.sent.update(copy.key for copy in distinct)
+    uploads = dict(zip(missing, watch.in_threads(upload, missing), strict=True))
+    earlier = finished([Artefact(job.store, step.key) for step in uploads.values()])
+    copies = job.need({file: step.result for file, step in uploads.items()})
+    # GDAL reads a copy without its checksum.
+    list(watch.in_threads(Artefact.check, [copy for copy in earlier if copy.key not in job.sent]))
+    job.sent.update(copy.key for copy in copies.values())
     return {
         location: job.store.address(copies[file].name(f"files/{files.name(file)}"))
         + location.removeprefix(file)
@@ -67,12 +50,34 @@ def send(job: Job, locations: set[str]) -> dict[str, str]:
     }
 
 
+class Upload(Step[Artefact]):
+    """A copy of one dataset, under `files/`."""
+
+    file: Identified[str]
+
+    @property
+    def batch(self) -> str:
+        return "files"
+
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterator[tuple[Artefact, Facts]]:
+        def upload(copy: Artefact) -> Artefact:
+            job.runner.go_on()
+            _copy(steps[copy].file.value, "files", copy)
+            return copy
+
+        job.runner.progress("sending files", 0, len(steps))
+        for done, copy in enumerate(watch.in_threads(upload, steps), 1):
+            job.runner.progress("sending files", done, len(steps))
+            yield copy, None
+
+
 def _on_this_disk(seen: Seen) -> Seen:
     return seen.only([file for file in seen.stamps if not files.remote(file)])
 
 
 def _lacking(datasets: Mapping[str, Seen]) -> list[str]:
-    """Those that this process does not see as the client does.
+    """List the datasets that this process does not see as the client does.
 
     Only the same files pass, as on a shared disk: a copy's size and time do not vouch for it.
     """
@@ -102,7 +107,7 @@ def _copy(location: str, folder: str, copy: Artefact) -> None:
 
 
 def _copy_vrt(path: str, folder: str, copy: Artefact) -> None:
-    """The copy names copies of its sources, so that no worker reads a file of its own for them."""
+    """Store a VRT that names copies of its sources, so that no worker reads files of its own."""
     mosaic, sources = vrt.read(path)
     folders: dict[str, int] = {}
     for source in sources:

@@ -1,8 +1,6 @@
 """What a layer holds, read as far as its header or its shapes."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +9,18 @@ import shapely
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.settings import LayerInput
-from lsm_cloud.inputs.sources import Keep, RasterSource, batches_of, describe_features, features_of
+from lsm_cloud.inputs.sources import (
+    RasterSource,
+    batches_of,
+    describe_features,
+    features_of,
+    find_raster,
+)
+from lsm_cloud.io.contents import holds_features
 from lsm_cloud.io.rasters.attribute_tables import mosaic_legend
 from lsm_cloud.io.rasters.band_choice import picture_error
 from lsm_cloud.io.rasters.mosaic import Mosaic
@@ -25,19 +31,25 @@ from lsm_cloud.spread import Spread
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
 FURTHEST_METRES = 300_000
+# Takes all the shapes of a distance layer, batch by batch, in the grid's system.
+Keep = Callable[[Iterable[np.ndarray]], Any]
 
 
 @dataclass(frozen=True)
 class Content:
-    """A raster layer as a `mosaic`, or polygons with `values` as `shapes` in the grid's system."""
+    """A layer's kind and description. Polygons give `shapes` in the grid's system, and `values`."""
 
     kind: str
     about: dict[str, Any]
     units: str = ""
     legend: dict[int, str] | None = None
-    mosaic: Mosaic | None = None
     shapes: Any = None
     values: Any = None
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        legend = list((self.legend or {}).items())
+        return {"kind": self.kind, "units": self.units, "about": self.about, "legend": legend}
 
     def runs(self, grid: Grid) -> Iterator[np.ndarray]:
         """The polygons' runs, each owned by the bits of its float32 value."""
@@ -47,7 +59,41 @@ class Content:
             yield runs
 
 
-def raster_content(name: str, layer: LayerInput, source: RasterSource, grid: Grid) -> Content:
+def burn(runs: Callable[[Window], np.ndarray], tile: Window) -> np.ndarray:
+    """The values of a polygon layer, from runs that are owned by their values' bits."""
+    # The bits of -1, which marks a cell of no polygon, are those of a NaN.
+    return paint(runs(tile), tile).view(np.float32)
+
+
+def raster_source(layer: LayerInput, grid: Grid) -> RasterSource[LayerInput] | None:
+    """The layer's files if it is read cell by cell, and None if it is read as shapes."""
+    if layer.stac and layer.kind == "distance":
+        raise InputError("A layer from STAC is a raster, so its `kind` cannot be `distance`.")
+    if layer.stac or not (
+        layer.kind == "distance" or holds_features(layer.path, bool(layer.field))
+    ):
+        return find_raster(layer, grid)
+    return None
+
+
+def require_fitting_keys(name: str, layer: LayerInput, kind: str) -> None:
+    """Refuse `buffers` or a `fill` that a layer of this kind cannot have."""
+    if layer.buffers and kind != "distance":
+        raise InputError(f"The layer '{name}' has `buffers`, which need `kind: distance`.")
+    if isinstance(layer.fill, str) and kind != "categorical":
+        raise InputError(f"The layer '{name}' is {kind}, so its `fill` must be a number.")
+    if isinstance(layer.fill, float) and kind == "categorical":
+        classes.require_classes(np.array([layer.fill]), f"The `fill` of '{name}'")
+
+
+def mosaic_of(source: RasterSource[LayerInput], grid: Grid, kind: str) -> Mosaic:
+    """A raster layer on the grid. Classes are never interpolated."""
+    return Mosaic.of(source.headers, grid, "nearest" if kind == "categorical" else "linear")
+
+
+def raster_content(name: str, source: RasterSource[LayerInput]) -> Content:
+    """Settle a raster layer's kind and class names, from its headers and a few of its cells."""
+    layer = source.given
     if layer.field or layer.where:
         raise InputError(
             f"The layer '{name}' is a raster, which has no fields. Drop `field` and `where`: "
@@ -74,8 +120,7 @@ def raster_content(name: str, layer: LayerInput, source: RasterSource, grid: Gri
         if first.picture:
             raise picture_error(first.location)
         classes.require_classes(sample, source.shown)
-    mosaic = Mosaic.of(source.headers, grid, "nearest" if kind == "categorical" else "linear")
-    return Content(kind, source.describe(), first.units, legend, mosaic)
+    return Content(kind, source.describe(), first.units, legend)
 
 
 def _kind_needed(name: str, shown: str) -> InputError:
@@ -86,6 +131,7 @@ def _kind_needed(name: str, shown: str) -> InputError:
 
 
 def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, keep: Keep) -> Content:
+    """Read a layer's polygons, or hand its shapes to `keep` if it is a distance."""
     column = layer.names if isinstance(layer.names, str) else None
     batches = batches_of(layer, [layer.field, column], spread)
     if layer.kind == "distance" or (layer.kind is None and layer.buffers):
@@ -138,7 +184,7 @@ def _kind_of(name: str, features: Features, values: Any) -> str:
 
 
 def _distance_content(name: str, batches: Iterable[Features], grid: Grid, keep: Keep) -> Content:
-    """Only a batch is in memory at a time, since a continent's roads would not fit."""
+    """Hand the shapes to `keep` a batch at a time, since a continent's roads would not fit."""
     about: dict[str, Any] = {}
 
     def near() -> Iterator[np.ndarray]:

@@ -4,8 +4,6 @@ Such a DEM repeats cells, so a steady slope turns into level treads between rise
 flats and lakes repeat heights too, but not in the middle of a steady, steep slope.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context

@@ -1,7 +1,5 @@
 """The terrain of a study, which every later step builds on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from lsm_cloud.geo.grid import Grid

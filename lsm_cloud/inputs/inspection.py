@@ -1,7 +1,6 @@
 """Look over the inputs for `lsm check` and `lsm init`, with no store and no cluster."""
 
-from __future__ import annotations
-
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,9 +16,11 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.geo.runs import ROW, START, STOP, by_tile, cells_of, within
+from lsm_cloud.inputs import content
+from lsm_cloud.inputs.coverage import Row, checked_loss, input_notes, table_of
+from lsm_cloud.inputs.dem import StudyArea, dem_mosaic, find_dem, no_heights
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
 from lsm_cloud.inputs.inventory_files import Sites, find_sites, read_file, single_files
-from lsm_cloud.inputs.notes import input_notes
 from lsm_cloud.inputs.settings import (
     DemInput,
     FeatureInput,
@@ -28,64 +29,23 @@ from lsm_cloud.inputs.settings import (
     InventoryInput,
     LayerInput,
 )
-from lsm_cloud.inputs.sites import state_of
-from lsm_cloud.inputs.sources import RasterSource, describe_features, features_of, outline_of
-from lsm_cloud.inputs.steps.coverage import Loss, table_of
-from lsm_cloud.inputs.steps.ground import (
-    dem_mosaic,
-    find_dem,
-    ground_notes,
-    no_heights,
-    plan_layout,
-    wanted_shape,
+from lsm_cloud.inputs.sites import Cells, state_of
+from lsm_cloud.inputs.sources import (
+    RasterSource,
+    describe_features,
+    features_of,
+    lies_outside,
+    outline_of,
 )
-from lsm_cloud.inputs.steps.layers import burn, holds_features, raster_source, read_content
-from lsm_cloud.inputs.steps.polygons import lies_outside
 from lsm_cloud.io import files, members
+from lsm_cloud.io.contents import holds_features
+from lsm_cloud.io.values.classes import require_classes
 from lsm_cloud.io.vectors.features import Features
 
 # A grid of up to this many cells is read whole. Of a larger one, only patches are.
 READ_WHOLE = 16_000_000
 PATCHES, PATCH_RADIUS = 100, 16
 Read = Callable[[Window], np.ndarray]
-
-
-@dataclass
-class Inspection:
-    """What a run would find. Unless `exact`, `cells` and the coverages come from a sample."""
-
-    grid: Grid | None = None
-    cells: int = 0
-    exact: bool = True
-    landslides: int = 0
-    sites: Sites | None = None
-    sample: Sample | None = None
-    kinds: dict[str, str] = field(default_factory=dict)
-    """Each layer's kind of factor."""
-    dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["reason", "count"]))
-    problems: list[str] = field(default_factory=list)
-    said: list[str] = field(default_factory=list)
-    """The notes on inputs that have no row."""
-    rows: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def inputs(self) -> pd.DataFrame:
-        return table_of(self.rows)
-
-    @property
-    def notes(self) -> list[str]:
-        """What a run would say that it dropped or assumed."""
-        about_sites = self.sites.notes if self.sites else []
-        return [*input_notes(self.rows, self.grid), *about_sites, *self.said] if self.grid else []
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        """Record a problem and go on to the next input."""
-        try:
-            yield
-        except InputError as error:
-            if str(error) not in self.problems:
-                self.problems.append(str(error))
 
 
 @dataclass(frozen=True)
@@ -110,6 +70,44 @@ class Sample:
         counts = [(np.sum(covered(part) & mask), mask.sum()) for part, mask in self.masks.items()]
         found, total = np.sum(counts, axis=0)
         return float(found / total)
+
+
+@dataclass
+class Inspection:
+    """What a run would find. Unless `exact`, `cells` and the coverages come from a sample."""
+
+    grid: Grid | None = None
+    cells: int = 0
+    exact: bool = True
+    landslides: int = 0
+    sites: Sites | None = None
+    sample: Sample | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
+    """Each layer's kind of factor."""
+    dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["reason", "count"]))
+    problems: list[str] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    """The notes on inputs that have no row."""
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        return table_of(self.rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a run would say that it dropped or assumed."""
+        about_sites = self.sites.notes if self.sites else []
+        return [*input_notes(self.rows, self.grid), *about_sites, *self.said] if self.grid else []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Record a problem and go on to the next input."""
+        try:
+            yield
+        except InputError as error:
+            if str(error) not in self.problems:
+                self.problems.append(str(error))
 
 
 def _joined(bands: Iterable[np.ndarray]) -> np.ndarray:
@@ -143,7 +141,7 @@ def inspect(
             require_files(layer)
             if sample:
                 _inspect_layer(found, name, layer, sample, sites)
-            elif layer.path and not holds_features(layer):
+            elif layer.path and not holds_features(layer.path, bool(layer.field)):
                 source = RasterSource(layer, {path: {} for path in files.expand(layer.path)})
                 found.rows.append({"input": name, **source.describe()})
             elif layer.path:
@@ -164,15 +162,14 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
     with found.noting():
         require_files(dem)
         source = find_dem(dem, settings, lambda: boundary)
-        row: dict[str, Any] = {"input": "dem", **source.describe()}
+        row: Row = {"input": "dem", **source.describe()}
         found.rows.append(row)
         if settings.boundary and boundary is None:
             return None
-        grid = found.grid = plan_layout(source, dem, settings, boundary).grid
-        row["notes"] = ground_notes(source, boundary, grid)
-        heights = dem_mosaic(source, dem, grid).read
-        outline = wanted_shape(source, boundary, grid)
-        wanted = _joined(polygon_runs(np.array([outline]), grid))
+        area = StudyArea(source, settings, boundary)
+        grid = found.grid = area.layout.grid
+        row["notes"] = area.notes()
+        heights, wanted = dem_mosaic(source, grid).read, _joined(area.runs())
         ends = np.cumsum(wanted[:, STOP] - wanted[:, START])
         if not len(ends):
             raise no_heights(source.shown)
@@ -190,7 +187,7 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
         row |= {"coverage": coverage, "cells_lost": int(ends[-1]) - found.cells}
         if not found.cells:
             raise no_heights(source.shown)
-        return Sample(grid, found.exact, outline, inside, masks)
+        return Sample(grid, found.exact, area.outline, inside, masks)
     return None
 
 
@@ -202,7 +199,7 @@ def inspect_inventory(
         with found.noting():
             require_files(given.surveyed)
             outline = outline_of(given.surveyed, "surveyed")
-            row: dict[str, Any] = {"input": "surveyed", **describe_features(outline)}
+            row: Row = {"input": "surveyed", **describe_features(outline)}
             found.rows.append(row)
             if sample:
                 searched = sample.held_by(outline, "surveyed", given.surveyed)
@@ -227,9 +224,7 @@ def inspect_inventory(
     return None
 
 
-def _probe(
-    sample: Sample, searched: Read | None, tile: Window, cells: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def _probe(sample: Sample, searched: Read | None, tile: Window, cells: Cells) -> Cells:
     mapped = (sample.masks[tile] if sample.exact else sample.inside(tile))[cells]
     surveyed = True if searched is None else searched(tile)[cells]
     return state_of(mapped, surveyed), np.zeros(len(mapped))
@@ -239,20 +234,31 @@ def _inspect_layer(
     found: Inspection, name: str, layer: LayerInput, sample: Sample, sites: Sites | None
 ) -> None:
     grid = sample.grid
-    content = read_content(name, layer, raster_source(layer, grid), grid)
-    row: dict[str, Any] = {"input": name, **content.about, "coverage": 1.0}
+    if source := content.raster_source(layer, grid):
+        held = content.raster_content(name, source)
+    else:
+        held = content.vector_content(name, layer, grid, map, partial(deque, maxlen=0))
+    content.require_fitting_keys(name, layer, held.kind)
+    row: Row = {"input": name, **held.about, "coverage": 1.0}
     found.rows.append(row)
-    classed = content.kind == "categorical" or layer.buffers
+    classed = held.kind == "categorical" or layer.buffers
     found.kinds[name] = "categorical" if classed else "continuous"
-    if content.kind == "distance":
+    if held.kind == "distance":
         return
-    read = (
-        content.mosaic.read
-        if content.mosaic
-        else partial(burn, partial(within, _joined(content.runs(grid))))
-    )
-    row["coverage"] = sample.share(lambda window: ~np.isnan(read(window)))
-    landslides = missing = 0
+    read: Read
+    if source:
+        read = content.mosaic_of(source, grid, held.kind).read
+    else:
+        read = partial(content.burn, partial(within, _joined(held.runs(grid))))
+    valued, codes = {}, np.empty(0, np.float32)
+    for window, mask in sample.masks.items():
+        values = read(window)
+        valued[window] = mask & ~np.isnan(values)
+        if source and held.kind == "categorical":
+            codes = np.union1d(codes, values[valued[window]])
+            require_classes(codes, source.shown)
+    row["coverage"] = sample.share(valued.__getitem__)
+    landslides = 0
     if layer.fill is None and row["coverage"] < 1:
         row["cells_lost"] = round((1 - row["coverage"]) * found.cells)
         if sites and sample.exact:
@@ -260,10 +266,9 @@ def _inspect_layer(
             landslides = int(slid.sum())
             for tile, runs in by_tile(sites.runs, grid):
                 owners, rows, cols = cells_of(runs)
-                valued = sample.masks[tile] & ~np.isnan(read(tile))
-                slid[owners[valued[rows - tile.row, cols - tile.col]]] = False
-            missing = row["landslides_lost"] = int(slid.sum())
-    Loss(name, layer, content.kind, 1 - row["coverage"], missing, landslides).checked()
+                slid[owners[valued[tile][rows - tile.row, cols - tile.col]]] = False
+            row["landslides_lost"] = int(slid.sum())
+    checked_loss(layer, held.kind, row, landslides)
 
 
 def suggest(dem: str, inventory: str) -> dict[str, Any]:
@@ -280,7 +285,7 @@ def suggest(dem: str, inventory: str) -> dict[str, Any]:
         except InputError:
             own = source.headers[0].crs
             features = features_of(InventoryFile(path=inventory, crs=own), also=LABEL_NAMES)
-            grid = plan_layout(source, given, GridSettings(), None).grid
+            grid = StudyArea(source, GridSettings(), None).layout.grid
             if on_grid(features.on(grid).shapes, grid).mean() > 0.5:
                 keys["crs"] = crs.as_setting(own)
         keys |= likely_label(features)

@@ -1,7 +1,5 @@
 """Turn the features of inventory files into one list of sites, each kept or else dropped."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Read the inventory's files, and decide for every feature where it counts or why it does not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +14,6 @@ from lsm_cloud.inputs import inventory
 from lsm_cloud.inputs.settings import InventoryFile, InventoryInput
 from lsm_cloud.inputs.sites import NO_HEIGHT, OUTSIDE, REASONS, Probe, bodies, place
 from lsm_cloud.inputs.sources import describe_features, features_of
-from lsm_cloud.inputs.steps.inventory import source_name
 from lsm_cloud.io import files
 from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors.features import Features
@@ -78,9 +75,14 @@ def _doubts(file: InventoryFile, features: Features, sites: pd.DataFrame) -> lis
     return notes
 
 
+def _source_name(file: InventoryFile, location: str) -> str:
+    return file.source or files.name(location) + (f":{file.layer}" if file.layer else "")
+
+
 def single_files(given: list[InventoryFile]) -> list[InventoryFile]:
+    """Each file of each glob, with the name of its `source`."""
     return [
-        file.model_copy(update={"path": location, "source": source_name(file, location)})
+        file.model_copy(update={"path": location, "source": _source_name(file, location)})
         for file in given
         for location in files.expand(file.path)
     ]

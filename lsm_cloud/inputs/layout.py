@@ -1,13 +1,11 @@
 """Lay the study's grid over a DEM."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import shapely
 from pyproj import CRS, Geod
 
 from lsm_cloud.errors import InputError
@@ -15,9 +13,7 @@ from lsm_cloud.geo import crs as systems
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.io.rasters.mosaic import ALIGNED
 from lsm_cloud.io.rasters.raster_file import RasterFile
-
-if TYPE_CHECKING:
-    from lsm_cloud.io.vectors.features import Features
+from lsm_cloud.io.vectors.features import Features
 
 # The box around Asia holds 1e12 cells of 10 m.
 MOST_CELLS = 2 * 10**12
@@ -46,8 +42,6 @@ def _outlines(files: Sequence[RasterFile], crs: str) -> Points:
 
 
 def vertices(boundary: Features, crs: str) -> Points:
-    import shapely
-
     x, y = shapely.get_coordinates(boundary.to(crs).shapes).T
     if not len(x):
         raise InputError(f"The boundary {boundary.shown} is on no map. Check its `crs`.")
@@ -246,7 +240,5 @@ def _require_sensible(grid: Grid, dem_cell: float) -> None:
 
 def footprints(files: Sequence[RasterFile], grid: Grid) -> np.ndarray:
     """Each file's outline as a polygon in the grid's system."""
-    import shapely
-
     rings = np.array([systems.move(file.crs, grid.crs, *file.outline(129)) for file in files])
     return shapely.polygons(rings[np.isfinite(rings).all(axis=(1, 2))].transpose(0, 2, 1))

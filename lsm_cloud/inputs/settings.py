@@ -1,7 +1,5 @@
 """The files and catalogues that a study reads, and the grid that they are brought onto."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from lsm_cloud.io.buckets import InBucket
+from lsm_cloud.io.values.dates import period
 from lsm_cloud.settings import Location, Section, listed
 
 Value = bool | int | float | str
@@ -39,7 +38,7 @@ class Input(InBucket):
     def _take_a_bare_path(cls, given: Any) -> Any:
         return {"path": given} if isinstance(given, str | Path | list | tuple) else given
 
-    def settings(self, of: type[Input]) -> dict[str, Any]:
+    def settings(self, of: type[Section]) -> dict[str, Any]:
         """The keys that `of` declares, less those that only say where the input is."""
         return self.model_dump(include=set(of.model_fields) - {"path", "stac"})
 
@@ -165,8 +164,6 @@ class InventoryFile(FeatureInput):
             return given
         if isinstance(given, int) and 0 < given <= 9999:
             return dt.date(given, 1, 1) if info.field_name == "since" else dt.date(given, 12, 31)
-        from lsm_cloud.io.values.dates import period
-
         return period(str(given))[info.field_name == "until"]
 
     @model_validator(mode="after")

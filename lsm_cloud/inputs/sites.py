@@ -1,7 +1,5 @@
 """Find the cells of an inventory's sites, and the one cell that stands for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -24,8 +22,10 @@ REASONS = {
 }
 ON_A_LANDSLIDE = "listed as stable, but in a landslide's cell"
 
+# Two values for each of some cells, such as the row and the column.
+Cells = tuple[np.ndarray, np.ndarray]
 # Gives the state and the height of some cells of a tile, counted from its corner.
-Probe = Callable[[Window, tuple[np.ndarray, np.ndarray]], tuple[np.ndarray, np.ndarray]]
+Probe = Callable[[Window, Cells], Cells]
 
 
 def state_of(mapped: np.ndarray, surveyed: np.ndarray | bool) -> np.ndarray:

@@ -1,46 +1,44 @@
 """From an input's settings to its files, their identity and their content."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo import crs
+from lsm_cloud.geo.grid import Grid
 from lsm_cloud.inputs.settings import FeatureInput, RasterInput
 from lsm_cloud.io import files, watch
 from lsm_cloud.io.contents import rasters_at
 from lsm_cloud.io.identity import identify
+from lsm_cloud.io.rasters.raster_file import RasterFile, as_item, open_raster
+from lsm_cloud.io.vectors.features import Features, joined, read_batches
 from lsm_cloud.spread import Spread
 from lsm_cloud.store import Store, fingerprint
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from lsm_cloud.io.rasters.raster_file import RasterFile
-    from lsm_cloud.io.stac import Box
-    from lsm_cloud.io.vectors.features import Features
+Given = TypeVar("Given", bound=RasterInput, covariant=True)
+# West, south, east and north, in degrees.
+Box = tuple[float, float, float, float]
 
 # Raised when the same file gives other features.
 FEATURES_REVISION = 2
-# Takes all the shapes of a distance layer, batch by batch, in the grid's system.
-Keep = Callable[[Iterable[Any]], Any]
 
 
 @dataclass(frozen=True)
-class RasterSource:
+class RasterSource(Generic[Given]):
     """The files of a raster input, in the order in which they win where they overlap."""
 
-    given: RasterInput
+    given: Given
     stated: Mapping[str, Mapping[str, Any]]
     """Each file's location, and what a catalogue says about it."""
 
     @classmethod
-    def find(cls, given: RasterInput, box: Callable[[], Box]) -> RasterSource:
-        """`box` gives the area to search a catalogue for, in degrees."""
+    def find(cls, given: Any, box: Callable[[], Box]) -> Self:
+        """List an input's files. `box` gives the area to search a catalogue for."""
         if not given.stac:
             return cls(given, {location: {} for location in files.expand(given.path)})
         from lsm_cloud.io.stac import search
@@ -61,14 +59,9 @@ class RasterSource:
 
     @cached_property
     def headers(self) -> list[RasterFile]:
-        with ThreadPoolExecutor(8) as pool:
-            # Each thread needs the run's watch.
-            coming = [pool.submit(copy_context().run, self._headers, file) for file in self.stated]
-            return [header for headers in coming for header in headers.result()]
+        return [file for found in watch.in_threads(self._headers, self.stated) for file in found]
 
     def _headers(self, location: str) -> list[RasterFile]:
-        from lsm_cloud.io.rasters.raster_file import as_item, open_raster
-
         given, seen = self.given, watch.expected(location)
         found = [
             open_raster(own, given.crs, given.band, given.nodata) for own in rasters_at(location)
@@ -83,8 +76,6 @@ class RasterSource:
 
     def describe(self) -> dict[str, Any]:
         """The CRS and the cell size, for the table of inputs."""
-        from lsm_cloud.geo import crs
-
         file = self.headers[0]
         unit = crs.parse(file.crs, self.shown).axis_info[0].unit_name
         unit = {"metre": " m", "degree": "°"}.get(unit.lower(), f" {unit}")
@@ -93,6 +84,11 @@ class RasterSource:
         systems = list(dict.fromkeys(file.crs for file in self.headers))
         named = ", ".join(map(crs.describe, systems))
         return {"crs": named, "resolution": " x ".join(sizes) + unit, "systems": systems}
+
+
+def find_raster(given: Given, grid: Grid) -> RasterSource[Given]:
+    """List the files of a raster input, as far as a catalogue has them for the grid."""
+    return RasterSource.find(given, lambda: crs.box(grid, grid.extent.pad(1)))
 
 
 def identify_features(given: FeatureInput, store: Store) -> str:
@@ -109,16 +105,12 @@ def batches_of(
     also: re.Pattern[str] | None = None,
 ) -> Iterator[Features]:
     """Read an input's shapes with the `wanted` fields, in the file's own CRS."""
-    from lsm_cloud.io.vectors.features import read_batches
-
     names = [name for name in wanted if name]
     return read_batches(given.path, names, also=also, spread=spread, **given.settings(FeatureInput))
 
 
 def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
     """All that `batches_of` gives, as one."""
-    from lsm_cloud.io.vectors.features import joined
-
     return joined(batches_of(given, *args, **options))
 
 
@@ -127,10 +119,15 @@ def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
     return features_of(given, spread=spread).polygons(f"`{key}` needs polygons or a raster mask.")
 
 
+def lies_outside(key: str, given: FeatureInput) -> InputError:
+    return InputError(
+        f"The polygons of `{key}` ({files.unsigned(given.path)}) lie outside the study area. "
+        "Check the file and its `crs`."
+    )
+
+
 def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, Any]:
     """The CRS and the features' number, or the `counts` of all batches, for the table of inputs."""
-    from lsm_cloud.geo import crs
-
     counts = features.counts if counts is None else counts
     nouns = zip(counts, ("point", "line", "polygon"), strict=True)
     content = ", ".join(f"{count:,} {noun}{'s' * int(count > 1)}" for count, noun in nouns if count)

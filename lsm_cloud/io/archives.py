@@ -1,7 +1,5 @@
 """Unpack zip, tar and compressed files, and refuse one that grows out of all proportion."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import lzma

@@ -4,8 +4,6 @@ GDAL takes any failure in our code for a missing file or a short read, which cou
 raster without its mask. So a failure is kept, and raised once GDAL has returned.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """How an input's bucket is reached, where that is not as the store's is."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal, Self
 from urllib.parse import urlencode

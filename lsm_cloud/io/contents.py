@@ -1,7 +1,5 @@
 """Tell rasters from features by what a file holds, and find the datasets inside archives."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -15,6 +13,8 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.io import files, formats
 from lsm_cloud.io.archives import is_archive
 from lsm_cloud.io.copies import on_disk
+from lsm_cloud.io.gdal import bounds
+from lsm_cloud.io.gdal_files import side_files
 from lsm_cloud.io.identity import remembered
 from lsm_cloud.io.members import Finder
 
@@ -54,8 +54,6 @@ def kind(location: str) -> str | None:
         return TABLE
     if formats.starts_as_shapes(head):
         return SHAPES
-    from lsm_cloud.io.gdal import side_files
-
     return None if side_files(location) is None else RASTER
 
 
@@ -159,10 +157,6 @@ def _placed_rasters(root: Path, paths: list[Path]) -> list[Path]:
         sources |= own - {path.resolve()}
     paths = [path for path in paths if path.resolve() not in sources]
     pictures = [path for path in paths if path.suffix.lower() in formats.PICTURES]
-    if not pictures:
-        return paths
-    from lsm_cloud.io.gdal import bounds
-
     return [path for path in paths if path not in pictures or bounds(str(path))]
 
 
@@ -176,8 +170,6 @@ def _tiles(archive: _Archive) -> list[str]:
     """An archive's rasters, which must be the tiles of one map unless the user has named them."""
     names = archive.by_kind[RASTER]
     if len(names) > 1 and not archive.picked:
-        from lsm_cloud.io.gdal import bounds
-
         boxes = {name: bounds(archive.inside(name)) for name in names}
         placed = {name: box for name, box in boxes.items() if box}
         pairs = combinations(placed.values(), 2)
@@ -195,9 +187,12 @@ def rasters_at(location: str) -> list[str]:
     """The file itself, or the rasters inside it if it is an archive."""
     if not (archive := _open_archive(location)):
         return [location]
-    if not archive.by_kind[RASTER]:
-        raise archive.lacks("raster")
-    return _tiles(archive)
+    if archive.by_kind[RASTER]:
+        return _tiles(archive)
+    # A grid of x, y and z under a header looks like any table.
+    if grids := [file for file in map(archive.inside, archive.by_kind[TABLE]) if bounds(file)]:
+        return grids
+    raise archive.lacks("raster")
 
 
 def features_at(location: str, layer: str | None) -> list[tuple[str, str | None]]:

@@ -3,8 +3,6 @@
 A copy is checked against the run's watch as it is made, and later reads use it again.
 """
 
-from __future__ import annotations
-
 import hashlib
 import posixpath
 import shutil

@@ -1,7 +1,5 @@
 """Name, find and open an input's files on a disk, in a bucket or on the web."""
 
-from __future__ import annotations
-
 import errno
 import glob
 import re
@@ -10,16 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import gettempdir
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 from urllib.parse import urlsplit
+
+import requests
+import urllib3
 
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.io import formats
 from lsm_cloud.io.signing import signed
 from lsm_cloud.store.filesystems import USER_INFO, open_filesystem, url_of
-
-if TYPE_CHECKING:
-    from urllib3 import Retry
 
 # Stands between an archive and a file inside it, as in dem.zip!/tiles/a.tif.
 INSIDE = "!/"
@@ -115,19 +113,16 @@ def unreadable(location: str, cause: object) -> InputError:
     )
 
 
-def retry_policy() -> Retry:
-    from urllib3 import Retry
-
+def retry_policy() -> urllib3.Retry:
     passing = (429, 500, 502, 503, 504)
-    return Retry(RETRIES, backoff_factor=0.25, status_forcelist=passing, allowed_methods=None)
+    return urllib3.Retry(
+        RETRIES, backoff_factor=0.25, status_forcelist=passing, allowed_methods=None
+    )
 
 
 @contextmanager
 def get(url: str) -> Iterator[Any]:
     """A response whose body is still to be read. A signed URL may refuse HEAD."""
-    import requests
-    import urllib3
-
     with requests.Session() as session:
         session.mount(
             f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retry_policy())

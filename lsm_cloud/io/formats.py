@@ -1,7 +1,5 @@
 """What a file's name and first bytes say about its format."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -27,6 +25,7 @@ KNOWN = RASTERS | SHAPES | TABLES | ARCHIVES
 
 _RASTER_HEAD = re.compile(
     rb"II[*+]\0|MM\0[*+]|CDF[\1\2\5]|\x89HDF|EHFA|DS[ABR][AB]\s"
+    rb"|(?:[ \t]*(?:[-+.\deE]+[ \t,;]+){2}[-+.\deE]+[ \t]*\r?\n){2}"
     rb"|(\xef\xbb\xbf)?\s*(?i:(ncols|nrows|[xy]llc\w+|cellsize)[ \t]+[-\d]|north:\s*[-\d])"
 )
 _SHAPES_HEAD = re.compile(rb"PAR1|fgb|(\xef\xbb\xbf)?\s*(\{|<.*?(FeatureCollection|<kml))", re.S)

@@ -1,13 +1,10 @@
 """Know an input by its content, so that a copy redoes nothing and any edit is noticed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from lsm_cloud.io import files, formats, stamps, watch
@@ -16,6 +13,8 @@ from lsm_cloud.io.members import Finder
 from lsm_cloud.io.stamps import Stamp
 from lsm_cloud.io.watch import Seen
 from lsm_cloud.store import Store, fingerprint
+
+T = TypeVar("T", covariant=True)
 
 # Under the first revision a result could be made from other bytes than those in its name.
 REVISION = 2
@@ -29,6 +28,19 @@ _SIGNATURE = re.compile(
     r"|sig|s[teprvi]|s[dr]t|sk\w+|spr|sip|ss|sdd",
     re.I,
 )
+
+
+@dataclass(frozen=True)
+class Identified(Generic[T]):
+    """An input as the field of a step, in whose key it counts by its content and not its place."""
+
+    value: T
+    key: str
+
+    @classmethod
+    def by(cls, value: Any, *ingredients: Any) -> Self:
+        """Know an input by its files' digest, and by each setting that the step reads."""
+        return cls(value, fingerprint(*ingredients))
 
 
 def _key(file: str, stamp: Stamp | None) -> str:
@@ -101,8 +113,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
         earlier = earlier_digests.get(_key(file, stamp))
         return (earlier, stamp) if earlier else _hash(file, stamp)
 
-    with ThreadPoolExecutor(8) as pool:
-        read = dict(zip(stamped, pool.map(digest, stamped), strict=True))
+    read = dict(zip(stamped, watch.in_threads(digest, stamped), strict=True))
     for location, seen in found.items():
         own = {file: read[file] for file in seen.stamps if file in read}
         found[location] = replace(

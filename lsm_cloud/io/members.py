@@ -1,21 +1,16 @@
 """Find every file that is read for a dataset: side files, a folder's content, a VRT's sources."""
 
-from __future__ import annotations
-
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TypeVar
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io import files, formats, stamps, vrt
-from lsm_cloud.io.watch import Seen, namesakes
+from lsm_cloud.io.gdal_files import side_files
+from lsm_cloud.io.watch import Seen, ask_each, namesakes
 from lsm_cloud.store import fingerprint
 from lsm_cloud.store.filesystems import url_of
-
-T = TypeVar("T")
 
 # What we read beside a raster ourselves. GDAL is asked for the rest.
 BESIDE_RASTERS = (".prj", ".rsc", ".xml", ".vat.dbf", ".vat.cpg")
@@ -30,14 +25,6 @@ VECTOR_PARTS = {
 }
 # GDAL reads no deeper.
 MOST_NESTED_VRTS = 31
-
-
-def _each(function: Callable[[str], T], locations: Sequence[str]) -> Iterable[T]:
-    """Servers are asked several things at once. Threads would only slow a disk."""
-    if len(locations) < 2 or not files.remote(locations[0]):
-        return map(function, locations)
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(function, locations))
 
 
 def require_files(path: str) -> None:
@@ -62,7 +49,7 @@ class Finder:
         self._found: dict[str, Seen] = {}
 
     def find_all(self, locations: Sequence[str]) -> dict[str, Seen]:
-        return dict(zip(locations, _each(self.find, locations), strict=True))
+        return dict(zip(locations, ask_each(self.find, locations), strict=True))
 
     def find(self, location: str, above: tuple[str, ...] = ()) -> Seen:
         """A dataset's files with their stamps; `above` are the VRTs that led to it."""
@@ -112,7 +99,7 @@ class Finder:
         except OSError as error:
             raise files.unreadable(location, error) from None
         found = [url_of(path, location) if files.remote(location) else path for path in paths]
-        own = dict(zip(found, _each(self._stamp, found), strict=True))
+        own = dict(zip(found, ask_each(self._stamp, found), strict=True))
         return Seen({location: stamps.FOLDER, **own})
 
     def _side_files(self, location: str, near: list[str] | None) -> list[str]:
@@ -160,11 +147,7 @@ class Finder:
         if near is not None and key in self._known():
             self.answers[key] = self._known()[key]
             return [files.renamed(location, name) for name in self._known()[key]]
-        found: list[str] | None = []
-        if not self._holds_features(location):
-            from lsm_cloud.io.gdal import side_files
-
-            found = side_files(location)
+        found = [] if self._holds_features(location) else side_files(location)
         if found is None:
             return near or []
         if near is not None and set(found) <= set(near):
@@ -190,7 +173,7 @@ class Finder:
             places.setdefault(files.split(source.location)[0], []).append(source.place)
         stamped, near = dict(own.stamps), dict(own.namesakes)
         reached: dict[str, list[Window | None]] = {}
-        found = _each(lambda source: self.find(source, (*above, location)), list(places))
+        found = ask_each(lambda source: self.find(source, (*above, location)), list(places))
         for seen, cells in zip(found, places.values(), strict=True):
             stamped |= seen.stamps
             near |= seen.namesakes

@@ -4,9 +4,9 @@ A signature lasts under an hour, so a location only carries a mark, where a user
 stand, and each process signs it just before a request. No signature is kept or sent to a worker.
 """
 
-from __future__ import annotations
-
 import threading
+
+import requests
 
 from lsm_cloud.errors import InputError, PassingError
 
@@ -26,8 +26,6 @@ def signed(location: str) -> str:
     if MARK not in location:
         return location
     url = location.replace(MARK, "://", 1)
-    import requests
-
     try:
         from planetary_computer import sas
     except ImportError:

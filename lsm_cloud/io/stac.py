@@ -1,7 +1,5 @@
 """Find the rasters that a STAC API or static catalogue has for an area."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice

@@ -1,7 +1,5 @@
 """What a disk or a server tells about a file without reading it."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Mapping

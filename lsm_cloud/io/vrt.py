@@ -1,7 +1,5 @@
 """The files that a VRT names as its sources."""
 
-from __future__ import annotations
-
 import math
 import posixpath
 import re

@@ -7,13 +7,14 @@ leave the reader, and nothing is stored from them.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from stat import S_ISLNK
+from typing import TypeVar
 
 from lsm_cloud.errors import PassingError
 from lsm_cloud.geo.grid import Window
@@ -21,6 +22,10 @@ from lsm_cloud.io import files, formats, stamps
 from lsm_cloud.io.stamps import Stamp
 from lsm_cloud.store import Store
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+FILES_AT_ONCE = 8
 # SQLite makes these when it only reads.
 _SCRATCH = ("-shm", "-journal", "-wal", ".lock")
 
@@ -84,6 +89,19 @@ def watching(store: Store | None, seen: Mapping[str, Seen] | None = None) -> Ite
         _watch.reset(token)
 
 
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Map a function over files, several at once and each under this run's watch."""
+    context = copy_context()
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        yield from pool.map(lambda item: context.copy().run(function, item), items)
+
+
+def ask_each(question: Callable[[str], R], locations: Collection[str]) -> list[R]:
+    """Ask servers about several files at once, and a disk, which threads would slow, in turn."""
+    far = len(locations) > 1 and any(map(files.remote, locations))
+    return list(in_threads(question, locations) if far else map(question, locations))
+
+
 def watched_store() -> Store | None:
     watch = _watch.get()
     return watch.store if watch else None
@@ -137,12 +155,7 @@ def namesakes(file: str, listed: Mapping[str, list[str]]) -> list[str]:
 def differing(seen: Seen) -> str | None:
     """The first file that is not as it was seen. One that has no tag is known only by reading."""
     tagged = [file for file, stamp in seen.stamps.items() if stamp.tag]
-    if len(tagged) > 1 and any(map(files.remote, tagged)):
-        with ThreadPoolExecutor(8) as pool:
-            found = list(pool.map(stamps.stamp_unless_gone, tagged))
-    else:
-        found = list(map(stamps.stamp_unless_gone, tagged))
-    for file, stamp in zip(tagged, found, strict=True):
+    for file, stamp in zip(tagged, ask_each(stamps.stamp_unless_gone, tagged), strict=True):
         if stamp != seen.stamps[file]:
             return file
     for file, before in seen.namesakes.items():

@@ -7,7 +7,7 @@ import shapely
 from affine import Affine
 
 import lsm_cloud
-from lsm_cloud.areas.zonal import tally
+from lsm_cloud.areas.zonal import sum_by_area
 from lsm_cloud.errors import InputError
 from lsm_cloud.models import create
 from lsm_cloud.models.classifiers.adjusted import Regional
@@ -53,9 +53,9 @@ def test_summaries_and_region_tables_are_those_of_the_maps_own_cells(small, run,
     assert 0.6 < study.tables["scores"]["regions_split_auc"].item() < 0.95
 
 
-def test_a_tally_leaves_out_cells_without_a_score():
+def test_the_sums_by_area_leave_out_cells_without_a_score():
     scores, zones = np.float32([0.5, np.nan, 0.25, 0.75, np.nan]), np.uint8([3, 0, 1, 5, 0])
-    totals, highest = tally(np.array([0, 2, 3, 5]), np.array([1, 0, 1]), scores, zones, 0.25)
+    totals, highest = sum_by_area(np.array([0, 2, 3, 5]), np.array([1, 0, 1]), scores, zones, 0.25)
     assert totals.tolist() == [[1, 0, 0, 0, 0, 1], [0, 0, 1, 0, 1, 5]]
     assert highest.tolist() == [0.25, 0.75]
 

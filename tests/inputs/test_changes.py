@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import fsspec
@@ -12,15 +12,16 @@ import rasterio.shutil
 import xarray as xr
 
 import lsm_cloud
-from lsm_cloud.engine.job import Job
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.inputs.steps.dem import GroundRaster, StudyLayout
+from lsm_cloud.inputs.steps.layers import LayerContent, LayerRaster
 from lsm_cloud.io import files, identity
 from lsm_cloud.io.copies import on_disk
 from lsm_cloud.io.identity import identify
 from lsm_cloud.io.rasters.raster_file import open_raster
 from lsm_cloud.io.vectors.features import read_features
-from lsm_cloud.io.watch import InputChangedError, expected, watching
+from lsm_cloud.io.watch import InputChangedError, watching
 from lsm_cloud.store import Store
 from tests.inputs.files import (
     NORTH,
@@ -49,11 +50,17 @@ def swapped(path, other):
 
 
 @pytest.mark.parametrize(
-    ("name", "moment"),
-    [("dem.tif", "layout"), ("dem.tif", "area"), ("rain.tif", "layer"), ("rock.gpkg", "content")],
+    ("name", "step"),
+    [
+        ("dem.tif", StudyLayout),
+        ("dem.tif", GroundRaster),
+        ("rain.tif", LayerContent),
+        ("rain.tif", LayerRaster),
+        ("rock.gpkg", LayerContent),
+    ],
 )
 def test_a_file_that_is_swapped_during_a_run_and_put_back_leaves_no_trace(
-    tmp_path, runner, monkeypatch, name, moment
+    tmp_path, runner, monkeypatch, name, step
 ):
     for folder, values, unit in ((tmp_path, ROUGH, 1.5), (tmp_path / "other", ROUGH[::-1], 2.5)):
         folder.mkdir(exist_ok=True)
@@ -66,22 +73,18 @@ def test_a_file_that_is_swapped_during_a_run_and_put_back_leaves_no_trace(
     }
     study = {"store": tmp_path / "store", "dem": tmp_path / "dem.tif", "layers": layers}
     study |= {"factors": ["elevation"], "grid": {"tile": 64}}
-    swap, begun, name_artefact = (
-        swapped(tmp_path / name, tmp_path / "other" / name),
-        [],
-        Job.artefact,
-    )
+    make_all = step.make_all
 
-    def artefact(job, kind, *ingredients):
-        # A swap before the file is identified would be a plain edit.
-        if kind == moment and not begun and expected(str(tmp_path / name)):
-            begun.append(swap.__enter__())
-        return name_artefact(job, kind, *ingredients)
+    def swapping(job, steps):
+        # Layers are made side by side, and only this file's may swap it.
+        if name == "dem.tif" or any(name.startswith(own.name) for own in steps.values()):
+            swaps.enter_context(swapped(tmp_path / name, tmp_path / "other" / name))
+        return make_all(job, steps)
 
-    monkeypatch.setattr(Job, "artefact", artefact)
-    with pytest.raises(PassingError, match=f"{name} changed while"):
-        lsm_cloud.run(study, runner.client, "factors")
-    swap.__exit__(None, None, None)
+    with ExitStack() as swaps, monkeypatch.context() as patch:
+        patch.setattr(step, "make_all", swapping)
+        with pytest.raises(PassingError, match=f"{name} changed while"):
+            lsm_cloud.run(study, runner.client, "factors")
     factors = lsm_cloud.run(study, runner.client, "factors").factors
     np.testing.assert_array_equal(factors["elevation"], ROUGH)
     np.testing.assert_array_equal(factors["rain"], ROUGH / 2)

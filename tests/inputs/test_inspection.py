@@ -49,6 +49,16 @@ def test_every_problem_is_listed_at_once(study, tmp_path):
         assert all(cause in text for cause, text in zip(first + causes, problems, strict=True))
 
 
+@pytest.mark.parametrize(("corner", "fill"), [(0.5, None), (1, 1.5)])
+def test_a_fraction_among_classes_is_found_wherever_it_is(tmp_path, corner, fill):
+    codes = np.ones((300, 300), "float32")
+    dem = write_raster(tmp_path / "dem.tif", codes)
+    codes[0, 0] = corner
+    layer = {"path": write_raster(tmp_path / "a.tif", codes), "kind": "categorical", "fill": fill}
+    (problem,) = inspect(*settings(dem, {"a": layer})).problems
+    assert "whole numbers" in problem
+
+
 def test_a_new_config_is_offered_the_dems_crs_only_where_the_points_fall_on_it(dem, tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("x,y,slide\n500105,4999795,1\n500205,4999795,0\n")

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import shapely
@@ -5,6 +7,7 @@ import xarray as xr
 from affine import Affine
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.inputs import content
 from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.store import Artefact
 from lsm_cloud.store.runs import StoredRuns
@@ -81,18 +84,20 @@ def test_a_task_reads_only_the_polygons_of_its_tile(bring, dem, tmp_path):
     path = write_shapes(tmp_path / "a.gpkg", shapes, value=np.arange(400) + 0.5)
     grid = bring(dem, {"a": {"path": path, "field": "value"}}, tile=20).ground.grid
     store = bring.job.store
-    (key,) = [name for name in store.names("artefacts") if name.startswith("content")]
+    (key,) = [name for name in store.names("artefacts") if name.startswith("layer_content")]
     runs = StoredRuns.open(Artefact(store, key), "runs", grid).read(grid.tiles()[7])
     assert len(set(runs[:, 0])) == 16
     assert len(store.read(f"artefacts/{key}/runs/20_40.int32")) == runs.nbytes
 
 
-def test_lines_beyond_the_dem_still_give_a_distance_and_its_buffers(bring, dem, tmp_path):
+def test_lines_beyond_the_dem_still_give_a_distance_and_its_buffers(run, dem, tmp_path):
     fault = shapely.LineString([centre(-500, -20), centre(500, -20)])
     path = write_shapes(tmp_path / "a.geojson", [fault], to=4326)
-    found = bring(dem, {"far": path, "near": {"path": path, "buffers": [255, 505]}}).layers
-    np.testing.assert_allclose(whole(found["far"])[50], 200 + 10 * np.arange(100), atol=0.1)
-    assert np.unique(whole(found["near"])[50], return_counts=True)[1].tolist() == [6, 25, 69]
+    layers = {"far": path, "near": {"path": path, "buffers": [255, 505]}}
+    study = {"store": tmp_path / "store", "dem": dem, "layers": layers, "factors": ["elevation"]}
+    found = run(study, "factors").factors
+    np.testing.assert_allclose(found["far"][50], 200 + 10 * np.arange(100), atol=0.1)
+    assert np.unique(found["near"][50], return_counts=True)[1].tolist() == [6, 25, 69]
 
 
 def test_layers_with_different_holes_each_state_their_loss(bring, dem, tmp_path):
@@ -121,6 +126,28 @@ def test_a_large_hole_stops_the_run_until_it_is_filled_or_accepted(bring, dem, t
     names = found["a"].attrs["classes"]
     assert [names[str(int(code))] for code in whole(found["a"])[0, 49:51]] == ["shale", "unmapped"]
     assert np.isnan(whole(found["b"])).sum() == 5000
+
+
+def test_a_named_fill_is_refused_for_numbers_that_are_stored_already(bring, dem, tmp_path):
+    path = write_shapes(tmp_path / "a.gpkg", HALVES[:1], value=[0.5])
+    layer = {"path": path, "field": "value"}
+    bring(dem, {"a": {**layer, "fill": 0}})
+    with pytest.raises(InputError, match="its `fill` must be a number"):
+        bring(dem, {"a": {**layer, "fill": "none"}}, job=bring.job)
+
+
+def test_only_one_layers_shapes_are_held_at_a_time(bring, dem, tmp_path, monkeypatch):
+    read, alive, counts = content.vector_content, weakref.WeakValueDictionary(), []
+
+    def counted(name, *arguments):
+        alive[name] = found = read(name, *arguments)
+        counts.append(len(alive))
+        return found
+
+    monkeypatch.setattr(content, "vector_content", counted)
+    paths = [write_shapes(tmp_path / f"{n}.gpkg", HALVES, v=[n, 0.5]) for n in range(6)]
+    bring(dem, {f"a{n}": {"path": path, "field": "v"} for n, path in enumerate(paths)})
+    assert len(counts) == 6 and max(counts) <= 2
 
 
 def test_a_small_hole_over_many_landslides_stops_the_run(bring, dem, tmp_path):

@@ -57,7 +57,7 @@ def test_the_demo_on_a_cluster_and_a_bucket_equals_the_local_result(
 
     assert job.wait() == 0, job.log
     assert_same(lsm_cloud.open(bucket), local)
-    assert gateway.seen(r"PUT .*/sent-\w+/files/dem.tif")
+    assert gateway.seen(r"PUT .*/upload-\w+/files/dem.tif")
     store = Store(bucket)
     texts = [store.read("versions/000001.json").decode(), store.read("report.html").decode()]
     texts += [job.log, cluster.scheduler.log, *(worker.log for worker in cluster.workers)]
@@ -177,7 +177,7 @@ def test_a_file_goes_up_with_all_that_belongs_to_it(saved, client, bucket, own_f
 
 def test_a_file_that_the_workers_have_is_not_sent(client, bucket, gateway, generated):
     lsm_cloud.run({"store": bucket, "dem": generated / "dem.tif"}, client, "inputs")
-    assert gateway.seen("PUT .*/dem/c.0.0") and not gateway.seen("/sent-")
+    assert gateway.seen("PUT .*/dem/c.0.0") and not gateway.seen("/upload-")
 
 
 def test_workers_that_cannot_see_the_store_are_reported_before_any_tile(

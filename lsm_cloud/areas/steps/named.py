@@ -1,119 +1,114 @@
 """Named polygons on the grid, and the zones within each."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from lsm_cloud.areas.named import NamedAreas
+from lsm_cloud.areas.reading import notes_on, read_areas
 from lsm_cloud.areas.settings import Areas, Regions
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, clear_receipts, tile_pass, write_rasters
-from lsm_cloud.errors import InputError
+from lsm_cloud.areas.zonal import sum_by_area
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.promise import later, plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.inputs.sources import features_of, identify_features
+from lsm_cloud.geo.painting import changes
+from lsm_cloud.inputs.sources import identify_features
 from lsm_cloud.inputs.steps.polygons import prepare_polygons
+from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
-if TYPE_CHECKING:
-    from lsm_cloud.io.vectors.features import Features
-
-REVISION, SUMMARY_REVISION = 2, 2
-MOST_REGIONS = 1000
 NO_REGION = "in no region"
 # Scores are added as whole numbers of this step, so that the order of the tiles changes no mean.
 SCORE_STEP = 2.0**-20
 
 
-def read_areas(key: str, given: Areas) -> tuple[Features, np.ndarray, Any]:
-    """Read the polygons, each one's place among the sorted names, and those names."""
-    import pandas as pd
-
-    from lsm_cloud.io.values.fields import words
-
-    found = features_of(given, [given.field]).polygons(f"`{key}` needs polygons.")
-    own = words(found.table[given.field]).replace("", "unnamed") if given.field else None
-    codes, names = pd.factorize(np.arange(len(found.shapes)) + 1 if own is None else own, True)
-    if isinstance(given, Regions) and len(names) > MOST_REGIONS:
-        raise InputError(
-            f"`regions` has {len(names):,} names, and the limit is {MOST_REGIONS:,}. Name a "
-            "coarser `field`, or list the file under `summaries`, which takes any number."
-        )
-    return found, codes, names
+@plan
+def named_areas(job: Job, area: Raster, name: str, given: Areas) -> NamedAreas:
+    """Put the polygons that the config lists under this name on the study area."""
+    polygons = Identified.by(given, identify_features(given, job.store), given.field)
+    # Of a file that is wrong in two ways, the same fault is named on every run.
+    names = job.need(AreaNames(name, area.grid, polygons).result)
+    return later(NamedAreas)(prepare_polygons(area, name, given, "int32")[0], names)
 
 
-def notes_on(key: str, features: Features, grid: Grid) -> list[str]:
-    """Say which features are left out, and whether a datum shift is missing."""
-    from lsm_cloud.geo.datums import datum_notes
-
-    return features.omissions() + datum_notes(key, [features.crs], grid)
+def region_layer(area: Raster, regions: NamedAreas) -> Raster:
+    return RegionLayer(area, regions).result
 
 
-def named_areas(job: Job, area: Raster, key: str, given: Areas) -> NamedAreas:
-    """`key` is the input's name in the config."""
-
-    def read_names(artefact: Artefact) -> dict[str, Any]:
-        import pandas as pd
-
-        found, codes, names = read_areas(key, given)
-        artefact.write_arrays("codes", {"codes": codes})
-        artefact.write_table("names", pd.DataFrame({"name": names}))
-        facts = {"count": len(names), "notes": notes_on(key, found, area.grid)}
-        if not given.field and isinstance(given, Regions):
-            # A number says only where a polygon stands in its file, so a model knows it by shape.
-            outlines = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
-            return facts | {"outlines": outlines}
-        return facts
-
-    content = identify_features(given, job.store)
-    names = job.artefact("names", REVISION, content, given.field, key, area.grid)
-    job.notes += names.ensure(read_names).facts["notes"]
-    return NamedAreas(prepare_polygons(job, area, key, given, "int32")[0], names)
+def summarise(name: str, areas: NamedAreas, score: Raster, zone: Raster) -> Artefact:
+    return AreaSummary(name, areas, score, zone).result
 
 
-def region_layer(job: Job, area: Raster, regions: NamedAreas) -> Raster:
+class AreaNames(Step[Artefact]):
+    """The sorted table `names` of some polygons, and each polygon's place in it under `codes`."""
+
+    name: str
+    grid: Grid
+    polygons: Identified[Areas]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        given = self.polygons.value
+        with reading_shapes(job, self.name):
+            found, codes, names = read_areas(self.name, given)
+            artefact.write_arrays("codes", {"codes": codes})
+            artefact.write_table("names", pd.DataFrame({"name": names}))
+            facts = {"count": len(names), "notes": notes_on(self.name, found, self.grid)}
+            if not given.field and isinstance(given, Regions):
+                # A number says only where a polygon stands in a file, so a model knows it by shape.
+                digests = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
+                facts["outlines"] = digests
+            return facts
+
+
+class RegionLayer(Step[Raster]):
     """The regions as a categorical factor, whose classes are those that the study area meets."""
-    count = regions.names.facts["count"]
-    artefact = job.artefact("region", REVISION, regions)
-    layer = area.like(artefact, "region", kind="categorical")
 
-    def task(tile: Window) -> Summary:
-        codes = regions.read(tile).astype(np.float32)
-        codes[area.read(tile) == 0] = np.nan
-        layer.write(tile, codes)
-        # Every area that the tile meets starts a run of equal cells.
-        cells = codes.ravel()
-        first = np.append(cells[0], cells[1:][np.diff(cells.view(np.int32)) != 0])
-        return {"met": np.isin(np.arange(count + 1), first)}
+    area: Raster
+    regions: NamedAreas
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
-        names = [NO_REGION, *map(str, regions.table()["name"])]
-        met = np.flatnonzero(sum(summary["met"] for summary in summaries))
+    def output(self, artefact: Artefact) -> Raster:
+        return self.area.like(artefact, "region", kind="categorical", **artefact.facts)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        layer = self.area.like(artefact, "region", kind="categorical")
+        return job.write_rasters("regions", [layer], partial(self._write, layer), self._classes)
+
+    def _write(self, layer: Raster, tile: Window) -> Summary:
+        codes = self.regions.read(tile)
+        inside = self.area.read(tile) > 0
+        layer.write(tile, np.where(inside, codes.astype(np.float32), np.nan))
+        return {"met": np.unique(changes(codes[inside]))}
+
+    def _classes(self, summaries: Summaries) -> Facts:
+        names = [NO_REGION, *map(str, self.regions.table()["name"])]
+        met = np.unique(np.concatenate([summary["met"] for summary in summaries]))
         facts = {"classes": {str(code): names[code] for code in met}}
-        if outlines := regions.names.facts.get("outlines"):
+        if outlines := self.regions.names.facts.get("outlines"):
             facts["outlines"] = {str(code): outlines[code - 1] for code in met if code}
         return facts
 
-    write_rasters(job.runner, "regions", [layer], task, finish)
-    return area.like(artefact, "region", kind="categorical", **artefact.facts)
 
+class AreaSummary(Step[Artefact]):
+    """The table `summary_<name>`: each area's scores, and its share in each zone."""
 
-def summarise(job: Job, name: str, areas: NamedAreas, score: Raster, zone: Raster) -> None:
-    """Make the table `summary_<name>`: each area's scores, and its share in each zone."""
-    title = f"summary_{name}"
+    name: str
+    areas: NamedAreas
+    score: Raster
+    zone: Raster
 
-    def make(artefact: Artefact) -> None:
-        table = areas.table()
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        table = self.areas.table()
         totals = np.zeros((len(table) + 1, 6), np.int64)
         highest = np.zeros(len(table) + 1, np.float32)
-        task = partial(_summary_tile, areas, score, zone)
-        for part in tile_pass(job.runner, name, job.store, artefact, zone.tiles, task):
+        for part in job.tile_pass(self.name, self.zone.tiles, self._sum):
             totals[part["codes"]] += part["totals"]
             highest[part["codes"]] = np.maximum(highest[part["codes"]], part["highest"])
-        cells, cell_km2 = totals[1:, :5], zone.grid.resolution**2 / 1e6
+        cells, cell_km2 = totals[1:, :5], self.zone.grid.resolution**2 / 1e6
         mapped = np.where(cells.any(axis=1), cells.sum(axis=1), np.nan)
         table = table.assign(
             mapped_km2=cells.sum(axis=1) * cell_km2,
@@ -121,18 +116,12 @@ def summarise(job: Job, name: str, areas: NamedAreas, score: Raster, zone: Raste
             max_score=np.where(mapped > 0, highest[1:], np.nan),
             **{f"zone_{code}_share": cells[:, code - 1] / mapped for code in range(5, 0, -1)},
         )
-        artefact.write_table(title, table)
+        artefact.write_table(title := f"summary_{self.name}", table)
+        return {"tables": [title]}
 
-    job.tables[title] = artefact = job.artefact("summary", SUMMARY_REVISION, title, areas, zone)
-    if not artefact.done:
-        clear_receipts(job.store, artefact.ensure(make))
-
-
-def _summary_tile(areas: NamedAreas, score: Raster, zone: Raster, tile: Window) -> Summary:
-    from lsm_cloud.areas.zonal import tally
-
-    edges, owners = areas.stretches(tile)
-    codes, places = np.unique_inverse(owners)
-    cells = score.read(tile).ravel(), zone.read(tile).ravel()
-    totals, highest = tally(edges, places, *cells, SCORE_STEP)
-    return {"codes": codes, "totals": totals, "highest": highest}
+    def _sum(self, tile: Window) -> Summary:
+        edges, owners = self.areas.stretches(tile)
+        codes, places = np.unique_inverse(owners)
+        cells = self.score.read(tile).ravel(), self.zone.read(tile).ravel()
+        totals, highest = sum_by_area(edges, places, *cells, SCORE_STEP)
+        return {"codes": codes, "totals": totals, "highest": highest}

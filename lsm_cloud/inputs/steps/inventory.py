@@ -1,30 +1,30 @@
 """The inventory's sites and their cells, in the store."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
+import shapely
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.geo.runs import OWNER, cells_of
+from lsm_cloud.inputs.coverage import Row
 from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.inputs.inventory_files import find_sites, single_files
 from lsm_cloud.inputs.settings import FeatureInput, InventoryFile, InventoryInput
+from lsm_cloud.inputs.sites import Cells, state_of
 from lsm_cloud.inputs.sources import identify_features
 from lsm_cloud.inputs.steps.polygons import prepare_polygons
-from lsm_cloud.io import files
+from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.runs import StoredRuns, store_runs
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-REVISION = 6
 
 
 @dataclass(frozen=True)
@@ -59,53 +59,53 @@ class Inventory:
         return tile[:2] in self._bodies.corners
 
 
-def source_name(file: InventoryFile, location: str) -> str:
-    return file.source or files.name(location) + (f":{file.layer}" if file.layer else "")
-
-
-def _probe(
-    ground: Ground,
-    surveyed: Raster | None,
-    top: bool,
-    tile: Window,
-    cells: tuple[np.ndarray, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]:
-    from lsm_cloud.inputs.sites import state_of
-
-    searched = True if surveyed is None else surveyed.read(tile)[cells] > 0
-    heights = ground.dem.read(tile)[cells] if top else np.zeros(len(cells[0]))
-    return state_of(ground.area.read(tile)[cells] > 0, searched), heights
-
-
 @plan
 def prepare_inventory(
     job: Job, ground: Ground, layout: Artefact | None, given: InventoryInput
-) -> tuple[Inventory, list[dict[str, Any]]]:
+) -> tuple[Inventory, list[Row]]:
     """The inventory, and its rows in the table of inputs.
 
     With the `layout`'s outline, a site beyond the study area is told from one in a void.
     """
-    grid, rows, raster = ground.grid, [], None
+    rows, raster = [], None
     if isinstance(given.surveyed, FeatureInput):
-        raster, row = prepare_polygons(job, ground.area, "surveyed", given.surveyed, "uint8")
+        raster, row = job.need(prepare_polygons(ground.area, "surveyed", given.surveyed, "uint8"))
         rows.append(row)
     content = [
         (
             identify_features(file, job.store),
             file.settings(InventoryFile) | {"since": str(file.since), "until": str(file.until)},
-            [source_name(file, location) for location in files.expand(file.path)],
+            [single.source for single in single_files([file])],
         )
         for file in given.files
     ]
+    files = Identified.by(given, content, given.position)
+    artefact = job.need(InventorySites(ground, layout, files, raster).result)
+    facts = artefact.facts
+    surveyed: Raster | Literal["all"] | None = raster or ("all" if given.surveyed else None)
+    key = fingerprint(ground.key, facts["digest"], facts["labelled"], surveyed, given.position)
+    bodies = StoredRuns.open(artefact, "bodies", ground.grid)
+    cells = bodies if given.position == "body" else StoredRuns.open(artefact, "own", ground.grid)
+    inventory = Inventory(key, facts["labelled"], surveyed, artefact, cells, bodies)
+    return inventory, facts["inputs"] + rows
 
-    def make(artefact: Artefact) -> dict[str, Any]:
-        import shapely
 
-        from lsm_cloud.inputs.inventory_files import find_sites
+class InventorySites(Step[Artefact]):
+    """The table of the `sites` that are kept, their cells, and the table of those `dropped`."""
 
-        probe = partial(_probe, ground, raster, given.position == "top")
-        outline = shapely.from_wkb(layout.read("outline.wkb")) if layout else None
-        found = find_sites(given, grid, outline, probe, partial(job.runner.map, "inventory"))
+    TABLES = ("dropped",)
+
+    ground: Ground
+    layout: Artefact | None
+    files: Identified[InventoryInput]
+    surveyed: Raster | None
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        given, grid = self.files.value, self.ground.grid
+        outline = shapely.from_wkb(self.layout.read("outline.wkb")) if self.layout else None
+        probe = partial(_probe, self.ground, self.surveyed, given.position == "top")
+        with reading_shapes(job, "inventory") as spread:
+            found = find_sites(given, grid, outline, probe, spread)
         sites = found.sites
         bodies = found.runs[sites["label"].to_numpy()[found.runs[:, OWNER]] == 1]
         slides = sites[sites["label"] == 1]
@@ -126,15 +126,8 @@ def prepare_inventory(
             "own": store_runs(artefact, "own", [] if given.position == "body" else [own], grid),
         }
 
-    artefact = job.artefact(
-        "inventory", REVISION, ground.key, layout, content, raster, given.position
-    )
-    facts = artefact.ensure(make).facts
-    job.tables["dropped"] = artefact
-    job.notes += facts["notes"]
-    surveyed: Raster | Literal["all"] | None = raster or ("all" if given.surveyed else None)
-    key = fingerprint(ground.key, facts["digest"], facts["labelled"], surveyed, given.position)
-    bodies = StoredRuns.open(artefact, "bodies", grid)
-    cells = bodies if given.position == "body" else StoredRuns.open(artefact, "own", grid)
-    inventory = Inventory(key, facts["labelled"], surveyed, artefact, cells, bodies)
-    return inventory, facts["inputs"] + rows
+
+def _probe(ground: Ground, surveyed: Raster | None, top: bool, tile: Window, cells: Cells) -> Cells:
+    searched = True if surveyed is None else surveyed.read(tile)[cells] > 0
+    heights = ground.dem.read(tile)[cells] if top else np.zeros(len(cells[0]))
+    return state_of(ground.area.read(tile)[cells] > 0, searched), heights

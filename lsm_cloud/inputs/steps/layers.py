@@ -1,199 +1,156 @@
 """Raster and vector layers as factors on the study's grid."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from dataclasses import field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lsm_cloud.distance.steps import store_segments, to_segments
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summaries, Summary
 from lsm_cloud.engine.promise import plan
-from lsm_cloud.errors import InputError
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.geo.painting import changes, mask
+from lsm_cloud.inputs import content
+from lsm_cloud.inputs.coverage import Row
 from lsm_cloud.inputs.settings import LayerInput, RasterInput
-from lsm_cloud.inputs.sources import Keep, RasterSource, identify_features
-from lsm_cloud.inputs.steps.stretches import write_from_files
-from lsm_cloud.io import contents, files
-from lsm_cloud.spread import Spread
+from lsm_cloud.inputs.sources import RasterSource, find_raster, identify_features
+from lsm_cloud.inputs.steps.reading import file_pass, reading_shapes
+from lsm_cloud.io.files import unsigned
+from lsm_cloud.io.identity import Identified
+from lsm_cloud.io.rasters.mosaic import Mosaic
+from lsm_cloud.io.values import classes
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.runs import StoredRuns, store_runs
 
-if TYPE_CHECKING:
-    from lsm_cloud.inputs.content import Content
-    from lsm_cloud.io.rasters.mosaic import Mosaic
-
-REVISION = 3
 # The code of a new class that `fill` names. It is a fill value, so no layer has it for a class.
 UNCOVERED = -9999
-
-
-def find_raster(given: RasterInput, grid: Grid) -> RasterSource:
-    def box() -> tuple[float, float, float, float]:
-        from lsm_cloud.geo import crs
-
-        return crs.box(grid, grid.extent.pad(1))
-
-    return RasterSource.find(given, box)
-
-
-def raster_source(layer: LayerInput, grid: Grid) -> RasterSource | None:
-    """The layer's files if it is read cell by cell, and None if it is read as shapes."""
-    if layer.stac and layer.kind == "distance":
-        raise InputError("A layer from STAC is a raster, so its `kind` cannot be `distance`.")
-    if layer.stac or not (layer.kind == "distance" or holds_features(layer)):
-        return find_raster(layer, grid)
-    return None
-
-
-def holds_features(layer: LayerInput) -> bool:
-    return contents.holds_features(layer.path, bool(layer.field))
-
-
-def read_content(
-    name: str,
-    layer: LayerInput,
-    source: RasterSource | None,
-    grid: Grid,
-    spread: Spread = map,
-    keep: Keep = lambda batches: sum(map(len, batches)),
-) -> Content:
-    from lsm_cloud.inputs.content import raster_content, vector_content
-
-    if source:
-        content = raster_content(name, layer, source, grid)
-    else:
-        content = vector_content(name, layer, grid, spread, keep)
-    if layer.buffers and content.kind != "distance":
-        raise InputError(f"The layer '{name}' has `buffers`, which need `kind: distance`.")
-    if isinstance(layer.fill, str) and content.kind != "categorical":
-        raise InputError(f"The layer '{name}' is {content.kind}, so its `fill` must be a number.")
-    return content
+# A layer's raster files, or its settings if it is read as shapes.
+Files = Identified[RasterSource[LayerInput] | LayerInput]
 
 
 @plan
-def survey_layer(
-    job: Job, grid: Grid, name: str, layer: LayerInput
-) -> tuple[RasterSource | None, Artefact]:
-    """Do the client's part: read a raster's headers, or put the shapes into the store by tile."""
-    source = raster_source(layer, grid)
-    content = source.identify(job.store) if source else identify_features(layer, job.store)
-    meaning = layer.kind, layer.field, layer.names, layer.nodata, bool(layer.buffers)
-
-    def survey(artefact: Artefact) -> dict[str, Any]:
-        keep = partial(store_segments, name, grid, artefact)
-        found = read_content(name, layer, source, grid, partial(job.runner.map, name), keep)
-        facts: dict[str, Any] = {"kind": found.kind, "units": found.units, "about": found.about}
-        facts["legend"] = list((found.legend or {}).items())
-        runs = [] if found.values is None else found.runs(grid)
-        return facts | {"runs": store_runs(artefact, "runs", runs, grid)}
-
-    shapes = job.artefact("content", REVISION, grid, content, meaning).ensure(survey)
-    return source, shapes
+def read_layer(job: Job, grid: Grid, name: str, layer: LayerInput) -> tuple[Files, Artefact]:
+    """A layer's files and its `LayerContent`, which need only the grid."""
+    source = content.raster_source(layer, grid)
+    digest = source.identify(job.store) if source else identify_features(layer, job.store)
+    meaning = layer.kind, layer.field, layer.where, layer.names, layer.nodata, bool(layer.buffers)
+    files: Files = Identified.by(source or layer, digest, meaning)
+    return files, LayerContent(grid, files, name).result
 
 
 @plan
 def layer_factor(
-    job: Job,
-    name: str,
-    layer: LayerInput,
-    surveyed: tuple[RasterSource | None, Artefact],
-    area: Raster,
-) -> tuple[Raster, dict[str, Any]]:
-    """The layer on the study area, and its row among the inputs."""
-    source, shapes = surveyed
-    grid = area.grid
-    facts = shapes.facts
+    job: Job, area: Raster, name: str, layer: LayerInput, read: tuple[Files, Artefact]
+) -> tuple[Raster, Row]:
+    """The layer on the study area, and its row in the table of inputs."""
+    files, stored = read
+    facts = stored.facts
+    content.require_fitting_keys(name, layer, facts["kind"])
     row = {"input": name, **facts["about"], "cells_lost": 0, "coverage": 1.0}
     title = name.replace("_", " ")
     title = title[:1].upper() + title[1:]
     if facts["kind"] == "distance":
-        return job.need(to_segments(area, name, shapes, long_name=title)), row
+        return to_segments(area, name, stored, long_name=title), row
     units = facts["units"] if layer.units is None else layer.units
-    artefact = job.artefact("layer", area, shapes, name, layer.fill, units)
     attrs = {"kind": facts["kind"], "units": units, "long_name": title}
-    if not artefact.done:
-        job.store.require_writable()
-        mosaic = read_content(name, layer, source, grid).mosaic if source else None
-        runs = StoredRuns.open(shapes, "runs", grid)
-        values = mosaic.read if mosaic else partial(burn, runs.read)
-        raster = area.like(artefact, name, **attrs)
-        _write(job, raster, area, values, mosaic, dict(facts["legend"]), layer)
-    made = artefact.facts
-    attrs |= {"classes": made["classes"]} if "classes" in made else {}
-    covered = 1 - made["uncovered"] / area.artefact.facts["cells"]
-    lost = made["uncovered"] if layer.fill is None else 0
-    return area.like(artefact, name, **attrs), row | {"cells_lost": lost, "coverage": covered}
+    raster = job.need(LayerRaster(area, files, stored, name, layer.fill, attrs).result)
+    uncovered = raster.artefact.facts["uncovered"]
+    row["cells_lost"] = uncovered if layer.fill is None else 0
+    return raster, row | {"coverage": 1 - uncovered / area.artefact.facts["cells"]}
 
 
 @plan
 def nearest_values(job: Job, area: Raster, name: str, given: RasterInput) -> Raster:
     """A raster on the area's tiles with no interpolation, as an angle or a code needs."""
     source = find_raster(given, area.grid)
-    raster = area.like(job.artefact(name, REVISION, area, source.identify(job.store)), name)
-    if not raster.artefact.done:
-        job.store.require_writable()
-        from lsm_cloud.io.rasters.mosaic import Mosaic
-
-        mosaic = Mosaic.of(source.headers, area.grid, "nearest")
-        task = partial(_layer_tile, raster, area, mosaic.read, None, source.shown)
-        write_from_files(job.runner, name, [raster], task, lambda _: None, mosaic)
-    return raster
+    return NearestValues(area, Identified(source, source.identify(job.store)), name).result
 
 
-def burn(runs: Callable[[Window], np.ndarray], tile: Window) -> np.ndarray:
-    """The values of a polygon layer, from runs that are owned by their values' bits."""
-    from lsm_cloud.geo.painting import paint
+class LayerContent(Step[Artefact]):
+    """What a raster's headers say of a layer, or its shapes in the store by tile."""
 
-    # The bits of -1, which marks a cell of no polygon, are those of a NaN.
-    return paint(runs(tile), tile).view(np.float32)
+    grid: Grid
+    files: Files
+    name: str = field(compare=False)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        name, files, grid = self.name, self.files.value, self.grid
+        if isinstance(files, RasterSource):
+            return content.raster_content(name, files).facts | {"runs": []}
+        with reading_shapes(job, name) as spread:
+            keep = partial(store_segments, name, grid, artefact)
+            found = content.vector_content(name, files, grid, spread, keep)
+            runs = [] if found.values is None else found.runs(grid)
+            return found.facts | {"runs": store_runs(artefact, "runs", runs, grid)}
 
 
-def _fill_code(fill: float | str | None, legend: dict[int, str]) -> float | None:
-    """The number for uncovered ground: the one given, the named class's, or a new code."""
-    if not isinstance(fill, str):
-        return fill
-    return next((code for code, name in legend.items() if name == fill), UNCOVERED)
+class LayerRaster(Step[Raster]):
+    """A layer of classes or amounts on the study area. Its facts count the cells `uncovered`."""
 
+    area: Raster
+    files: Files
+    content: Artefact
+    name: str
+    fill: float | str | None
+    attrs: dict[str, str]
 
-def _write(
-    job: Job,
-    raster: Raster,
-    area: Raster,
-    read: Callable[[Window], np.ndarray],
-    mosaic: Mosaic | None,
-    legend: dict[int, str],
-    layer: LayerInput,
-) -> None:
-    from lsm_cloud.io.values import classes
+    @property
+    def shown(self) -> str:
+        files = self.files.value
+        return files.shown if isinstance(files, RasterSource) else unsigned(files.path)
 
-    shown, fill = files.unsigned(layer.stac or layer.path), _fill_code(layer.fill, legend)
-    categorical = raster.attrs["kind"] == "categorical"
-    if categorical and fill is not None:
-        classes.require_classes(np.array([float(fill)]), f"The `fill` of '{raster.name}'")
-    names = legend | ({UNCOVERED: layer.fill} if isinstance(layer.fill, str) else {})
+    def output(self, artefact: Artefact) -> Raster:
+        return self._raster(artefact, artefact.facts["classes"])
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
+    def _raster(self, artefact: Artefact, names: dict[str, str]) -> Raster:
+        named = {"classes": names} if self.attrs["kind"] == "categorical" else {}
+        return self.area.like(artefact, self.name, **self.attrs, **named)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        files, grid, kind = self.files.value, self.area.grid, self.attrs["kind"]
+        mosaic = content.mosaic_of(files, grid, kind) if isinstance(files, RasterSource) else None
+        runs = StoredRuns.open(self.content, "runs", grid)
+        read = mosaic.read if mosaic else partial(content.burn, runs.read)
+        fill, names = self.fill, dict(self.content.facts["legend"])
+        if isinstance(fill, str):
+            names[UNCOVERED] = fill
+            fill = next(code for code, name in names.items() if name == fill)
+        raster = self._raster(artefact, {})
+        task = partial(_layer_tile, raster, self.area, read, fill, self.shown)
+        facts = self._facts(job.tile_pass(self.name, *file_pass(raster, task, mosaic)), names)
+        job.seal(self._raster(artefact, facts["classes"]))
+        return facts
+
+    def _facts(self, summaries: Summaries, names: dict[int, str]) -> dict[str, Any]:
         uncovered, codes = 0, np.empty(0, np.float32)
         for summary in summaries:
             uncovered += int(summary["uncovered"].sum())
-            if categorical:
-                codes = np.union1d(codes, summary["codes"])
-                classes.require_classes(codes, shown)
-        if not categorical:
-            return {"uncovered": uncovered}
-        found = classes.distinct_names(
-            {code: names.get(code, str(code)) for code in map(int, codes)}
-        )
-        # The Zarr metadata is written next, from these attributes.
-        raster.attrs["classes"] = found  # type: ignore[index]
-        return {"uncovered": uncovered, "classes": found}
+            codes = np.union1d(codes, summary["codes"])
+            classes.require_classes(codes, self.shown)
+        found = {code: names.get(code, str(code)) for code in map(int, codes)}
+        return {"uncovered": uncovered, "classes": classes.distinct_names(found)}
 
-    task = partial(_layer_tile, raster, area, read, fill, shown)
-    write_from_files(job.runner, raster.name, [raster], task, finish, mosaic)
+
+class NearestValues(Step[Raster]):
+    """A raster whose cells each take the value of the nearest one in the files."""
+
+    area: Raster
+    files: Identified[RasterSource[RasterInput]]
+    name: str
+
+    def output(self, artefact: Artefact) -> Raster:
+        return self.area.like(artefact, self.name)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        raster, source = self.output(artefact), self.files.value
+        mosaic = Mosaic.of(source.headers, self.area.grid, "nearest")
+        task = partial(_layer_tile, raster, self.area, mosaic.read, None, source.shown)
+        windows, whole = file_pass(raster, task, mosaic)
+        return job.write_rasters(self.name, [raster], whole, lambda _: None, windows)
 
 
 def _layer_tile(
@@ -204,16 +161,11 @@ def _layer_tile(
     shown: str,
     tile: Window,
 ) -> Summary:
-    from lsm_cloud.geo.painting import changes, mask
-
-    values = np.ascontiguousarray(read(tile))
-    blank = np.float32(np.nan if fill is None else fill)
-    summary: dict[str, Any] = {"uncovered": mask(values, area.read(tile), blank)}
+    values, codes = np.ascontiguousarray(read(tile)), np.empty(0, np.float32)
+    uncovered = mask(values, area.read(tile), np.float32(np.nan if fill is None else fill))
     if raster.attrs.get("kind") == "categorical":
-        from lsm_cloud.io.values.classes import require_classes
-
         codes = np.unique(changes(values.view(np.int32)).view(np.float32))
-        summary["codes"] = codes = codes[~np.isnan(codes)]
-        require_classes(codes, shown)
+        codes = codes[~np.isnan(codes)]
+        classes.require_classes(codes, shown)
     raster.write(tile, values)
-    return summary
+    return {"uncovered": uncovered, "codes": codes}

@@ -1,19 +1,18 @@
 """How the DEM, the layers and the inventory depend on each other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lsm_cloud.engine.promise import later
 from lsm_cloud.geo.grid import Grid
+from lsm_cloud.inputs.dem import margin_of
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
 from lsm_cloud.inputs.steps.coverage import account_for
-from lsm_cloud.inputs.steps.ground import ingest_ground, plan_ground
+from lsm_cloud.inputs.steps.dem import grid_of, identify_dem, lay_out_study, store_ground
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
-from lsm_cloud.inputs.steps.layers import layer_factor, survey_layer
-from lsm_cloud.store import Raster
+from lsm_cloud.inputs.steps.layers import layer_factor, read_layer
+from lsm_cloud.store import Artefact, Raster
 
 
 class Inputs(NamedTuple):
@@ -21,13 +20,13 @@ class Inputs(NamedTuple):
     ground: Ground
     layers: dict[str, Raster]
     inventory: Inventory | None
-    coverage: None
-    """Makes the table `inputs`, and refuses a layer that loses too much ground."""
+    coverage: Artefact
+    """Holds the table `inputs`. Asking for it refuses a layer that loses too much of the area."""
 
 
 def read_inputs(
     dem: DemInput,
-    grid: GridSettings,
+    settings: GridSettings,
     layers: Mapping[str, LayerInput],
     inventory: InventoryInput | None,
     reach: Callable[[float], int | None],
@@ -36,18 +35,17 @@ def read_inputs(
 
     `reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all.
     """
-    layout = plan_ground(dem, grid)
-    halo = later(reach)(layout.grid.resolution) if grid.boundary else None
-    ground = ingest_ground(layout, dem, grid, halo)
-    sites = prepare_inventory(ground, layout.layout, inventory) if inventory else None
+    files = identify_dem(dem, settings)
+    layout = lay_out_study(files, settings)
+    grid = later(grid_of)(layout)
+    halo = later(reach)(grid.resolution) if settings.boundary else None
+    ground = store_ground(files, layout, halo, settings.margin is not None)
+    sites = prepare_inventory(ground, layout, inventory) if inventory else None
     read = {
-        name: layer_factor(name, layer, survey_layer(layout.grid, name, layer), ground.area)
+        name: layer_factor(ground.area, name, layer, read_layer(grid, name, layer))
         for name, layer in layers.items()
     }
-    return Inputs(
-        layout.grid,
-        ground,
-        {name: own[0] for name, own in read.items()},
-        None if sites is None else sites[0],
-        account_for(layout, ground, dem, grid, layers, read, sites),
-    )
+    margin = margin_of(dem, settings) if settings.boundary else None
+    coverage = account_for(layout, ground, margin, layers, read, sites)
+    factors = {name: own[0] for name, own in read.items()}
+    return Inputs(grid, ground, factors, None if sites is None else sites[0], coverage)

@@ -12,7 +12,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from lsm_cloud.errors import InputError
 from lsm_cloud.io import files
 from lsm_cloud.io.copies import beside, on_disk
-from lsm_cloud.io.gdal import open_dataset, reading
+from lsm_cloud.io.gdal import open_dataset
+from lsm_cloud.io.gdal_files import reading
 from lsm_cloud.io.rasters.band_xml import band_xml, first_source
 from lsm_cloud.io.rasters.raster_file import RasterFile
 from lsm_cloud.io.values import fields

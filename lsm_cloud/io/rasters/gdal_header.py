@@ -9,7 +9,8 @@ from rasterio.enums import MaskFlags
 
 from lsm_cloud.geo.crs import DEGREES
 from lsm_cloud.io import files
-from lsm_cloud.io.gdal import open_dataset, reading
+from lsm_cloud.io.gdal import open_dataset
+from lsm_cloud.io.gdal_files import reading
 from lsm_cloud.io.rasters import netcdf, units
 from lsm_cloud.io.rasters.axes import plane_header, planes
 from lsm_cloud.io.rasters.band_choice import band_colours, choose, choose_band, several_steps

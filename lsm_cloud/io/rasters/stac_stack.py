@@ -13,7 +13,7 @@ from affine import Affine
 
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io import files, watch
-from lsm_cloud.io.gdal import gdal_options
+from lsm_cloud.io.gdal_files import gdal_options
 from lsm_cloud.io.rasters.raster_file import RasterFile
 from lsm_cloud.io.signing import signed
 

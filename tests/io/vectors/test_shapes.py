@@ -132,10 +132,10 @@ def test_closed_lines_with_a_field_are_classes_or_named_areas(bring, dem, tmp_pa
     inputs = bring(dem, {"rock": given})
     assert np.unique_counts(whole(inputs.layers["rock"])).counts.tolist() == [3000, 7000]
     area = inputs.ground.area
-    regions = named_areas(bring.job, area, "regions", Areas(**given))
+    regions = bring.job.need(named_areas(area, "regions", Areas(**given)))
     assert regions.table()["name"].tolist() == ["clay", "till"]
     assert np.unique_counts(regions.read(area.grid.extent)).counts.tolist() == [3000, 7000]
-    roads = plan_exposure(bring.job, area.grid, {"roads": Exposed(path=given["path"])})
+    roads = bring.job.need(plan_exposure(area.grid, {"roads": Exposed(path=given["path"])}))
     assert roads["roads"].units == "km"
 
 

@@ -1,6 +1,5 @@
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 import rasterio.shutil
 
 from lsm_cloud.engine import upload as sending
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.errors import StoreError
 from lsm_cloud.io.identity import identify
 from lsm_cloud.io.rasters.raster_file import open_raster
@@ -26,7 +26,7 @@ def send(new_job, monkeypatch):
             identify([path], job.store)
             if meanwhile:
                 patch.setattr(sending, "ask_workers", lambda *asked: meanwhile(lambda: ask(*asked)))
-            return sending.send(replace(job, sent=set()), {path}).get(path)
+            return sending.send(Evaluation(job.store, job.runner).job(), {path}).get(path)
 
     return send
 

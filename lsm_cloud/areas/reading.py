@@ -1,0 +1,73 @@
+"""Read the polygons of regions and summaries, and the features of exposed layers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from lsm_cloud.areas.amounts import middles, pieces_of
+from lsm_cloud.areas.settings import Areas, Exposed, Regions
+from lsm_cloud.errors import InputError
+from lsm_cloud.geo.datums import datum_notes
+from lsm_cloud.geo.grid import Grid
+from lsm_cloud.inputs.inventory import project
+from lsm_cloud.inputs.sources import features_of
+from lsm_cloud.io.contents import holds_features
+from lsm_cloud.io.values.fields import strict_numbers, words
+from lsm_cloud.io.vectors.features import Features
+
+MOST_REGIONS = 1000
+
+
+def read_areas(key: str, given: Areas) -> tuple[Features, np.ndarray, Any]:
+    """Read the polygons, each one's place among the sorted names, and those names."""
+    found = features_of(given, [given.field]).polygons(f"`{key}` needs polygons.")
+    own = words(found.table[given.field]).replace("", "unnamed") if given.field else None
+    codes, names = pd.factorize(np.arange(len(found.shapes)) + 1 if own is None else own, True)
+    if isinstance(given, Regions) and len(names) > MOST_REGIONS:
+        raise InputError(
+            f"`regions` has {len(names):,} names, and the limit is {MOST_REGIONS:,}. Name a "
+            "coarser `field`, or list the file under `summaries`, which takes any number."
+        )
+    return found, codes, names
+
+
+def notes_on(key: str, features: Features, grid: Grid) -> list[str]:
+    """Say which features are left out, and whether a datum shift is missing."""
+    return features.omissions() + datum_notes(key, [features.crs], grid)
+
+
+def is_raster(given: Exposed) -> bool:
+    return bool(given.stac) or not holds_features(given.path, bool(given.field))
+
+
+def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, dict]:
+    """Cut the features into pieces on the grid. Also give their tiles, `units` and `notes`."""
+    found = project(read := features_of(given, [given.field]), grid)
+    kinds, notes = set(found.dimensions) - {-1}, notes_on(name, read, grid)
+    if given.field:
+        amounts = strict_numbers(found.table[given.field], found.shown)
+        if blank := np.isnan(amounts).sum():
+            notes.append(f"Features of '{name}' that have no '{given.field}', so add 0: {blank:,}.")
+        amounts = np.nan_to_num(amounts)
+    elif kinds == {1}:
+        amounts = np.nan_to_num(shapely.length(found.shapes)) / 1000
+    elif 1 in kinds:
+        raise InputError(
+            f"exposure.{name}: {found.shown} mixes lines, which are measured, with shapes that "
+            "are counted. Keep one kind with `where`, or name a `field` to add up."
+        )
+    else:
+        amounts = np.ones(len(found.shapes))
+    pieces = pieces_of(found.shapes, amounts, grid)
+    rows, cols = middles(pieces)
+    inside = grid.extent.holds(rows, cols)
+    tile = (rows // grid.tile * grid.tile_shape[1] + cols // grid.tile)[inside]
+    if not inside.any():
+        raise InputError(
+            f"exposure.{name}: nothing in {found.shown} lies in the study area. "
+            "Check the file and its `crs`."
+        )
+    units = given.field or ("km" if kinds == {1} else "count")
+    return pieces[inside], tile, {"units": units, "notes": notes}
