@@ -26,7 +26,7 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.settings import DemInput, GridSettings
 from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.store import Store
-from lsm_cloud.terrain.entry import halo_for
+from lsm_cloud.terrain.factor import halo_for
 from lsm_cloud.terrain.surface import Block, measure
 
 SIZE, TILE = 30.0, 1024

@@ -5,8 +5,6 @@ It returns the rising inner edges. A value on an edge belongs to the class below
 fewer edges where the values cannot fill so many classes. Missing values are left out.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

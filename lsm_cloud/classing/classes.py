@@ -1,10 +1,9 @@
 """How a factor is cut into classes, and what they are called."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Classes:
     """Between the classes; for categories, the code of each."""
 
     @classmethod
-    def between(cls, edges: Sequence[float] | np.ndarray) -> Classes:
+    def between(cls, edges: Sequence[float] | np.ndarray) -> Self:
         shown = next(
             texts
             for digits in range(4, 18)
@@ -41,7 +40,7 @@ class Classes:
         return cls("continuous", names, np.array(edges, float))
 
     @classmethod
-    def of_codes(cls, factor: str, names: Mapping[float, str]) -> Classes:
+    def of_codes(cls, factor: str, names: Mapping[float, str]) -> Self:
         if len(names) > MOST_CLASSES:
             raise InputError(
                 f"'{factor}' has {len(names):,} categories, and the limit is {MOST_CLASSES:,}. "
@@ -51,7 +50,7 @@ class Classes:
         return cls("categorical", tuple(names[code] for code in codes), np.array(codes, float))
 
     @classmethod
-    def of_compass(cls) -> Classes:
+    def of_compass(cls) -> Self:
         return cls("circular", DIRECTIONS, np.arange(22.5, 360, 45))
 
     @property

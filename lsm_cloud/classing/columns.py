@@ -1,7 +1,5 @@
 """A user's table as numbers, with the kind of each column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

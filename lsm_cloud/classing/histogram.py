@@ -6,10 +6,9 @@ As few bits are dropped as keep the bins within two limits. That number depends 
 so any cut into tiles, merged in any order, gives the same histogram.
 """
 
-from __future__ import annotations
-
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,14 +35,14 @@ class Histogram:
     """The least and the greatest value as ordered bits; the wrong way round if there is none."""
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Histogram:
+    def of(cls, values: np.ndarray) -> Self:
         """The histogram of the finite values."""
         bits = np.ascontiguousarray(values, np.float32).ravel().view(np.int32)
         limits = np.array(_limits(bits))
         shift = _least_shift(*limits.tolist())
         return cls._within_limits(*_count(bits, shift, *_coarser(limits, shift)), shift, limits)
 
-    def __add__(self, other: Histogram) -> Histogram:
+    def __add__(self, other: Self) -> Self:
         both = np.array([self.limits, other.limits])
         limits = np.array([both[:, 0].min(), both[:, 1].max()])
         shift = max(self.shift, other.shift, _least_shift(*limits.tolist()))
@@ -55,7 +54,7 @@ class Histogram:
     @classmethod
     def _within_limits(
         cls, bins: np.ndarray, counts: np.ndarray, shift: int, limits: np.ndarray
-    ) -> Histogram:
+    ) -> Self:
         filled, more = _join(bins, counts)
         narrow = np.min_scalar_type(counts[:filled].max(initial=0))
         return cls(bins[:filled].copy(), counts[:filled].astype(narrow), shift + more, limits)
@@ -66,6 +65,30 @@ class Histogram:
         keys = self.bins.astype(np.int64) << int(self.shift)
         keys[-1:], keys[:1] = self.limits[1], self.limits[0]
         return np.sign(keys) * np.abs(keys).astype(np.int32).view(np.float32)
+
+
+def merged(parts: Iterable[list[Histogram]]) -> list[Histogram]:
+    """Add up each factor's histogram over all the parts."""
+    totals: list[Histogram] = []
+    for found in parts:
+        totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else found
+    return totals
+
+
+def packed(histograms: Sequence[Histogram]) -> dict[str, np.ndarray]:
+    """Put histograms in three arrays, since each array takes longer to read than to merge."""
+    return {
+        "bins": np.concatenate([one.bins for one in histograms]),
+        "counts": np.concatenate([one.counts for one in histograms]),
+        "about": np.array([[len(one.bins), one.shift, *one.limits] for one in histograms]),
+    }
+
+
+def unpacked(arrays: Mapping[str, np.ndarray]) -> list[Histogram]:
+    """Take apart what `packed` gave."""
+    about = arrays["about"]
+    bins, counts = (np.split(arrays[name], about[:-1, 0].cumsum()) for name in ("bins", "counts"))
+    return list(map(Histogram, bins, counts, about[:, 1].tolist(), about[:, 2:]))
 
 
 def _least_shift(least: int, greatest: int) -> int:

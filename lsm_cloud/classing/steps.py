@@ -1,85 +1,64 @@
-"""Each continuous factor's histogram, which is an artefact of its own and so outlasts the others.
+"""The step that counts a continuous factor's histogram."""
 
-A factor is counted as it is made where that can be done, which saves reading it again.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Self
 
-import numpy as np
-
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summary, clear_receipts, tile_groups, tile_pass
-from lsm_cloud.engine.promise import plan
+from lsm_cloud.classing.histogram import Histogram, merged, packed, unpacked
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary, tile_groups
+from lsm_cloud.engine.promise import later
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import of_kind
-
-if TYPE_CHECKING:
-    from lsm_cloud.classing.histogram import Histogram
-
-REVISION = 1
 
 
-def _artefact(job: Job, factor: Raster) -> Artefact:
-    return job.artefact("histogram", REVISION, factor)
+class FactorHistogram(Step[Artefact]):
+    """The histogram of one factor. The missing ones are counted in one pass."""
 
+    BACKGROUND = True
 
-@plan
-def count(job: Job, area: Raster, factors: Mapping[str, Raster]) -> dict[str, Artefact]:
-    """Make those that the continuous ones among these factors still lack."""
-    named = {*of_kind(factors, "categorical"), *of_kind(factors, "circular")}
-    artefacts = {name: _artefact(job, factors[name]) for name in factors if name not in named}
-    if missing := [factors[name] for name in artefacts if not artefacts[name].done]:
-        groups, task = tile_groups(area), partial(_count_group, missing)
-        key = [_artefact(job, raster) for raster in missing], groups
-        keep(job, missing, tile_pass(job.runner, "histograms", job.store, key, groups, task))
-        clear_receipts(job.store, key)
-    return artefacts
+    area: Raster
+    factor: Raster
+    known: Histogram | None = field(default=None, compare=False)
+    """The result, if the pass that made the factor counted it. That saves reading it again."""
 
+    @property
+    def label(self) -> str:
+        return "histogram"
 
-def read(artefact: Artefact) -> Histogram:
-    return unpacked(artefact.read_arrays("histogram"))[0]
+    @property
+    def batch(self) -> Hashable:
+        return self.area.key
+
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterator[tuple[Artefact, Facts]]:
+        totals = [step.known for step in steps.values() if step.known]
+        if len(totals) < len(steps):
+            groups = tile_groups(next(iter(steps.values())).area)
+            task = partial(_count_group, [step.factor for step in steps.values()])
+            totals = merged(map(unpacked, job.tile_pass("histograms", groups, task)))
+        for artefact, total in zip(steps, totals, strict=True):
+            artefact.write_arrays("histogram", packed([total]))
+            yield artefact, None
 
 
 def _count_group(factors: Sequence[Raster], group: Window) -> Summary:
-    from lsm_cloud.classing.histogram import Histogram
-
     tiles = factors[0].tiles_in(group)
     return packed(merged([Histogram.of(raster.read(tile)) for raster in factors] for tile in tiles))
 
 
-def keep(job: Job, factors: Sequence[Raster], summaries: Iterable[Summary]) -> None:
-    """Store the sums of the tiles' histograms of these factors."""
-    for factor, total in zip(factors, merged(map(unpacked, summaries)), strict=True):
-        artefact = _artefact(job, factor)
-        artefact.write_arrays("histogram", packed([total]))
-        artefact.finish()
-
-
-def merged(parts: Iterable[list[Histogram]]) -> list[Histogram]:
-    """Each factor's histogram over all the parts."""
-    totals: list[Histogram] = []
-    for found in parts:
-        totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else found
-    return totals
-
-
-def packed(histograms: Sequence[Histogram]) -> Summary:
-    """In a few arrays, since each array of a receipt takes longer to read than to merge."""
+@later
+def count(area: Raster, factors: Mapping[str, Raster]) -> dict[str, Artefact]:
+    """Promise the histogram of each factor that is neither a category nor a direction."""
     return {
-        "bins": np.concatenate([one.bins for one in histograms]),
-        "counts": np.concatenate([one.counts for one in histograms]),
-        "about": np.array([[len(one.bins), one.shift, *one.limits] for one in histograms]),
+        name: FactorHistogram(area, factor).result
+        for name, factor in factors.items()
+        if factor.attrs.get("kind") not in ("categorical", "circular")
     }
 
 
-def unpacked(summary: Summary) -> list[Histogram]:
-    from lsm_cloud.classing.histogram import Histogram
-
-    about = summary["about"]
-    bins, counts = (np.split(summary[name], about[:-1, 0].cumsum()) for name in ("bins", "counts"))
-    return list(map(Histogram, bins, counts, about[:, 1].tolist(), about[:, 2:]))
+def read(artefact: Artefact) -> Histogram:
+    """Read the histogram that a `FactorHistogram` stored."""
+    return unpacked(artefact.read_arrays("histogram"))[0]

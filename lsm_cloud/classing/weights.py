@@ -1,7 +1,5 @@
 """What the classes of one factor say about landslides, from two counts a class."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lsm_cloud.classing.breaks import BREAKS
+
 ZONE_NAMES = {1: "Very low", 2: "Low", 3: "Moderate", 4: "High", 5: "Very high"}
 
 # 128 bins for each doubling of the odds from 2^-16 to 2^16, so that a model whose scores crowd
@@ -56,17 +58,9 @@ def score_bins(scores: np.ndarray) -> np.ndarray:
 
 def histogram_edges(counts: np.ndarray, method: str) -> np.ndarray:
     """The four edges of `natural_breaks`, `quantiles` or `equal_intervals` over all cells."""
-    from lsm_cloud.classing import breaks
-
-    cut = {
-        "natural_breaks": breaks.natural_breaks,
-        "quantiles": breaks.quantile_breaks,
-        "equal_intervals": breaks.equal_breaks,
-    }[method]
+    tops = BREAKS[method](BIN_STARTS, 5, counts)
     # A break is the top of a class, so the next zone starts at the next bin.
-    starts = np.append(BIN_STARTS, 1)[
-        np.searchsorted(BIN_STARTS, cut(BIN_STARTS, 5, counts), "right")
-    ]
+    starts = np.append(BIN_STARTS, 1)[np.searchsorted(BIN_STARTS, tops, "right")]
     # Fewer than five classes still run from zone 1 to zone 5, and leave zones between them empty.
     zones = np.linspace(1, 5, len(starts) + 1).round()[1:]
     return np.append(starts, 1)[zones.searchsorted([2, 3, 4, 5])].astype(np.float32)

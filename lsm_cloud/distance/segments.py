@@ -4,8 +4,6 @@ A segment is four numbers: the row and column of one end and of the other, in ce
 corner and with their fractions. A point is a segment of no length.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import shapely
 

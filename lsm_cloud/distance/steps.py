@@ -1,22 +1,21 @@
 """Distance from every cell of the study area to the nearest feature, however far that is."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import clear_receipts, tile_pass, write_rasters
-from lsm_cloud.engine.promise import plan
+from lsm_cloud.distance import segments, transform
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Artefact, Raster
 
-REVISION = 1
 # The segments that the client gathers, at 32 bytes each, before it writes them out.
 MOST_HELD = 1 << 24
 
@@ -32,9 +31,6 @@ def store_segments(
     name: str, grid: Grid, artefact: Artefact, batches: Iterable[np.ndarray]
 ) -> None:
     """Write arrays of geometries, in the grid's CRS, into an artefact by block."""
-    from lsm_cloud.distance import segments
-    from lsm_cloud.distance import transform as distance
-
     objects: Counter[Window] = Counter()
     held: defaultdict[Window, list[bytes]] = defaultdict(list)
     count, reach = 0, np.inf
@@ -47,7 +43,7 @@ def store_segments(
     for batch in batches:
         found = segments.of(np.asarray(batch, object), grid)
         kept, reach = segments.near(found, grid.extent, reach)
-        if len(kept) and reach <= distance.FARTHEST:
+        if len(kept) and reach <= transform.FARTHEST:
             bounds = grid.extent.pad(int(reach))
             for block, part in segments.by_block(kept, grid.tile, bounds).items():
                 held[block].append(part.astype("<f8", copy=False).tobytes())
@@ -56,7 +52,7 @@ def store_segments(
                 count = 0
     if reach == np.inf:
         raise InputError(f"The layer '{name}' holds no geometry to measure a distance to.")
-    if reach > distance.FARTHEST:
+    if reach > transform.FARTHEST:
         raise InputError(
             f"The nearest feature of the layer '{name}' is {reach * grid.resolution / 1000:,.0f} "
             "km from the study area. Check its `crs`."
@@ -66,56 +62,82 @@ def store_segments(
     artefact.write_arrays("blocks", {"blocks": listed})
 
 
-@plan
-def to_segments(job: Job, area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:
+def to_segments(area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:
+    """Promise the distance to what `store_segments` wrote, as a raster with these attributes."""
+    return Distance(area, name, stored, {"kind": "continuous", "units": "m", **attrs}).result
+
+
+class Distance(Step[Raster]):
     """Metres from each cell's centre to that of the nearest cell that a stored segment touches."""
-    artefact = job.artefact(name, "distance", REVISION, stored, area)
-    raster = area.like(artefact, name, **{"kind": "continuous", "units": "m", **attrs})
-    if not artefact.done:
-        size, listed = area.grid.tile, stored.read_arrays("blocks")["blocks"].tolist()
+
+    area: Raster
+    name: str
+    stored: Artefact
+    attrs: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def output(self, artefact: Artefact) -> Raster:
+        return self.area.like(artefact, self.name, **self.attrs)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        size, listed = self.area.grid.tile, self.stored.read_arrays("blocks")["blocks"].tolist()
         objects = {Window(row, col, size, size): count for row, col, count in listed}
-        to_sites(job, area, raster, list(objects), partial(_traced, stored, objects))
-    return raster
+        sites = _Traced(self.stored, objects, self.stored.key)
+        return to_sites(job, self.area, self.output(artefact), list(objects), sites)
 
 
-def _traced(stored: Artefact, objects: Mapping[Window, int], block: Window) -> np.ndarray:
-    from lsm_cloud.distance.segments import trace
+@dataclass(frozen=True)
+class _Traced:
+    """The cells that stored segments touch. Each block's segments are in so many `objects`."""
 
-    sites = np.zeros(block.shape, bool)
-    for number in range(1, objects[block] + 1):
-        data = stored.read(f"{_name(block)}_{number}")
-        trace(np.frombuffer(data, "<f8").reshape(-1, 4), *block[:2], sites)
-    return sites
+    stored: Artefact
+    objects: Mapping[Window, int]
+    key: str
+
+    def __call__(self, block: Window) -> np.ndarray:
+        sites = np.zeros(block.shape, bool)
+        for number in range(1, self.objects[block] + 1):
+            data = self.stored.read(f"{_name(block)}_{number}")
+            segments.trace(np.frombuffer(data, "<f8").reshape(-1, 4), *block[:2], sites)
+        return sites
+
+
+class Outlines(Step[Artefact]):
+    """Each block's outermost sites, and the `landmarks` of the blocks that have any."""
+
+    blocks: Sequence[Window]
+    sites: Sites
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        summaries = job.tile_pass(self.label, self.blocks, partial(self._write, artefact))
+        found = {block: s["marks"] for block, s in zip(self.blocks, summaries, strict=True) if s}
+        artefact.write_arrays("landmarks", {"blocks": [*found], "marks": [*found.values()]})
+
+    def _write(self, artefact: Artefact, block: Window) -> Summary | None:
+        ends = transform.outermost(self.sites(block))
+        if ends.max() < 0:
+            return None
+        artefact.write(_name(block), ends.astype("<i4").tobytes())
+        return {"marks": transform.landmarks(ends, block)}
 
 
 def to_sites(
     job: Job, area: Raster, raster: Raster, blocks: Sequence[Window], sites: Sites
-) -> None:
-    """Write the distances to the sites of these blocks, which come row by row.
+) -> Facts:
+    """Within a step's `make`, write the distances to the sites of blocks that come row by row.
 
-    One pass stores each block's outermost sites. In a second, each tile takes those of the blocks
-    within its reach, so the work is the same whether the nearest site is near or far.
+    Each tile takes the `Outlines` of the blocks within its reach, so the work is the same whether
+    the nearest site is near or far. `sites` must be able to stand in a step's key.
     """
-    outlines = job.artefact("outlines", raster)
-    task = partial(_outline, outlines, sites)
-    summaries = tile_pass(job.runner, raster.name, job.store, outlines, blocks, task)
-    found = {block: s["marks"] for block, s in zip(blocks, summaries, strict=True) if s}
-    if not found:
+    outlines = job.need(Outlines(blocks, sites).result)
+    found = outlines.read_arrays("landmarks")
+    if not (marked := [Window(*block) for block in found["blocks"].tolist()]):
         raise InputError(f"The study has nothing to measure '{raster.name}' to. Leave it out.")
-    marks = np.array(list(found.values()))
-    measure = partial(_measure, area, raster, outlines, sites, list(found), marks)
-    write_rasters(job.runner, raster.name, [raster], measure)
-    clear_receipts(job.store, outlines)
-
-
-def _outline(outlines: Artefact, sites: Sites, block: Window) -> dict[str, np.ndarray] | None:
-    from lsm_cloud.distance import transform as distance
-
-    ends = distance.outermost(sites(block))
-    if ends.max() < 0:
-        return None
-    outlines.write(_name(block), ends.astype("<i4").tobytes())
-    return {"marks": distance.landmarks(ends, block)}
+    task = partial(_measure, area, raster, outlines, sites, marked, found["marks"])
+    return job.write_rasters(raster.name, [raster], task)
 
 
 def _measure(
@@ -127,16 +149,14 @@ def _measure(
     marks: np.ndarray,
     tile: Window,
 ) -> None:
-    from lsm_cloud.distance import transform as distance
-
     block = Window(tile.row, tile.col, area.grid.tile, area.grid.tile)
-    near = [blocks[index] for index in distance.within_reach(marks, tile, area.grid.tile)]
+    near = [blocks[index] for index in transform.within_reach(marks, tile, area.grid.tile)]
     beyond = [np.empty((2, 0), np.int64)]
     for other in near:
         if other != block:
             ends = np.frombuffer(outlines.read(_name(other)), "<i4").reshape(4, -1)
-            beyond.append(distance.facing(ends, other, block))
+            beyond.append(transform.facing(ends, other, block))
     own = sites(block) if block in near else np.zeros(block.shape, bool)
-    metres = distance.distances(own, np.hstack(beyond), tile.shape, area.grid.resolution)
+    metres = transform.distances(own, np.hstack(beyond), tile.shape, area.grid.resolution)
     np.copyto(metres, np.nan, where=area.read(tile) == 0)
     raster.write(tile, metres)

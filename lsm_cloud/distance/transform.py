@@ -5,8 +5,6 @@ lower envelope is the answer (Felzenszwalb & Huttenlocher 2012). Of the sites be
 those count that are nearest to some point of its edge, and they join in as further columns.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 
 import numpy as np

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from lsm_cloud.factors.catalogue import find
-from lsm_cloud.terrain.entry import halo_for
-from lsm_cloud.terrain.surface import Block, measure
+from lsm_cloud.terrain.factor import halo_for
+from lsm_cloud.terrain.block import Block
+from lsm_cloud.terrain.formulas import measure
 
 
 def window_factors(heights: np.ndarray, size: float, names: Iterable[str]) -> dict[str, np.ndarray]:

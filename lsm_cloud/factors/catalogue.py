@@ -1,43 +1,20 @@
 """Every factor that can be had by name, and the named sets of them. Nothing heavy is imported."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
-from itertools import pairwise
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.factors.entries import LANDFORM, SLOPE_STRUCTURE, buffers_of
 from lsm_cloud.hydrology import entries as hydrology
-from lsm_cloud.terrain import entries
-from lsm_cloud.terrain.entry import (
-    BUFFERS,
-    Entry,
-    Factor,
-    within_limit,
-)
-
-
-def buffers_of(distance: str, long_name: str, edges: Sequence[float] = BUFFERS) -> Entry:
-    """The entry for the classes of a distance, between these edges in metres."""
-    names = [f"{near:.10g} to {far:.10g} m" for near, far in pairwise((0, *edges))]
-    return Entry(
-        f"{distance}_classes",
-        f"{long_name}, in classes",
-        "",
-        f"Buffer zones with edges at {', '.join(f'{edge:g}' for edge in edges)} m.",
-        "the Zigui study",
-        needs=(distance,),
-        kind="categorical",
-        classes=dict(enumerate([*names, f"over {edges[-1]:.10g} m"], start=1)),
-    )
-
+from lsm_cloud.terrain import entries as terrain
+from lsm_cloud.terrain.factor import Factor, within_limit
 
 _BUFFERS = [
     buffers_of(entry.name, entry.long_name)
     for entry in hydrology.ENTRIES
     if entry.name.startswith("distance_to_")
 ]
-CATALOGUE = {entry.name: entry for entry in (*entries.ENTRIES, *hydrology.ENTRIES, *_BUFFERS)}
+ENTRIES = (*terrain.ENTRIES, LANDFORM, SLOPE_STRUCTURE, *hydrology.ENTRIES, *_BUFFERS)
+CATALOGUE = {entry.name: entry for entry in ENTRIES}
 
 # A paper's set holds those of its factors that follow from the DEM; the others are layers.
 _SETS = {

@@ -1,10 +1,8 @@
 """The `factors` and `bedding` sections: what is derived from the DEM."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +17,7 @@ from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.factors.catalogue import CATALOGUE, SETS, at_scale, find, split
 from lsm_cloud.inputs.settings import FeatureInput, RasterInput
 from lsm_cloud.settings import Section, listed, rising
-from lsm_cloud.terrain.entry import Factor
+from lsm_cloud.terrain.factor import Factor
 
 # The outer edges of classes of distance, in metres.
 Buffers = Annotated[
@@ -43,7 +41,7 @@ class Choice(Section):
     """For a distance, the edges in metres of the classes that make the factor `name_classes`."""
 
     @model_validator(mode="after")
-    def _check(self) -> Choice:
+    def _check(self) -> Self:
         if self.name in SETS and (self.scales or self.buffers):
             raise ValueError(f"'{self.name}' is a set of factors, and takes no scales or buffers")
         if self.name not in SETS and split(self.name)[0] not in CATALOGUE:
@@ -133,7 +131,7 @@ class Bedding(Section):
     """Ground or beds gentler than this many degrees have a class of their own."""
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Bedding:
+    def _has_one_source(self) -> Self:
         if not bool(self.dip) == bool(self.dip_direction) != bool(self.points):
             raise ValueError(
                 "give either the rasters `dip` and `dip_direction`, or "

@@ -8,19 +8,16 @@ No data counts as bottomless. Where it reaches the outside it stays so and is an
 inner void fills like a lake and passes its inflow on.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lsm_cloud.geo import places
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.hydrology.flow_graph import basins, root_of
+from lsm_cloud.hydrology.flow_graph import Summary, basins, root_of
 from lsm_cloud.kernel import kernel
 
-Summary = Mapping[str, np.ndarray]
 BOTTOMLESS = np.float32(-np.inf)
 _SLOTS = 1 << 12
 

@@ -4,15 +4,13 @@ A direction is 1 (north) to 8 (north-west), clockwise, and 0 at an outlet. A set
 byte with one bit for each, north lowest. The outermost cells of an array drain nowhere.
 """
 
-from __future__ import annotations
-
 from functools import reduce
 
 import numpy as np
 
 from lsm_cloud.geo import places
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.hydrology.flow_graph import NO_STEPS, Carry, Forest
+from lsm_cloud.hydrology.flow_graph import NO_STEPS, Carry, FlowGraph
 from lsm_cloud.kernel import kernel
 
 ROW_STEPS = np.array([-1, -1, 0, 1, 1, 1, 0, -1])
@@ -206,10 +204,10 @@ def receivers_of(direction: np.ndarray) -> np.ndarray:
     return receivers
 
 
-def forest(
+def graph(
     carry: Carry, tile: Window, marked: np.ndarray, values: np.ndarray, steps: np.ndarray = NO_STEPS
-) -> Forest:
-    """The forest of a tile's cells, from the directions that `mark_entries` gave."""
+) -> FlowGraph:
+    """Build the flow graph of a tile's cells, from the directions that `mark_entries` gave."""
     rim = places.rim(tile)
     cells = places.cells(tile, rim)
     codes = marked.ravel()[cells]
@@ -217,7 +215,7 @@ def forest(
     leaves, receivers = ~places.within(tile, targets), receivers_of(marked)
     receivers[cells[leaves]] = cells[leaves]
     crossings = cells[entries], rim[entries], cells[leaves], targets[leaves]
-    return Forest(carry, receivers, values.astype(float, copy=False).ravel(), steps, *crossings)
+    return FlowGraph(carry, receivers, values.astype(float, copy=False).ravel(), steps, *crossings)
 
 
 def stopped(marked: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lsm_cloud.terrain.entry import Entry
+from lsm_cloud.terrain.factor import Entry
 
 _COMPASS = (
     "North",

@@ -1,11 +1,9 @@
-"""Carry a quantity down or up a forest, in which each node drains to one `receiver`.
+"""Carry a quantity down or up a flow graph, in which each node drains to one `receiver`.
 
 A root is its own receiver. The nodes may be the cells of a tile, or the places where flow crosses
-between tiles: a forest contracts to a smaller one on its entries, so that the same few loops
+between tiles: a graph contracts to a smaller one on its entries, so that the same few loops
 serve both (Barnes 2017). Sums are of whole numbers held in float64, and so exact in any order.
 """
-
-from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -120,8 +118,8 @@ def _steps_to_root(receivers: np.ndarray, order: np.ndarray, steps: np.ndarray) 
 
 
 @dataclass(frozen=True)
-class Forest:
-    """The part of a forest that lies in one region. `summary` or `solve` uses up its values."""
+class FlowGraph:
+    """The part of a flow graph that lies in one region. `summary` or `solve` uses up its values."""
 
     carry: Carry
     receivers: np.ndarray
@@ -177,7 +175,7 @@ def _merge(carry: Carry) -> np.ufunc:
 
 
 class Joined:
-    """The forest on the entries of neighbouring regions, which make up `region` (None: all)."""
+    """The flow graph on the entries of the regions that make up `region` (None: all)."""
 
     def __init__(self, carry: Carry, parts: Sequence[Summary], region: Window | None) -> None:
         whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -200,16 +198,16 @@ class Joined:
             inside = places.within(region, nodes)
             rim = np.flatnonzero(inside & ~places.within(region.pad(-1), nodes))
             exits = np.flatnonzero(~inside)
-        self._forest = Forest(carry, receivers, values, steps, rim, nodes[rim], exits, nodes[exits])
+        self._graph = FlowGraph(carry, receivers, values, steps, rim, nodes[rim], exits, nodes[exits])
 
     def _find(self, wanted: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._places, wanted)
 
     def summary(self) -> Summary:
-        return self._forest.summary()
+        return self._graph.summary()
 
     def answers(self, outside: np.ndarray) -> list[np.ndarray]:
         """The `outside` of each part."""
-        values = self._forest.solve(outside)
-        asked = "exit" if self._forest.carry == "root" else "entry"
+        values = self._graph.solve(outside)
+        asked = "exit" if self._graph.carry == "root" else "entry"
         return [values[self._find(part[asked])] for part in self._parts]

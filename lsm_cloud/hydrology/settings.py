@@ -1,7 +1,5 @@
 """The `drainage` key: what counts as a channel, and as the sea."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from lsm_cloud.settings import Section

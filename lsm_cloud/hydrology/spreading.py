@@ -4,8 +4,6 @@ Both work on a window with two rims. The outer one takes no part, and the cells 
 bring what has reached them from beyond.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.hydrology.directions import DIAGONAL, neighbour_offsets
@@ -49,17 +47,17 @@ def donors_of(downhill: np.ndarray) -> np.ndarray:
 def _upslope(donors: np.ndarray, width: int, wanted: np.ndarray) -> np.ndarray:
     """The cells from which flow can spread to the wanted ones."""
     offsets = neighbour_offsets(width)
-    needed, stack = np.zeros(donors.size, np.uint8), np.empty(donors.size + 1, np.uint32)
+    needed, todo = np.zeros(donors.size, np.uint8), np.empty(donors.size + 1, np.uint32)
     for start in wanted:
-        stack[0], top, needed[start] = start, 1 - np.int64(needed[start]), 1
+        todo[0], top, needed[start] = start, 1 - np.int64(needed[start]), 1
         while top:
             top -= 1
-            cell = stack[top]
+            cell = todo[top]
             for k in range(8 if donors[cell] else 0):
                 other = np.uint64(cell + offsets[k])
                 fresh = (donors[cell] >> k) & (needed[other] ^ 1) & 1
                 needed[other] |= fresh
-                stack[top] = other
+                todo[top] = other
                 top += fresh
     return needed
 

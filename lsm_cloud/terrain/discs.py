@@ -4,8 +4,6 @@ A table overflows, and its differences are exact all the same while their true v
 has 32 bits wherever it can, which halves the work.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from itertools import groupby
 from math import isqrt

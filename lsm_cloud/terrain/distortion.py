@@ -4,11 +4,11 @@ A jacobian is four planes: the metres of x and of y on the grid for a metre east
 then the same for a metre north.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from pyproj import CRS, Proj
 
 from lsm_cloud.geo.grid import Grid, Window
 
@@ -25,7 +25,7 @@ class Distortion:
     nodes: np.ndarray
 
     @classmethod
-    def of(cls, grid: Grid) -> Distortion | None:
+    def of(cls, grid: Grid) -> Self | None:
         """None where the grid's scale is everywhere within 0.5% and its north within 3°."""
         nodes = _jacobian_at_nodes(grid)
         scales = np.linalg.svd(nodes.reshape(2, 2, -1).T, compute_uv=False)
@@ -54,8 +54,6 @@ def _between(first: int, count: int, length: int) -> tuple[np.ndarray, np.ndarra
 
 
 def _jacobian_at_nodes(grid: Grid) -> np.ndarray:
-    from pyproj import CRS, Proj
-
     crs = CRS(grid.crs)
     true = np.array([1.0, 0.0, 0.0, 1.0])[:, None, None]
     geod = crs.get_geod()

@@ -1,14 +1,14 @@
-"""The catalogue's entries for the factors that come from windows of heights, or from bedding."""
+"""The catalogue's entries for the factors that come from windows of heights."""
 
 from itertools import product
 
-from lsm_cloud.terrain.entry import Entry
+from lsm_cloud.terrain.factor import Entry
 
 ZT, WOOD, WEISS = "Zevenbergen & Thorne 1987", "Wood 1996", "Weiss 2000"
 SHAPES = ("concave", "straight", "convex")
 
 
-def _numbered(*names: str) -> dict[int, str]:
+def numbered(*names: str) -> dict[int, str]:
     return dict(enumerate(names, start=1))
 
 
@@ -36,7 +36,7 @@ ENTRIES = (
         "The nearest of eight points of the compass, or flat.",
         ZT,
         kind="categorical",
-        classes=_numbered(
+        classes=numbered(
             *("north", "northeast", "east", "southeast"),
             *("south", "southwest", "west", "northwest", "flat"),
         ),
@@ -60,7 +60,7 @@ ENTRIES = (
         "straight within 1/2,000 m.",
         "Dikau 1988",
         kind="categorical",
-        classes=_numbered(
+        classes=numbered(
             *(f"{down} down, {across} across" for across, down in product(SHAPES, SHAPES))
         ),
         radius=1,
@@ -135,31 +135,5 @@ ENTRIES = (
         "The share of a disc's cells whose general curvature is positive.",
         "Iwahashi & Pike 2007",
         radius=10,
-    ),
-    Entry(
-        "landform",
-        "Landform",
-        "",
-        "Ten classes by TPI at 100 m and at 1,000 m, each as a z-score over the study area.",
-        WEISS,
-        needs=("tpi", "slope"),
-        kind="categorical",
-        classes=_numbered(
-            *("canyon", "midslope drainage", "upland drainage", "U-shaped valley", "plain"),
-            *("open slope", "upper slope", "local ridge", "midslope ridge", "high ridge"),
-        ),
-    ),
-    Entry(
-        "slope_structure",
-        "Slope structure",
-        "",
-        "Six classes by the angle between aspect and dip direction, and by slope against dip.",
-        "the Zigui study",
-        needs=("slope", "aspect", "bedding"),
-        kind="categorical",
-        classes=_numbered(
-            *("over-dip", "under-dip", "dip-oblique", "anaclinal", "anaclinal-oblique"),
-            *("transverse", "level ground or beds"),
-        ),
     ),
 )

@@ -4,8 +4,6 @@ An octagon is a cell swept along both axes and both diagonals, and a sweep doubl
 each step. Each octagon grows from the last where it can.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.kernel import kernel

@@ -4,8 +4,6 @@ Each column's sum slides down by a row, and a running total along the row gives 
 cost does not grow with the radius, and the work stays in the processor's cache.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.kernel import as_float, kernel

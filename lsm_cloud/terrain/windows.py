@@ -5,8 +5,6 @@ depend on where the tile starts. Each function answers for the cells inside a `r
 at least as wide as the window.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.kernel import kernel, whole

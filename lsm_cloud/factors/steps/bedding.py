@@ -1,29 +1,29 @@
 """Slope structure, from the attitude of the beds as rasters or as field readings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from dataclasses import field
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import shapely
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, write_rasters
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
-from lsm_cloud.factors.catalogue import CATALOGUE
+from lsm_cloud.factors import formulas
+from lsm_cloud.factors.bedding import Readings
+from lsm_cloud.factors.entries import SLOPE_STRUCTURE
 from lsm_cloud.factors.settings import Bedding, BeddingPoints
+from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.sources import features_of, identify_features
 from lsm_cloud.inputs.steps.layers import find_raster, nearest_values
 from lsm_cloud.io.files import unsigned
-from lsm_cloud.store import Raster
-from lsm_cloud.terrain import classes
+from lsm_cloud.io.values.fields import strict_numbers
+from lsm_cloud.store import Artefact, Raster
 
-if TYPE_CHECKING:
-    from lsm_cloud.terrain.bedding import Readings
-
-REVISION = 2
 # Readings that all lie further than this from the grid say nothing about it.
 FURTHEST_METRES = 10_000
 
@@ -42,41 +42,53 @@ def inspect(bedding: Bedding, grid: Grid) -> list[str]:
     return problems
 
 
-def slope_structure(job: Job, area: Raster, bedding: Bedding, *ground: Raster) -> Raster:
-    """The classes of slope structure, given the rasters of the ground's slope and aspect."""
-    name, rasters = "slope_structure", {"dip": bedding.dip, "dip_direction": bedding.dip_direction}
-    if bedding.points:
-        beds, paths = _interpolated(job, area, bedding.points), [bedding.points.path]
-    else:
-        beds = job.need([nearest_values(area, k, given) for k, given in rasters.items() if given])
-        paths = [given.stac or given.path for given in rasters.values() if given]
-    shown = " and ".join(map(unsigned, paths))
-    artefact = job.artefact(name, REVISION, ground, beds, bedding.limits, bedding.level)
-    raster = area.like(artefact, name, **CATALOGUE[name].attrs)
+def slope_structure(area: Raster, bedding: Bedding, slope: Raster, aspect: Raster) -> Raster:
+    """Promise the classes of slope structure."""
+    named = {"dip": bedding.dip, "dip_direction": bedding.dip_direction}
+    rasters = {name: given for name, given in named.items() if given}
+    beds = [nearest_values(area, name, given) for name, given in rasters.items()]
+    beds = _interpolated(area, bedding.points) if bedding.points else beds
+    shown = " and ".join(unsigned(given.stac or given.path) for given in rasters.values())
+    return SlopeStructure(area, slope, aspect, beds, bedding.limits, bedding.level, shown).result
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
+
+class SlopeStructure(Step[Raster]):
+    """How the beds lie in each slope."""
+
+    area: Raster
+    slope: Raster
+    aspect: Raster
+    beds: list[Raster]
+    """The dip and the dip direction."""
+    limits: Sequence[float]
+    level: float
+    shown: str = field(compare=False)
+    """The rasters' files, for an error to name. Empty for readings, which are checked already."""
+
+    def output(self, artefact: Artefact) -> Raster:
+        return self.area.like(artefact, self.label, **SLOPE_STRUCTURE.attrs)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        raster = self.output(artefact)
+        return job.write_rasters(self.label, [raster], partial(self._write, raster), self._finish)
+
+    def _write(self, raster: Raster, tile: Window) -> Summary:
+        slope, aspect = self.slope.read(tile), self.aspect.read(tile)
+        dip, direction = beds = [own.read(tile) for own in self.beds]
+        codes = formulas.slope_structure(slope, aspect, dip, direction, self.limits, self.level)
+        raster.write(tile, codes)
+        extremes = [[end.reduce(part, None) for end in (np.fmin, np.fmax)] for part in beds]
+        return {"lost": np.count_nonzero(np.isnan(codes) & ~np.isnan(slope)), "extremes": extremes}
+
+    def _finish(self, summaries: Summaries) -> Facts:
         tiles = list(summaries)
-        if not bedding.points:
+        if self.shown:
             dips, directions = np.concatenate([tile["extremes"] for tile in tiles], axis=1)
-            _require_degrees(dips, directions, shown)
-        return {"lost": sum(int(tile["lost"]) for tile in tiles)}
-
-    task = partial(_structure_tile, raster, [*ground, *beds], bedding.limits, bedding.level)
-    write_rasters(job.runner, name, [raster], task, finish)
-    if lost := artefact.facts["lost"]:
-        share = lost / area.artefact.facts["cells"]
-        job.notes.append(f"The bedding is missing on {lost:,} cells, {share:.1%} of the area.")
-    return raster
-
-
-def _structure_tile(
-    raster: Raster, parents: Sequence[Raster], limits: Sequence[float], level: float, tile: Window
-) -> Summary:
-    slope, aspect, dip, direction = (parent.read(tile) for parent in parents)
-    codes = classes.slope_structure(slope, aspect, dip, direction, limits, level)
-    raster.write(tile, codes)
-    extremes = [[end.reduce(part, None) for end in (np.fmin, np.fmax)] for part in (dip, direction)]
-    return {"lost": np.count_nonzero(np.isnan(codes) & ~np.isnan(slope)), "extremes": extremes}
+            _require_degrees(dips, directions, self.shown)
+        lost = sum(int(tile["lost"]) for tile in tiles)
+        share = lost / self.area.artefact.facts["cells"]
+        note = f"The bedding is missing on {lost:,} cells, {share:.1%} of the area."
+        return {"notes": [note] if lost else []}
 
 
 def _require_degrees(dips: np.ndarray, directions: np.ndarray, shown: str) -> None:
@@ -99,18 +111,28 @@ def _require_degrees(dips: np.ndarray, directions: np.ndarray, shown: str) -> No
         )
 
 
+@plan
 def _interpolated(job: Job, area: Raster, points: BeddingPoints) -> list[Raster]:
-    """The rasters of dip and dip direction."""
     fields = points.dip, points.dip_direction, points.strike
-    artefact = job.artefact("bedding", REVISION, area, identify_features(points, job.store), fields)
-    rasters = [area.like(artefact, name, units="degrees") for name in ("dip", "dip_direction")]
-    if not artefact.done:
-        job.store.require_writable()
-        readings, notes = _read(points, area.grid)
-        task = partial(_attitude_tile, readings, rasters)
-        write_rasters(job.runner, "bedding", rasters, task, lambda _: {"notes": notes})
-    job.notes += artefact.facts["notes"]
-    return rasters
+    return Attitude(area, identify_features(points, job.store), fields, points).result
+
+
+class Attitude(Step[list[Raster]]):
+    """The dip and dip direction of the beds at each cell, interpolated between field readings."""
+
+    area: Raster
+    content: str
+    """Identifies the readings, wherever their file lies."""
+    fields: tuple[str, str, str | None]
+    points: BeddingPoints = field(compare=False)
+
+    def output(self, artefact: Artefact) -> list[Raster]:
+        return [self.area.like(artefact, own, units="degrees") for own in ("dip", "dip_direction")]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        rasters, (readings, notes) = self.output(artefact), _read(self.points, self.area.grid)
+        job.write_rasters("bedding", rasters, partial(_attitude_tile, readings, rasters))
+        return {"notes": notes}
 
 
 def _attitude_tile(readings: Readings, rasters: Sequence[Raster], tile: Window) -> None:
@@ -120,12 +142,6 @@ def _attitude_tile(readings: Readings, rasters: Sequence[Raster], tile: Window) 
 
 def _read(points: BeddingPoints, grid: Grid) -> tuple[Readings, list[str]]:
     """The readings that can be used, and the notes on the others and on their datum."""
-    import shapely
-
-    from lsm_cloud.geo.datums import datum_notes
-    from lsm_cloud.io.values.fields import strict_numbers
-    from lsm_cloud.terrain.bedding import Readings
-
     fields = points.dip, points.strike or points.dip_direction
     features = features_of(points, fields)
     notes = datum_notes("bedding", [features.crs], grid)

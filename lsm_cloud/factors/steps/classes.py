@@ -1,84 +1,80 @@
 """Factors that class each cell by its values in other factors."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summary, add_up, clear_receipts, tile_pass, write_rasters
-from lsm_cloud.factors.catalogue import CATALOGUE, buffers_of
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary, add_up
+from lsm_cloud.engine.step import Layer, Step
+from lsm_cloud.factors import formulas
+from lsm_cloud.factors.entries import LANDFORM, buffers_of
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.terrain import classes
 
-REVISION = 1
 MILLIMETRES = 1000
 # Squares are summed in two halves, so that a country's total stays within 64 bits.
 HALF_BITS = 24
 
 
-def _classify(
-    job: Job, raster: Raster, rule: Callable[..., np.ndarray], parents: Sequence[Raster]
-) -> Raster:
-    """Unless it is there, fill the raster with `rule` of the parents' values."""
-    write_rasters(job.runner, raster.name, [raster], partial(_classify_tile, raster, rule, parents))
-    return raster
-
-
-def _classify_tile(
-    raster: Raster, rule: Callable[..., np.ndarray], parents: Sequence[Raster], tile: Window
-) -> None:
-    raster.write(tile, rule(*(parent.read(tile) for parent in parents)))
-
-
-def buffer_classes(job: Job, distance: Raster, name: str, edges: Sequence[float]) -> Raster:
+class Buffers(Layer):
     """The classes of a distance, between these edges in metres."""
-    edges = [float(edge) for edge in edges]
-    attrs = buffers_of(distance.name, distance.attrs["long_name"], edges).attrs
-    raster = distance.like(job.artefact(name, REVISION, edges, distance), name, **attrs)
-    return _classify(job, raster, partial(classes.buffers, edges=edges), [distance])
+
+    distance: Raster
+    name: str
+    edges: list[float]
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def output(self, artefact: Artefact) -> Raster:
+        entry = buffers_of(self.distance.name, self.distance.attrs["long_name"], self.edges)
+        return self.distance.like(artefact, self.name, **entry.attrs)
+
+    def values(self, tile: Window) -> np.ndarray:
+        return formulas.buffers(self.distance.read(tile), self.edges)
 
 
-def landforms(job: Job, near: Raster, far: Raster, slope: Raster) -> Raster:
+def buffer_classes(distance: Raster, name: str, edges: Sequence[float]) -> Raster:
+    """Promise the classes of a distance, between these edges in metres."""
+    return Buffers(distance, name, [float(edge) for edge in edges]).result
+
+
+class Moments(Step[tuple[float, float]]):
+    """A raster's mean and standard deviation, from whole millimetres so that no tiling shows."""
+
+    metres: Raster
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        sums = add_up(job.tile_pass(self.metres.name, self.metres.tiles, self._sums))
+        cells, total, high, low = sums["moments"].tolist()
+        deviation = sqrt(((high << HALF_BITS) + low) * cells - total**2) / cells
+        # On a plane, rounding alone would otherwise be magnified into ridges and canyons.
+        return {"mean": total / cells / MILLIMETRES, "deviation": max(deviation, 10) / MILLIMETRES}
+
+    def output(self, artefact: Artefact) -> tuple[float, float]:
+        return artefact.facts["mean"], artefact.facts["deviation"]
+
+    def _sums(self, tile: Window) -> Summary:
+        values = self.metres.read(tile)
+        whole = np.rint(values[~np.isnan(values)] * MILLIMETRES).astype(np.int64)
+        squares = whole * whole
+        high, low = squares >> HALF_BITS, squares & ((1 << HALF_BITS) - 1)
+        return {"moments": [whole.size, whole.sum(), high.sum(), low.sum()]}
+
+
+class Landform(Layer):
     """Weiss's landforms from TPI at two scales, each standardised over the whole study area."""
-    artefact = job.artefact("landform", REVISION, near, far, slope)
-    raster = slope.like(artefact, "landform", **CATALOGUE["landform"].attrs)
-    if artefact.done:
-        return raster
-    rule = partial(_landform, _spread(job, artefact, near), _spread(job, artefact, far))
-    return _classify(job, raster, rule, [near, far, slope])
 
+    positions: list[tuple[Raster, tuple[float, float]]]
+    """TPI in a small and in a large window, each with its `Moments`."""
+    slope: Raster
 
-def _landform(
-    near_spread: tuple[float, float],
-    far_spread: tuple[float, float],
-    near: np.ndarray,
-    far: np.ndarray,
-    slope: np.ndarray,
-) -> np.ndarray:
-    near_score = (near - near_spread[0]) / near_spread[1]
-    return classes.landform(near_score, (far - far_spread[0]) / far_spread[1], slope)
+    def output(self, artefact: Artefact) -> Raster:
+        return self.slope.like(artefact, self.label, **LANDFORM.attrs)
 
-
-def _spread(job: Job, artefact: Artefact, metres: Raster) -> tuple[float, float]:
-    """The mean and standard deviation, from sums of whole millimetres that no tiling changes."""
-    key = artefact, metres
-    task = partial(_moments, metres)
-    sums = add_up(tile_pass(job.runner, metres.name, job.store, key, metres.tiles, task))
-    clear_receipts(job.store, key)
-    cells, total, high, low = sums["moments"].tolist()
-    deviation = sqrt(((high << HALF_BITS) + low) * cells - total**2) / cells
-    # On a plane, rounding alone would otherwise be magnified into ridges and canyons.
-    return total / cells / MILLIMETRES, max(deviation, 10) / MILLIMETRES
-
-
-def _moments(metres: Raster, tile: Window) -> Summary:
-    values = metres.read(tile)
-    whole = np.rint(values[~np.isnan(values)] * MILLIMETRES).astype(np.int64)
-    squares = whole * whole
-    high, low = squares >> HALF_BITS, squares & ((1 << HALF_BITS) - 1)
-    return {"moments": [whole.size, whole.sum(), high.sum(), low.sum()]}
+    def values(self, tile: Window) -> np.ndarray:
+        near, far = ((tpi.read(tile) - mean) / unit for tpi, (mean, unit) in self.positions)
+        return formulas.landform(near, far, self.slope.read(tile))

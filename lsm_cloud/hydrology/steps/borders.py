@@ -5,101 +5,103 @@ only what touches the group's own border, and so on up to a single group. The an
 back down the same way. Nothing passes through the client.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
 
 import numpy as np
 
 from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import clear_receipts, tile_pass
+from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.hydrology import depressions, flow_graph
+from lsm_cloud.hydrology.flow_graph import Summary
 from lsm_cloud.store import Artefact, Raster
 
-Arrays = Mapping[str, np.ndarray]
 # Blocks down and across in a group.
 GROUP = 8
 
 
-class Joined(Protocol):
-    def summary(self) -> Arrays: ...
-    def answers(self, outside: np.ndarray) -> list[np.ndarray]: ...
-
-
-Join = Callable[[Sequence[Arrays], Window | None], Joined]
-
-
-def run_pass(
-    job: Job, label: str, key: Any, blocks: Sequence[Window], task: Callable[[Window], Any]
-) -> list[dict[str, np.ndarray]]:
-    return list(tile_pass(job.runner, label, job.store, key, blocks, task))
-
-
 @dataclass(frozen=True)
-class Borders:
-    """One problem on the tiles of a raster, kept in `artefact`."""
+class Solution:
+    """A solved problem, from which any task can work out a tile's values."""
 
     artefact: Artefact
-    layout: Raster
+    read: Callable[[Window], np.ndarray]
 
-    def solve(
-        self, job: Job, label: str, summarise: Callable[[Window], Arrays], join: Join
-    ) -> None:
-        """Unless that is done, summarise each tile and find its `answer`."""
-        self.artefact.ensure(lambda _: self._solve(job, label, summarise, join))
+    @property
+    def key(self) -> str:
+        return self.artefact.key
 
-    def answer(self, tile: Window) -> np.ndarray:
-        return self._answer(self.layout.grid, tile)
 
-    def _solve(
-        self, job: Job, label: str, summarise: Callable[[Window], Arrays], join: Join
-    ) -> None:
-        levels = [self.layout]
+class Borders(Step[Solution]):
+    """A problem on the borders of the filled DEM's tiles. It needs `summarise` and `values`."""
+
+    BACKGROUND = True
+
+    filled: Raster
+
+    def summarise(self, artefact: Artefact, tile: Window) -> Summary:
+        """Contract a tile to what its neighbours need to know."""
+        raise NotImplementedError
+
+    def join(
+        self, parts: Sequence[Summary], region: Window | None
+    ) -> flow_graph.Joined | depressions.Joined:
+        """Join the summaries of a region's parts. By default they are of flow that adds up."""
+        return flow_graph.Joined("sum", parts, region)
+
+    def values(self, artefact: Artefact, tile: Window, outside: np.ndarray) -> np.ndarray:
+        """Work out a tile's cells, given the answer to its summary."""
+        raise NotImplementedError
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        levels = [self.filled]
         while len(levels) == 1 or len(levels[-1].tiles) > 1:
-            grid = replace(self.layout.grid, tile=levels[-1].grid.tile * GROUP)
-            levels.append(Raster.plan(self.artefact, "groups", grid, levels[-1].tiles))
-        passes = [(label, self.layout, partial(self._post, summarise))]
+            grid = replace(self.filled.grid, tile=levels[-1].grid.tile * GROUP)
+            levels.append(Raster.plan(artefact, "groups", grid, levels[-1].tiles))
+        list(job.tile_pass(self.label, self.filled.tiles, partial(self._post, artefact)))
+        label = f"{self.label} borders"
         for parts, groups in pairwise(levels[:-1]):
-            passes.append((f"{label} borders", groups, partial(self._up, join, parts, groups.grid)))
+            task = partial(self._up, artefact, parts, groups.grid)
+            list(job.tile_pass(label, groups.tiles, task, ("up", groups.grid.tile)))
         for parts, groups in reversed(list(pairwise(levels))):
             outer = None if groups is levels[-1] else groups.grid
-            passes.append((f"{label} borders", groups, partial(self._down, join, parts, outer)))
-        for number, (name, blocks, task) in enumerate(passes):
-            run_pass(job, name, (self.artefact, number), blocks.tiles, task)
-        for number in range(len(passes)):
-            clear_receipts(job.store, (self.artefact, number))
+            task = partial(self._down, artefact, parts, outer)
+            list(job.tile_pass(label, groups.tiles, task, ("down", groups.grid.tile)))
 
-    def _post(self, summarise: Callable[[Window], Arrays], tile: Window) -> None:
-        self.artefact.write_arrays(_name("summary", self.layout.grid, tile), summarise(tile))
+    def output(self, artefact: Artefact) -> Solution:
+        return Solution(artefact, partial(self._read, artefact))
 
-    def _summaries(self, parts: Raster, group: Window) -> dict[Window, Arrays]:
-        blocks = filter(parts.has, parts.grid.tiles(group))
-        return {b: self.artefact.read_arrays(_name("summary", parts.grid, b)) for b in blocks}
+    def _read(self, artefact: Artefact, tile: Window) -> np.ndarray:
+        outside = _answer(artefact, self.filled.grid, tile)
+        return self.values(artefact, tile, outside).reshape(tile.shape)
 
-    def _up(self, join: Join, parts: Raster, grid: Grid, group: Window) -> None:
-        joined = join(list(self._summaries(parts, group).values()), group)
-        self.artefact.write_arrays(_name("summary", grid, group), joined.summary())
+    def _post(self, artefact: Artefact, tile: Window) -> None:
+        summary = self.summarise(artefact, tile)
+        artefact.write_arrays(_name("summary", self.filled.grid, tile), summary)
 
-    def _down(self, join: Join, parts: Raster, grid: Grid | None, group: Window) -> None:
-        """`grid` is None for the group of all, which has nothing outside it."""
-        summaries = self._summaries(parts, group)
-        joined = join(list(summaries.values()), None if grid is None else group)
-        answers = joined.answers(np.empty(0) if grid is None else self._answer(grid, group))
-        self.artefact.store.write_all(
-            {
-                self.artefact.name(_name("answer", parts.grid, block)): answer.astype(
-                    "<f8"
-                ).tobytes()
-                for block, answer in zip(summaries, answers, strict=True)
-            }
-        )
+    def _up(self, artefact: Artefact, parts: Raster, grid: Grid, group: Window) -> None:
+        joined = self.join(_summaries(artefact, parts, group), group)
+        artefact.write_arrays(_name("summary", grid, group), joined.summary())
 
-    def _answer(self, grid: Grid, block: Window) -> np.ndarray:
-        return np.frombuffer(self.artefact.read(_name("answer", grid, block)), "<f8")
+    def _down(self, artefact: Artefact, parts: Raster, grid: Grid | None, group: Window) -> None:
+        """Store the answers to a group's parts. `grid` is None for the group of all."""
+        joined = self.join(_summaries(artefact, parts, group), None if grid is None else group)
+        answers = joined.answers(np.empty(0) if grid is None else _answer(artefact, grid, group))
+        names = [artefact.name(_name("answer", parts.grid, own)) for own in parts.tiles_in(group)]
+        encoded = [answer.astype("<f8").tobytes() for answer in answers]
+        artefact.store.write_all(dict(zip(names, encoded, strict=True)))
+
+
+def _summaries(artefact: Artefact, parts: Raster, group: Window) -> list[Summary]:
+    blocks = parts.tiles_in(group)
+    return [artefact.read_arrays(_name("summary", parts.grid, block)) for block in blocks]
+
+
+def _answer(artefact: Artefact, grid: Grid, block: Window) -> np.ndarray:
+    return np.frombuffer(artefact.read(_name("answer", grid, block)), "<f8")
 
 
 def _name(what: str, grid: Grid, block: Window) -> str:

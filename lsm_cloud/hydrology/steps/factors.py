@@ -1,51 +1,104 @@
-"""Write drainage factors on the study area's tiles."""
+"""The steps that write drainage factors on the study area's tiles."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from lsm_cloud.distance.steps import to_sites
-from lsm_cloud.engine.passes import Summaries, write_rasters
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.step import Layer, Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.hydrology import indices
-from lsm_cloud.hydrology.steps.formulas import Values, sources_of
-from lsm_cloud.hydrology.steps.network import Channels, Network, Plane
-from lsm_cloud.store import Raster
+from lsm_cloud.hydrology.entries import ENTRIES
+from lsm_cloud.hydrology.formulas import Values, sources_of
+from lsm_cloud.hydrology.settings import DrainageSettings
+from lsm_cloud.hydrology.steps.network import Channels, catchment_cells, sources
+from lsm_cloud.hydrology.steps.routing import route
+from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.store import Artefact, Raster
+
+# The factors that depend on `main_stream_km2`.
+BY_SIZE = ("distance_to_main_streams", "distance_to_tributaries")
+_ATTRS = {entry.name: entry.attrs for entry in ENTRIES}
 
 
-def write_factors(network: Network, rasters: Mapping[str, Raster]) -> None:
-    """Factors that follow from the network cell by cell, in one pass."""
-    sources = sources_of(network, list(rasters))
-    # The last tiles of the study area may be cut shorter than those of the routing.
-    grid = network.ground.grid if set(sources) <= _LOCAL else network.filled.grid
-    task = partial(_factor_tile, network.ground.area, grid, sources, rasters)
-    write_rasters(network.job.runner, "drainage", list(rasters.values()), task, _extremes)
+def drainage_factor(ground: Ground, name: str, drainage: DrainageSettings) -> Raster:
+    """Promise the factor of this name among `hydrology.entries`."""
+    if name == "tci_low":
+        parts = "vertical_distance_to_channels", "twi"
+        above, twi = (drainage_factor(ground, part, drainage) for part in parts)
+        return TciLow(above, twi, above.artefact.facts["range"], twi.artefact.facts["range"]).result
+    settings = ground, name, drainage.channel_km2, drainage.sea_level
+    if name.startswith("distance_to_"):
+        main_stream_km2 = drainage.main_stream_km2 if name in BY_SIZE else np.inf
+        return StreamDistance(*settings, main_stream_km2).result
+    return Formula(*settings).result
 
 
-_LOCAL = {"cell size", "own gradient"}
+class _DrainageFactor(Step[Raster]):
+    """A factor whose routing is wanted only while the factor is missing."""
+
+    BACKGROUND = True
+
+    ground: Ground
+    name: str
+    channel_km2: float
+    sea_level: float | None
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def output(self, artefact: Artefact) -> Raster:
+        return self.ground.area.like(artefact, self.name, **_ATTRS[self.name])
 
 
-def _factor_tile(
+class Formula(_DrainageFactor):
+    """A factor of `hydrology.formulas`, with its `range`. The missing ones share one pass."""
+
+    @classmethod
+    def title(cls) -> str:
+        return "drainage factor"
+
+    @property
+    def batch(self) -> Hashable:
+        return self.ground.key, self.channel_km2, self.sea_level
+
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterable[tuple[Artefact, Facts]]:
+        first = next(iter(steps.values()))
+        ground, rasters = first.ground, [step.output(own) for own, step in steps.items()]
+        promised = sources(ground, first.channel_km2, first.sea_level)
+        found = job.need({name: promised[name] for name in sources_of(r.name for r in rasters)})
+        # The last tiles of the study area may be cut shorter than those of the routing.
+        local = set(found) <= {"cell size", "own gradient"}
+        grid = ground.grid if local else job.need(route(ground, first.sea_level)[0]).grid
+        task = partial(_write_tile, ground.area, grid, found, rasters)
+        ranges = job.write_rasters("drainage", rasters, task, _ranges) or {}
+        return [(raster.artefact, {"range": ranges[raster.name]}) for raster in rasters]
+
+
+def _write_tile(
     area: Raster,
     grid: Grid,
-    sources: Mapping[str, Plane],
-    rasters: Mapping[str, Raster],
+    found: Mapping[str, Callable[[Window], np.ndarray]],
+    rasters: Iterable[Raster],
     tile: Window,
-) -> dict[str, tuple[float, float]]:
+) -> Summary:
     (whole,) = grid.tiles(tile)
-    values, blank, extremes = Values(sources, whole), area.read(tile) == 0, {}
-    for name, raster in rasters.items():
-        factor = values[name][tile.within(whole)].astype(np.float32)
+    values, blank, extremes = Values(found, whole), area.read(tile) == 0, {}
+    for raster in rasters:
+        factor = values[raster.name][tile.within(whole)].astype(np.float32)
         np.copyto(factor, np.nan, where=blank)
         raster.write(tile, factor)
-        extremes[name] = np.fmin.reduce(factor, None), np.fmax.reduce(factor, None)
+        extremes[raster.name] = np.fmin.reduce(factor, None), np.fmax.reduce(factor, None)
     return extremes
 
 
-def _extremes(summaries: Summaries) -> dict[str, list[float]]:
+def _ranges(summaries: Summaries) -> dict[str, list[float]]:
     found: dict[str, list[float]] = {}
     for summary in summaries:
         for name, (low, high) in summary.items():
@@ -54,31 +107,37 @@ def _extremes(summaries: Summaries) -> dict[str, list[float]]:
     return found
 
 
-def write_lowland(network: Network, raster: Raster, above: Raster, twi: Raster) -> None:
-    """TCI low, which is scaled by the extremes of the two factors that it combines."""
-    ranges = [np.array(part.artefact.facts[part.name]) for part in (above, twi)]
+class TciLow(Layer):
+    """TCI low, which is scaled by the ranges of the two factors that it combines."""
 
-    def task(tile: Window) -> None:
-        raster.write(tile, indices.lowland(above.read(tile), twi.read(tile), *ranges))
+    above: Raster
+    twi: Raster
+    above_range: list[float]
+    twi_range: list[float]
 
-    write_rasters(network.job.runner, raster.name, [raster], task)
+    def output(self, artefact: Artefact) -> Raster:
+        return self.twi.like(artefact, self.label, **_ATTRS[self.label])
 
-
-# From the cells at which rivers and main streams begin, the range of catchments of each kind.
-_STREAMS: Mapping[str, Callable[[float, float], tuple[float, float]]] = {
-    "distance_to_rivers": lambda river, main: (river, np.inf),
-    "distance_to_main_streams": lambda river, main: (main, np.inf),
-    "distance_to_tributaries": lambda river, main: (river, main),
-}
+    def values(self, tile: Window) -> np.ndarray:
+        ranges = np.array([self.above_range, self.twi_range])
+        return indices.lowland(self.above.read(tile), self.twi.read(tile), *ranges)
 
 
-def write_distance(network: Network, raster: Raster) -> None:
-    """To the streams of one kind. A small DEM has them too, as its largest catchment caps both."""
-    routing, settings = network.routing, network.settings
-    largest = routing.cells.artefact.facts["largest"]
-    main = min(network.cells_in(settings.main_stream_km2), max(largest / 2, 3))
-    river = min(network.channels.least, max(largest / 8, 2))
-    streams = Channels(routing, *_STREAMS[raster.name](river, main))
-    size = routing.cells.grid.tile
-    blocks = [Window(tile.row, tile.col, size, size) for tile in routing.cells.tiles]
-    to_sites(network.job, network.ground.area, raster, blocks, streams)
+class StreamDistance(_DrainageFactor):
+    """The distance to the streams of one kind."""
+
+    main_stream_km2: float
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        routing, grid = job.need(route(self.ground, self.sea_level)[1]), self.ground.grid
+        # Its largest catchment caps both sizes, so that a small DEM has streams too.
+        largest = routing.cells.artefact.facts["largest"]
+        main = min(catchment_cells(self.main_stream_km2, grid.resolution), max(largest / 2, 3))
+        river = min(catchment_cells(self.channel_km2, grid.resolution), max(largest / 8, 2))
+        streams = {
+            "distance_to_rivers": Channels(routing, river),
+            "distance_to_main_streams": Channels(routing, main),
+            "distance_to_tributaries": Channels(routing, river, main),
+        }[self.name]
+        blocks = [Window(tile.row, tile.col, grid.tile, grid.tile) for tile in routing.cells.tiles]
+        return to_sites(job, self.ground.area, self.output(artefact), blocks, streams)

@@ -1,32 +1,25 @@
-"""The three ways in which a quantity travels over a study's drainage network.
+"""The ways in which a quantity travels over a study's drainage network.
 
-It is `carried` along D8 paths, `spread` over hillslopes and then carried by the channels, or
-`climbed` up the slopes against the flow. Each runs the passes that it needs, unless the store holds
-their results, and returns a function from which any task can get a tile's values.
+It is carried along D8 paths, spreads over hillslopes and is then carried by the channels, or climbs
+the slopes against the flow. `sources` wires all that the formulas can start from.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import later
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.hydrology import directions, spreading
-from lsm_cloud.hydrology import flow_graph as forest
-from lsm_cloud.hydrology.flow_graph import Carry, Forest
-from lsm_cloud.hydrology.settings import DrainageSettings
-from lsm_cloud.hydrology.steps.borders import Arrays, Borders
-from lsm_cloud.hydrology.steps.rounds import Planes, Result, Rounds
-from lsm_cloud.hydrology.steps.routing import REVISION, Routing, fill, route
+from lsm_cloud.hydrology import directions, flow_graph, spreading
+from lsm_cloud.hydrology.flow_graph import Carry, FlowGraph, Summary
+from lsm_cloud.hydrology.slopes import Slopes
+from lsm_cloud.hydrology.steps.borders import Borders, Solution
+from lsm_cloud.hydrology.steps.rounds import Planes, Rounds
+from lsm_cloud.hydrology.steps.routing import Routing, route
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import Artefact, Raster
-
-# Gives the values of one of the routing's tiles.
-Plane = Callable[[Window], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,24 +35,95 @@ class Channels:
         return (cells >= self.least) & (cells < self.most)
 
 
-@dataclass(frozen=True)
-class Load:
-    """What each cell of any window adds to the flow (None: 1), rounded to 1 / `parts`."""
+def catchment_cells(km2: float, size: float) -> float:
+    """Convert a catchment to cells: at least 2, or the sea and every ridge would be a channel."""
+    return max(km2 * 1e6 / size**2, 2)
 
-    name: str
-    values: Callable[[Window], np.ndarray] | None
+
+class Carried(Borders):
+    """A quantity that is carried along D8 paths. It needs `graph`."""
+
+    CARRY: ClassVar[Carry] = "largest"
+
+    def graph(self, tile: Window) -> FlowGraph:
+        raise NotImplementedError
+
+    def summarise(self, artefact: Artefact, tile: Window) -> Summary:
+        return self.graph(tile).summary()
+
+    def join(self, parts: Sequence[Summary], region: Window | None) -> flow_graph.Joined:
+        return flow_graph.Joined(self.CARRY, parts, region)
+
+    def values(self, artefact: Artefact, tile: Window, outside: np.ndarray) -> np.ndarray:
+        return self.graph(tile).solve(outside)
+
+
+class LongestPath(Carried):
+    """The longest path to each cell. Given `slopes`, one ends where the slope falls by half."""
+
+    direction: Raster
+    slopes: Slopes | None
+
+    def graph(self, tile: Window) -> FlowGraph:
+        marked = self.direction.read(tile)
+        if self.slopes is not None:
+            degrees = self.slopes.read(tile.pad(1))
+            below = directions.at_receivers(marked, degrees)
+            marked = directions.stopped(marked, 2 * below <= degrees[1:-1, 1:-1])
+        steps = directions.STEP_LENGTHS[marked.ravel() % directions.ENTRY]
+        return directions.graph(self.CARRY, tile, marked, np.zeros(tile.shape), steps)
+
+
+class HighestPoint(Carried):
+    """The greatest height in each cell's catchment."""
+
+    direction: Raster
+
+    def graph(self, tile: Window) -> FlowGraph:
+        heights = np.nan_to_num(self.filled.read(tile))
+        return directions.graph(self.CARRY, tile, self.direction.read(tile), heights)
+
+
+class ChannelHeight(Carried):
+    """The height of the first channel or outlet below each cell."""
+
+    CARRY = "root"
+
+    channels: Channels
+
+    def graph(self, tile: Window) -> FlowGraph:
+        marked = directions.stopped(self.channels.routing.direction.read(tile), self.channels(tile))
+        return directions.graph(self.CARRY, tile, marked, np.nan_to_num(self.filled.read(tile)))
+
+
+class Hillslopes(Rounds):
+    """The sum of a load that spreads down to each cell, as far as the channels."""
+
+    routing: Routing
+    load: Raster | Slopes | None
+    """What each cell adds to the flow. With None, that is 1."""
     parts: float
+    """The load moves in whole parts, of which so many make 1."""
+    channels: Channels | None
+    """With None, the flow runs backward, until it ends on the summits."""
 
     @property
     def dtypes(self) -> tuple[str, ...]:
-        return ("f4", "u1") if self.values is None else ("f4", "u1", "f4")
+        return ("f4", "u1") if self.load is None else ("f4", "u1", "f4")
 
     def planes(self, window: Window) -> Planes:
-        if self.values is None:
-            return ()
-        return (np.rint(np.nan_to_num(self.values(window)) * np.float32(self.parts)),)
+        heights = self.filled.read(window)
+        if self.channels is None:
+            wide = window.pad(1)
+            uphill = spreading.donors_of(self.routing.downhill.read(wide)).reshape(wide.shape)
+            paths = -heights, uphill[window.within(wide)].copy()
+        else:
+            paths = heights, self.routing.downhill.read(window) * ~self.channels(window)
+        if self.load is None:
+            return paths
+        return *paths, np.rint(np.nan_to_num(self.load.read(window)) * np.float32(self.parts))
 
-    def spread(
+    def evaluate(
         self, planes: Planes, cells: np.ndarray, given: np.ndarray, wanted: np.ndarray | None
     ) -> np.ndarray:
         heights, downhill, *own = planes
@@ -70,109 +134,89 @@ class Load:
         return flow.ravel()
 
 
-class Network:
-    """A study's drainage, of which each part is worked out when it is first asked for."""
+class ChannelFlow(Borders):
+    """The sum of a load over each cell's catchment, once the channels have carried it on."""
 
-    def __init__(self, job: Job, ground: Ground, settings: DrainageSettings) -> None:
-        self.job, self.ground, self.settings = job, ground, settings
+    channels: Channels
+    hillslopes: Solution
 
-    @cached_property
-    def filled(self) -> Raster:
-        return fill(self.job, self.ground, self.settings.sea_level)
+    def summarise(self, artefact: Artefact, tile: Window) -> Summary:
+        self._gathered(artefact).write(tile, flow := self.hillslopes.read(tile))
+        return self._graph(tile, flow).summary()
 
-    @cached_property
-    def routing(self) -> Routing:
-        return route(self.job, self.ground, self.filled, self.settings.sea_level)
+    def values(self, artefact: Artefact, tile: Window, outside: np.ndarray) -> np.ndarray:
+        return self._graph(tile, self._gathered(artefact).read(tile)).solve(outside)
 
-    @cached_property
-    def channels(self) -> Channels:
-        return Channels(self.routing, self.cells_in(self.settings.channel_km2))
+    def _gathered(self, artefact: Artefact) -> Raster:
+        return self.filled.like(artefact, "gathered", "float64")
 
-    def cells_in(self, km2: float) -> float:
-        """At least 2, or the sea and every ridge would be a channel."""
-        return max(km2 * 1e6 / self.ground.grid.resolution**2, 2)
-
-    def _artefact(self, name: str, *ingredients: object) -> Artefact:
-        return self.job.artefact(name.replace(" ", "_"), REVISION, self.routing, *ingredients)
-
-    def carried(
-        self, name: str, carry: Carry, grow: Callable[[Carry, Window], Forest], *ingredients: object
-    ) -> Plane:
-        """The result on the forests that `grow` makes of the tiles."""
-        borders = Borders(self._artefact(name, *ingredients), self.filled)
-        join = partial(forest.Joined, carry)
-        borders.solve(self.job, name, lambda tile: grow(carry, tile).summary(), join)
-        return lambda tile: grow(carry, tile).solve(borders.answer(tile)).reshape(tile.shape)
-
-    def spread(self, load: Load) -> Plane:
-        """The sum of a load over the ground that drains to each cell."""
-        channels, name = self.channels, f"spreading {load.name}"
-        borders = Borders(self._artefact(name, channels.least), self.filled)
-        gathered = self.filled.like(borders.artefact, "gathered", "float64")
-        if not borders.artefact.done:
-            artefact = self._artefact("hillslopes", gathered)
-            planes = partial(_downhill, channels, load)
-            rounds = Rounds(artefact, self.filled, load.dtypes, planes, load.spread)
-            task = partial(_gather, channels, rounds.settle(self.job, name), gathered)
-            borders.solve(self.job, name, task, partial(forest.Joined, "sum"))
-
-        def total(tile: Window) -> np.ndarray:
-            streams = _channel_forest(channels, tile, gathered.read(tile))
-            return streams.solve(borders.answer(tile)).reshape(tile.shape) / load.parts
-
-        return total
-
-    def climbed(self, load: Load) -> Plane:
-        """As `spread`, were the flow to run backward, until it ends on the summits."""
-        name, planes = f"climbing {load.name}", partial(_uphill, self.routing, load)
-        rounds = Rounds(self._artefact(name), self.filled, load.dtypes, planes, load.spread)
-        result = rounds.settle(self.job, name)
-        return lambda tile: _core(result, tile) / load.parts
-
-    def stream_order(self) -> Plane:
-        artefact = self._artefact("stream order", self.channels.least)
-        planes = partial(_streams, self.channels)
-        rounds = Rounds(artefact, self.filled, ("u1", "?"), planes, _strahler)
-        return partial(_core, rounds.settle(self.job, "stream order"))
+    def _graph(self, tile: Window, flow: np.ndarray) -> FlowGraph:
+        marked = directions.stopped(self.channels.routing.direction.read(tile), ~self.channels(tile))
+        return directions.graph("sum", tile, marked, flow)
 
 
-def _core(result: Result, tile: Window) -> np.ndarray:
-    window, _, values = result(tile)
-    return np.ascontiguousarray(values.reshape(window.shape)[tile.within(window)])
+class Strahler(Rounds):
+    """Strahler's order of each channel."""
+
+    dtypes = "u1", "?"
+
+    channels: Channels
+
+    def planes(self, window: Window) -> Planes:
+        channel = self.channels(window)
+        direction = self.channels.routing.direction.read(window) * channel
+        direction[[0, -1]] = direction[:, [0, -1]] = 0
+        return direction, channel
+
+    def evaluate(
+        self, planes: Planes, cells: np.ndarray, given: np.ndarray, wanted: np.ndarray | None
+    ) -> np.ndarray:
+        least = planes[1].ravel().astype(np.uint8)
+        least[cells] = given
+        receivers = directions.receivers_of(planes[0])
+        return spreading.strahler(receivers, flow_graph.upstream_first(receivers), least)
 
 
-def _downhill(channels: Channels, load: Load, window: Window) -> Planes:
-    downhill = channels.routing.downhill.read(window)
-    downhill *= ~channels(window)
-    return channels.routing.filled.read(window), downhill, *load.planes(window)
+@later
+def _in_units(solution: Solution, parts: float) -> Callable[[Window], np.ndarray]:
+    return lambda tile: solution.read(tile) / parts
 
 
-def _uphill(routing: Routing, load: Load, window: Window) -> Planes:
-    wide = window.pad(1)
-    uphill = spreading.donors_of(routing.downhill.read(wide)).reshape(wide.shape)
-    return -routing.filled.read(window), uphill[window.within(wide)].copy(), *load.planes(window)
+def sources(
+    ground: Ground, channel_km2: float, sea_level: float | None
+) -> dict[str, Callable[[Window], np.ndarray]]:
+    """Promise, for each name that a formula may start from, the function that gives a tile of it.
 
+    Names with spaces are not factors.
+    """
+    filled, routing = route(ground, sea_level)
+    size, slopes = ground.grid.resolution, Slopes.of(ground)
+    channels = later(Channels)(routing, catchment_cells(channel_km2, size))
 
-def _channel_forest(channels: Channels, tile: Window, flow: np.ndarray) -> Forest:
-    marked = directions.stopped(channels.routing.direction.read(tile), ~channels(tile))
-    return directions.forest("sum", tile, marked, flow)
+    def above(load: Raster | Slopes | None, parts: float) -> Callable[[Window], np.ndarray]:
+        hillslopes = Hillslopes(filled, routing, load, parts, channels).result
+        return _in_units(ChannelFlow(filled, channels, hillslopes).result, parts)
 
+    def below(load: Raster | None, parts: float) -> Callable[[Window], np.ndarray]:
+        return _in_units(Hillslopes(filled, routing, load, parts, None).result, parts)
 
-def _gather(channels: Channels, result: Result, gathered: Raster, tile: Window) -> Arrays:
-    flow = _core(result, tile)
-    gathered.write(tile, flow)
-    return _channel_forest(channels, tile, flow).summary()
-
-
-def _streams(channels: Channels, window: Window) -> Planes:
-    channel = channels(window)
-    direction = channels.routing.direction.read(window) * channel
-    direction[[0, -1]] = direction[:, [0, -1]] = 0
-    return direction, channel
-
-
-def _strahler(planes: Planes, cells: np.ndarray, given: np.ndarray, _: object) -> np.ndarray:
-    least = planes[1].ravel().astype(np.uint8)
-    least[cells] = given
-    receivers = directions.receivers_of(planes[0])
-    return spreading.strahler(receivers, forest.upstream_first(receivers), least)
+    # The parts are fine enough that a mean height, one sum over another, is right to a centimetre.
+    return {
+        "cell size": lambda tile: np.array(size, np.float32),
+        "own height": ground.dem.read,
+        "own gradient": slopes.gradient,
+        "filled_elevation": filled.read,
+        "marked direction": routing.direction.read,
+        "d8 cells": routing.cells.read,
+        "channel_network": channels,
+        "stream_order": Strahler(filled, channels).result.read,
+        "cells above": above(None, 2.0**20),
+        "slopes above": above(slopes, 2.0**12),
+        "heights above": above(filled, 2.0**10),
+        "cells below": below(None, 2.0**20),
+        "heights below": below(filled, 2.0**10),
+        "longest path": LongestPath(filled, routing.direction, None).result.read,
+        "longest slope": LongestPath(filled, routing.direction, slopes).result.read,
+        "highest point": HighestPoint(filled, routing.direction).result.read,
+        "channel height": ChannelHeight(filled, channels).result.read,
+    }

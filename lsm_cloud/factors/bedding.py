@@ -5,9 +5,8 @@ normal (Scheidegger 1965). Angles would make south of 350° and 10°, and plain 
 level beds of two near-vertical ones that lean opposite ways.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,6 +14,7 @@ from scipy.spatial import KDTree
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.kernel import kernel
 from lsm_cloud.terrain import angles
+from lsm_cloud.terrain.block import each_cell
 
 NEIGHBOURS = 8
 # Readings are weighed at every so many cells of the grid, and the tensors blended in between.
@@ -30,7 +30,7 @@ class Readings:
     tensors: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray, dip: np.ndarray, direction: np.ndarray) -> Readings:
+    def of(cls, x: np.ndarray, y: np.ndarray, dip: np.ndarray, direction: np.ndarray) -> Self:
         """From angles in degrees. Their order does not matter; those at one place are pooled."""
         order = np.lexsort((direction, dip))
         dip, direction = np.radians(dip[order]), np.radians(direction[order])
@@ -50,11 +50,9 @@ class Readings:
         across = np.arange(window.width) + window.col % SPACING
         node, share = across // SPACING, (across % SPACING / SPACING).astype(np.float32)
         lines = nodes.take(node, axis=2) + np.diff(nodes, axis=2).take(node, axis=2) * share
-        p, q, dip, direction = np.empty((4, *window.shape), np.float32)
+        p, q = np.empty((2, *window.shape), np.float32)
         _gradient_of_beds(lines, window.row % SPACING, p, q)
-        angles.slope(p.ravel(), q.ravel(), dip.ravel())
-        angles.aspect(p.ravel(), q.ravel(), direction.ravel())
-        return dip, direction
+        return each_cell(angles.slope, p, q), each_cell(angles.aspect, p, q)
 
     def _tensors_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """By inverse squared distance, fading to 0 at the first reading left out (Franke &

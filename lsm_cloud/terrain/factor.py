@@ -53,13 +53,19 @@ class Factor:
     buffers: tuple[float, ...] = BUFFERS
 
     @property
-    def long_name(self) -> str:
-        if self.cells:
-            return f"{self.entry.long_name}, {self.cells}-cell radius"
-        return self.entry.long_name + (f", {self.metres} m radius" if self.metres else "")
+    def attrs(self) -> dict[str, Any]:
+        """The attributes of its raster, whose long name gives the scale."""
+        scale = f", {self.metres} m radius" if self.metres else ""
+        scale = f", {self.cells}-cell radius" if self.cells else scale
+        return {**self.entry.attrs, "long_name": self.entry.long_name + scale}
+
+    @property
+    def key(self) -> str:
+        """What stands for it in a step's key. Rewording its definition remakes nothing."""
+        return repr((self.name, self.entry.radius, self.buffers, self.attrs))
 
     def radius(self, size: float) -> int:
-        """Of its window, in cells of this size."""
+        """Give the radius of its window, in cells of this size."""
         if self.metres is None:
             return self.cells or self.entry.radius or 1
         return within_limit(self.name, cells_in(self.metres, size))

@@ -1,0 +1,82 @@
+"""The step that makes a window factor."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from lsm_cloud.classing.histogram import Histogram, merged, packed, unpacked
+from lsm_cloud.classing.steps import FactorHistogram
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summaries, Summary, tile_groups
+from lsm_cloud.engine.step import Step
+from lsm_cloud.geo.grid import Window
+from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.terrain.block import Block
+from lsm_cloud.terrain.distortion import Distortion
+from lsm_cloud.terrain.factor import Factor, halo_for
+from lsm_cloud.terrain.formulas import measure
+
+
+class WindowFactor(Step[Raster]):
+    """A factor from the heights around each cell. The missing ones are made in one pass."""
+
+    BACKGROUND = True
+
+    ground: Ground
+    factor: Factor
+    counted: bool = field(default=False, compare=False)
+    """Whether the pass also counts the values, and hands them to their `FactorHistogram`."""
+
+    @property
+    def label(self) -> str:
+        return self.factor.name
+
+    @property
+    def batch(self) -> Hashable:
+        return self.ground.key, self.ground.dem.key
+
+    def output(self, artefact: Artefact) -> Raster:
+        return self.ground.area.like(artefact, self.label, **self.factor.attrs)
+
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterable[tuple[Artefact, Facts]]:
+        ground = next(iter(steps.values())).ground
+        rasters = {step.label: step.output(artefact) for artefact, step in steps.items()}
+        counted = [step.label for step in steps.values() if step.counted]
+
+        def keep_histograms(summaries: Summaries) -> None:
+            totals = zip(counted, merged(map(unpacked, summaries)) if counted else [], strict=True)
+            job.need([FactorHistogram(ground.area, rasters[k], own).result for k, own in totals])
+
+        factors, groups = [step.factor for step in steps.values()], tile_groups(ground.area)
+        task = _Measuring(ground, Distortion.of(ground.grid), factors, rasters, counted)
+        job.write_rasters("terrain", [*rasters.values()], task, keep_histograms, groups, counted)
+        return dict.fromkeys(steps).items()
+
+
+@dataclass(frozen=True)
+class _Measuring:
+    """The task that writes a group of tiles of every factor, and counts some of them."""
+
+    ground: Ground
+    distortion: Distortion | None
+    factors: Sequence[Factor]
+    rasters: Mapping[str, Raster]
+    counted: Sequence[str]
+
+    def __call__(self, group: Window) -> Summary | None:
+        totals = merged(map(self._tile, self.ground.area.tiles_in(group)))
+        return packed(totals) if totals else None
+
+    def _tile(self, tile: Window) -> list[Histogram]:
+        ground, size = self.ground, self.ground.grid.resolution
+        halo = halo_for(self.factors, size)
+        window, found = tile.pad(halo), {}
+        jacobian = None if self.distortion is None else self.distortion.jacobian(window)
+        block = Block(ground.dem.read(window), halo, float(size), jacobian)
+        for name, values in measure(block, self.factors, ground.area.read(tile) == 0):
+            self.rasters[name].write(tile, values)
+            if name in self.counted:
+                found[name] = Histogram.of(values)
+        return [found[name] for name in self.counted]
