@@ -26,14 +26,13 @@ from lsm_cloud.distance import transform as distance
 from lsm_cloud.distance.steps import store_segments, to_segments
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.hydrology.settings import DrainageSettings
-from lsm_cloud.hydrology.steps import derive
-from lsm_cloud.hydrology.steps.network import Network
+from lsm_cloud.hydrology.steps.factors import drainage_factor
+from lsm_cloud.hydrology.steps.routing import route
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.store import Raster, Store
+from lsm_cloud.store import Artefact, Raster, Store
 
 SIZE, TILE = 30.0, 1024
 Work = Callable[[Job, Ground], Any]
@@ -60,15 +59,12 @@ def mirrored(pattern: np.ndarray, window: Window) -> np.ndarray:
 
 
 def stored_ground(job: Job, grid: Grid, heights: Callable[[Window], np.ndarray]) -> Ground:
-    dem = Raster.plan(job.artefact("dem"), "dem", grid, grid.tiles())
-    area = dem.like(job.artefact("area"), "area", "uint8")
-
-    def task(tile: Window) -> None:
-        values = heights(tile)
-        dem.write(tile, values)
+    artefact = Artefact.of(job.store, "ground")
+    dem = Raster.plan(artefact, "dem", grid, grid.tiles())
+    area = dem.like(artefact, "area", "uint8")
+    for tile in grid.tiles():
+        dem.write(tile, values := heights(tile))
         area.write(tile, np.isfinite(values))
-
-    write_rasters(job.runner, "ground", [dem, area], task)
     return Ground(area, dem, dem.key)
 
 
@@ -89,7 +85,7 @@ def _row(step: str, ours: float, peer: str, theirs: float, target: float | None)
 
 
 def _route(job: Job, ground: Ground) -> object:
-    return Network(job, ground, DrainageSettings()).routing
+    return job.need(route(ground, DrainageSettings().sea_level))
 
 
 def _against_whitebox(runner: Runner, pattern: np.ndarray) -> Iterator[Row]:
@@ -130,8 +126,8 @@ def _roads(grid: Grid, count: int, length: int) -> np.ndarray:
 
 
 def _measure_to(roads: np.ndarray, job: Job, ground: Ground) -> object:
-    stored = job.artefact("segments", len(roads))
-    stored.ensure(partial(store_segments, "roads", ground.grid, batches=[roads]))
+    stored = Artefact.of(job.store, "segments", len(roads))
+    store_segments("roads", ground.grid, stored, [roads])
     return job.need(to_segments(ground.area, "roads", stored))
 
 
@@ -165,7 +161,7 @@ def _against_edt(runner: Runner, pattern: np.ndarray) -> Iterator[Row]:
 
 
 def _factor(name: str, job: Job, ground: Ground) -> object:
-    return derive(job, ground, [name], DrainageSettings())
+    return job.need(drainage_factor(ground, name, DrainageSettings()))
 
 
 def _at_size(pattern: np.ndarray, side: int) -> list[float]:

@@ -21,7 +21,7 @@ from lsm_cloud.demo.terrain import mountains
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.hydrology.settings import DrainageSettings
-from lsm_cloud.hydrology.steps import derive
+from lsm_cloud.hydrology.steps.factors import drainage_factor
 from lsm_cloud.store import Store
 
 SIDE = 640
@@ -66,7 +66,8 @@ def rows() -> Iterator[Row]:
         job = Evaluation(Store(str(folder / "store")), runner).job()
         ground = stored_ground(job, grid, lambda tile: heights[tile.within(grid.extent)])
         # The script starts SAGA's channels at 1 km².
-        factors = derive(job, ground, list(GRIDS), DrainageSettings(channel_km2=1))
+        drainage = DrainageSettings(channel_km2=1)
+        factors = job.need({name: drainage_factor(ground, name, drainage) for name in GRIDS})
         for factor, theirs in [*GRIDS.items(), ("flow_path_length", "path")]:
             pair = factors[factor].read(grid.extent), _read(folder / f"{theirs}.sdat")
             rank = float(spearmanr(*pair, axis=None, nan_policy="omit").statistic)

@@ -26,8 +26,9 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.settings import DemInput, GridSettings
 from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.store import Store
+from lsm_cloud.terrain.block import Block
 from lsm_cloud.terrain.factor import halo_for
-from lsm_cloud.terrain.surface import Block, measure
+from lsm_cloud.terrain.formulas import measure
 
 SIZE, TILE = 30.0, 1024
 TWELVE = ["slope", "aspect", *(name for name in CATALOGUE if name.endswith("_curvature"))]
@@ -104,7 +105,7 @@ def _stage(
     with tempfile.TemporaryDirectory() as folder:
         job, grid = Evaluation(Store(folder), runner).job(), GridSettings(tile=TILE)
         ground = job.need(read_inputs(DemInput(path=dem), grid, {}, None, lambda _: None).ground)
-        yield partial(derive, job, ground, tuple(Choice(name=name) for name in names), bedding)
+        yield partial(job.need, derive(ground, tuple(Choice(name=n) for n in names), bedding))
 
 
 def _stored(runner: Runner, dem: str, names: Sequence[str], bedding: Bedding | None) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from lsm_cloud.factors.catalogue import find
-from lsm_cloud.terrain.factor import halo_for
 from lsm_cloud.terrain.block import Block
+from lsm_cloud.terrain.factor import halo_for
 from lsm_cloud.terrain.formulas import measure
 
 

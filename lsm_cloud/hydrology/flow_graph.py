@@ -198,7 +198,9 @@ class Joined:
             inside = places.within(region, nodes)
             rim = np.flatnonzero(inside & ~places.within(region.pad(-1), nodes))
             exits = np.flatnonzero(~inside)
-        self._graph = FlowGraph(carry, receivers, values, steps, rim, nodes[rim], exits, nodes[exits])
+        self._graph = FlowGraph(
+            carry, receivers, values, steps, rim, nodes[rim], exits, nodes[exits]
+        )
 
     def _find(self, wanted: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._places, wanted)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import shapely
@@ -12,6 +10,7 @@ from lsm_cloud.distance import steps as distance
 from lsm_cloud.distance.transform import within_reach
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.store import Artefact
 from tests.conftest import ground_of
 
 SHAPE = (50, 61)
@@ -29,8 +28,8 @@ def measure(new_job):
         job = new_job()
         area = ground_of(job, np.zeros(SHAPE) if heights is None else heights, tile).area
         batches = np.array_split(placed(geometries), 2)
-        stored = job.artefact("segments")
-        stored.ensure(partial(distance.store_segments, "roads", area.grid, batches=batches))
+        stored = Artefact.of(job.store, "segments")
+        distance.store_segments("roads", area.grid, stored, batches)
         raster = job.need(distance.to_segments(area, "roads", stored))
         return raster.read(area.grid.extent), area.grid
 

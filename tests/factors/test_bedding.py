@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from lsm_cloud.factors.bedding import Readings
 from lsm_cloud.factors.catalogue import CATALOGUE
+from lsm_cloud.factors.formulas import slope_structure
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.terrain.bedding import Readings
-from lsm_cloud.terrain.classes import slope_structure
 
 # Cell centres lie on whole tens of metres.
 GRID = Grid("", 10.0, -5.0, 5.0, Window(0, 0, 40, 33), 16)

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from lsm_cloud.factors.catalogue import CATALOGUE, SETS, find
-from lsm_cloud.hydrology import entries as hydrology
-from lsm_cloud.terrain import entries
-from lsm_cloud.terrain.surface import FORMULAS
+from lsm_cloud.factors.catalogue import CATALOGUE, ENTRIES, SETS, find
+from lsm_cloud.terrain.formulas import FORMULAS
 
 PAGE = Path(__file__).parents[2] / "docs" / "factors.md"
-MARK = "<!-- The rest is generated: python tests/terrain/test_catalogue.py -->\n"
+MARK = "<!-- The rest is generated: python tests/factors/test_catalogue.py -->\n"
 
 
 def current_page():
@@ -36,7 +34,7 @@ def test_the_manual_lists_the_catalogue_as_it_is():
 
 
 def test_no_two_entries_share_a_name_and_each_name_finds_its_own():
-    for entry in (*entries.ENTRIES, *hydrology.ENTRIES):
+    for entry in ENTRIES:
         assert find(entry.name).entry is entry
 
 

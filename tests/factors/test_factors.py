@@ -7,7 +7,9 @@ from pydantic import TypeAdapter
 from pyproj import CRS, Geod, Proj
 from scipy import ndimage
 
+from lsm_cloud.classing.steps import count, read
 from lsm_cloud.engine.evaluation import Evaluation
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.factors.catalogue import CATALOGUE
@@ -17,7 +19,7 @@ from lsm_cloud.factors.steps.derive import derive, reach
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import ReadOnlyError, Store
-from lsm_cloud.terrain.surface import FORMULAS
+from lsm_cloud.terrain.formulas import FORMULAS
 from tests.conftest import ground_of, stored
 
 asked = TypeAdapter(Factors).validate_python
@@ -39,8 +41,12 @@ def values(rasters):
     return {name: raster.read(raster.grid.extent) for name, raster in rasters.items()}
 
 
+def made(job, ground, names):
+    return job.need(derive(ground, asked(names)))
+
+
 def derived(job, heights, names, tile=64, resolution=10.0):
-    return values(derive(job, ground_of(job, heights, tile, resolution), asked(names)))
+    return values(made(job, ground_of(job, heights, tile, resolution), names))
 
 
 def ground_at(job, heights, epsg, longitude, latitude, size, tile=64):
@@ -64,7 +70,7 @@ def test_tiles_give_the_bits_of_the_whole_array(new_job, seed, tile):
 def test_factors_come_in_the_order_asked_and_say_what_they_are(new_job):
     job = new_job()
     names = ["tpi_100m", "aspect", {"relief": [2, 5]}, "slope_form"]
-    rasters = derive(job, ground_of(job, hills(0), 64), asked(names))
+    rasters = made(job, ground_of(job, hills(0), 64), names)
     assert list(rasters) == ["tpi_100m", "aspect", "relief_2", "relief_5", "slope_form"]
     assert rasters["tpi_100m"].attrs["long_name"] == "Topographic position index, 100 m radius"
     assert rasters["aspect"].attrs["kind"] == "circular"
@@ -75,16 +81,33 @@ def test_factors_come_in_the_order_asked_and_say_what_they_are(new_job):
 
 
 def test_adding_factors_takes_one_pass_and_rewrites_no_other(new_job, tmp_path):
-    job = replace(new_job(), store=Store(str(tmp_path)))
+    job = Evaluation(Store(str(tmp_path)), new_job().runner).job()
     ground = ground_of(job, hills(0), 64)
-    derive(job, ground, asked(["slope"]))
+    made(job, ground, ["slope"])
     before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("artefacts/*/**/*")}
     tasks = job.runner.tasks_run.total()
-    derive(job, ground, asked(["tri", "slope", "tpi_9"]))
+    made(job, ground, ["tri", "slope", "tpi_9"])
     assert job.runner.tasks_run.total() - tasks == len(ground.area.tiles)
     assert before == {path: path.stat().st_mtime_ns for path in before}
-    made = sorted(path.name.split("-")[0] for path in tmp_path.glob("artefacts/*"))
-    assert made == ["area", "dem", "slope", "tpi_9", "tri"]
+    kinds = sorted(path.name.split("-")[0] for path in tmp_path.glob("artefacts/*"))
+    assert kinds == ["area", "dem", "slope", "tpi_9", "tri"]
+
+
+def test_the_baselines_slope_joins_the_pass_which_also_counts_the_histograms(new_job):
+    job = new_job()
+    ground = ground_of(job, hills(0), 64)
+    coming = plan(lambda _: ground)()
+    factors = derive(coming, asked(["tri", "aspect"]), counted=True)
+    before = job.runner.tasks_run.copy()
+    found, _ = job.need([count(coming.area, factors), derive(coming, asked(["slope"]))])
+    assert job.runner.tasks_run - before == {"terrain": len(ground.area.tiles)}
+    assert list(found) == ["tri"]
+
+    other = new_job()
+    ground = ground_of(other, hills(0), 64)
+    later = other.need(count(ground.area, derive(ground, asked(["tri"]))))
+    assert later["tri"].read("histogram.npz") == found["tri"].read("histogram.npz")
+    assert read(later["tri"]).counts.sum() == np.isfinite(hills(0)).sum()
 
 
 @pytest.mark.parametrize("name", ["slope", "landform"])
@@ -93,9 +116,10 @@ def test_a_read_only_store_shows_what_is_out_of_date(new_job, name):
     ground = ground_of(job, hills(0), 64, 100.0)
     looking = Evaluation(replace(job.store, read_only=True), Runner()).job()
     with pytest.raises(ReadOnlyError):
-        derive(looking, ground, asked([name]))
-    made = derive(job, ground, asked([name]))
-    assert derive(looking, ground, asked([name]))[name].key == made[name].key
+        made(looking, ground, [name])
+    rasters = made(job, ground, [name])
+    looking = Evaluation(replace(job.store, read_only=True), Runner()).job()
+    assert made(looking, ground, [name])[name].key == rasters[name].key
 
 
 def test_windows_see_past_the_boundary_and_need_no_more_than_their_reach(new_job):
@@ -107,7 +131,7 @@ def test_windows_see_past_the_boundary_and_need_no_more_than_their_reach(new_job
     inside = np.isfinite(heights[25:45, 14:64]) & np.tri(20, 50, 9, bool)
     ground = Ground(stored(job, "area", inside.astype("uint8"), grid), dem, dem.key)
     whole = window_factors(heights, 10.0, names)
-    for name, found in values(derive(job, ground, asked(names))).items():
+    for name, found in values(made(job, ground, names)).items():
         assert_array_equal(found, np.where(inside, whole[name][25:45, 14:64], np.nan))
 
 
@@ -152,7 +176,7 @@ def test_on_a_distorted_grid_factors_are_true_to_the_ground(new_job, epsg, longi
     for tile in (16, 64):
         job = new_job()
         ground = ground_at(job, dome, epsg, longitude, latitude, 30.0, tile)
-        results.append(values(derive(job, ground, asked([*names, "mean_slope"]))))
+        results.append(values(made(job, ground, [*names, "mean_slope"])))
     for name, expected in zip(names, (45, 220, 45, 220, 0.001, 0.002), strict=True):
         assert results[0][name][20, 20] == pytest.approx(expected, 1e-3), name
     for name in results[0]:
@@ -162,20 +186,20 @@ def test_on_a_distorted_grid_factors_are_true_to_the_ground(new_job, epsg, longi
 def test_a_level_cell_on_a_mercator_grid_at_60_degrees_has_a_quarter_of_its_area(new_job):
     job = new_job()
     ground = ground_at(job, lambda longitude, _: 0 * longitude, 3395, 0, 60, 10.0)
-    assert_allclose(values(derive(job, ground, asked("surface_area")))["surface_area"], 25, 0.01)
+    assert_allclose(values(made(job, ground, "surface_area"))["surface_area"], 25, 0.01)
 
 
 def test_a_grid_within_its_utm_zone_is_left_as_it_is(new_job):
     job = new_job()
     ground = ground_at(job, lambda _, latitude: 1e4 * (latitude - 45), 32633, 17.9, 45, 30.0)
-    aspect = values(derive(job, ground, asked("aspect")))["aspect"]
+    aspect = values(made(job, ground, "aspect"))["aspect"]
     assert_allclose(aspect, 180 - 2.9 * np.sin(np.radians(45)), atol=0.05)
 
 
 def test_buffer_classes_include_their_outer_edge(new_job):
     job, metres = new_job(), np.array([[0, 50, 50.01, 300, 300.1, np.nan]], "float32")
     distance = stored(job, "to_roads", metres, ground_of(job, metres, 4).grid, long_name="To roads")
-    raster = buffer_classes(job, distance, "road_zones", [50, 300])
+    raster = job.need(buffer_classes(distance, "road_zones", [50, 300]))
     assert_array_equal(raster.read(raster.grid.extent), [[1, 1, 2, 2, 3, np.nan]])
     assert raster.attrs["classes"] == {"1": "0 to 50 m", "2": "50 to 300 m", "3": "over 300 m"}
 

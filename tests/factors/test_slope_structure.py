@@ -20,7 +20,9 @@ NORTHWARD = ["over-dip", "dip-oblique", "transverse", "anaclinal-oblique", "anac
 
 
 def structure(job, tile=64, **bedding):
-    raster = derive(job, ground_of(job, CONE, tile), FACTORS, Bedding(**bedding))["slope_structure"]
+    """The codes and the names at `CELLS`. The notes are left in the job."""
+    factors = derive(ground_of(job, CONE, tile), FACTORS, Bedding(**bedding))
+    raster, job.notes = job.need(factors)["slope_structure"], job.findings(factors).notes
     codes = raster.read(raster.grid.extent)
     return codes, [raster.attrs["classes"].get(f"{code:g}") for code in codes[CELLS]]
 

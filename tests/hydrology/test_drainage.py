@@ -1,3 +1,6 @@
+import threading
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
@@ -6,14 +9,14 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from lsm_cloud.engine.evaluation import Evaluation
-from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
 from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.hydrology.entries import ENTRIES
 from lsm_cloud.hydrology.settings import DrainageSettings
-from lsm_cloud.hydrology.steps import borders, derive, rounds
+from lsm_cloud.hydrology.steps import borders, rounds
+from lsm_cloud.hydrology.steps.factors import drainage_factor
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import Raster, ReadOnlyError, Store
 from tests.conftest import ground_of, stored
@@ -28,14 +31,16 @@ class Serial(Runner):
     """Spares thousands of tiny tiles the cluster. It runs them backward, and can be killed."""
 
     lives = np.inf
+    turn = threading.Lock()
 
     def map(self, label, function, items):
         results = []
         for item in items[::-1]:
-            if self.tasks_run.total() >= self.lives:
-                raise KeyboardInterrupt
-            results.append(function(item))
-            self.tasks_run[label] += 1
+            with self.turn:
+                if self.tasks_run.total() >= self.lives:
+                    raise KeyboardInterrupt
+                results.append(function(item))
+                self.tasks_run[label] += 1
         yield from results[::-1]
 
 
@@ -51,6 +56,10 @@ def _tight_borders():
 @pytest.fixture(scope="module")
 def serial_job(new_job):
     return lambda: Evaluation(new_job().store, Serial()).job()
+
+
+def derive(job, ground, names, drainage):
+    return job.need({name: drainage_factor(ground, name, drainage) for name in names})
 
 
 def read(job, ground, names, drainage=SMALL_STREAMS):
@@ -205,8 +214,8 @@ def part_of(job, heights, extent, inner, tile):
     grid = ground_of(job, np.zeros(inner.shape), tile).grid
     wide = grid.covering(extent)
     tiles = [t for t in wide.tiles() if np.isfinite(heights[t.within(extent)]).any()]
-    dem = Raster.plan(job.artefact("wide", hash(heights.tobytes())), "dem", wide, tiles)
-    write_rasters(job.runner, "dem", [dem], lambda t: dem.write(t, heights[t.within(extent)]))
+    whole = stored(job, "dem", heights, wide)
+    dem = replace(whole, present=Raster.plan(whole.artefact, "dem", wide, tiles).present)
     area = stored(job, "part", np.isfinite(heights[inner.within(extent)]).astype("uint8"), grid)
     return Ground(area, dem, dem.key)
 
@@ -277,12 +286,22 @@ def test_only_what_a_factor_needs_is_computed(serial_job):
         ("flow_width", set()),
         ("filled_elevation", {"basins", "basins borders", "fill"}),
         ("channel_network", {"flats", "directions", "directions borders", "accumulation"}),
-        ("twi", {"spreading flow", "spreading flow borders"}),
+        ("twi", {"hillslopes", "channel_flow", "channel_flow borders"}),
         ("spi", set()),
     ]:
         job.runner.tasks_run.clear()
         derive(job, ground, [name], SMALL_STREAMS)
         assert set(job.runner.tasks_run) == new | {"drainage"}, name
+
+
+def test_a_factor_is_stored_alike_whatever_shares_its_pass(serial_job):
+    """Otherwise a repair, which makes it alone, would come out differently."""
+    jobs = {("twi",): serial_job(), ("spi", "twi"): serial_job()}
+    alone, shared = (
+        derive(job, ground_of(job, valley(), 64), names, SMALL_STREAMS)["twi"].artefact
+        for names, job in jobs.items()
+    )
+    assert alone.read("done.json") == shared.read("done.json")
 
 
 def test_a_read_only_store_tells_what_is_out_of_date(serial_job):
@@ -302,7 +321,8 @@ def test_a_run_that_is_killed_again_and_again_repeats_no_tile(serial_job):
     ground, ours = ground_of(killed, heights, 20), None
     for killed.runner.lives in range(25, 400, 7):
         try:
-            ours = read(killed, ground, names)
+            with killed.runner:
+                ours = read(Evaluation(killed.store, killed.runner).job(), ground, names)
             break
         except KeyboardInterrupt:
             continue

@@ -151,7 +151,9 @@ class ChannelFlow(Borders):
         return self.filled.like(artefact, "gathered", "float64")
 
     def _graph(self, tile: Window, flow: np.ndarray) -> FlowGraph:
-        marked = directions.stopped(self.channels.routing.direction.read(tile), ~self.channels(tile))
+        marked = directions.stopped(
+            self.channels.routing.direction.read(tile), ~self.channels(tile)
+        )
         return directions.graph("sum", tile, marked, flow)
 
 

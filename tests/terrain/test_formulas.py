@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.factors.catalogue import CATALOGUE
-from lsm_cloud.terrain.surface import FORMULAS
+from lsm_cloud.terrain.formulas import FORMULAS
 
 SIZE = 10.0
 CURVATURES = [name for name in FORMULAS if name.endswith("_curvature")]
