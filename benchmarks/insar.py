@@ -24,7 +24,7 @@ from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.settings import Stacking, Track
 from lsm_cloud.insar.steps.catalogue import catalogue
-from lsm_cloud.insar.steps.sums import stack
+from lsm_cloud.insar.steps.sums import frame_rates
 from lsm_cloud.insar.steps.vetting import vet
 from lsm_cloud.store import Store
 
@@ -131,8 +131,9 @@ def stacking(runner: Runner, folder: Path, side: int = 640) -> Iterator[Row]:
     stored, kept = found.frames[0].pairs, set(job.store.names("artefacts"))
 
     def ours(count: int = len(stored)) -> None:
-        vetted = vet(job, "The track", found.lattice, stored[:count], Stacking(), None)
-        stack(job, found.lattice, vetted, Stacking(), None)
+        need = Evaluation(job.store, runner).need
+        vetted = need(vet(found.grid, stored[:count], Stacking(), None))
+        need(frame_rates(found.grid, vetted, Stacking(), None))
         for key in set(job.store.names("artefacts")) - kept:
             Path(job.store.path(f"artefacts/{key}")).rename(folder / f"{key}-{cpu_seconds()}")
 

@@ -1,7 +1,5 @@
 """Generated interferograms of planted slides, written as each processor would write them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta

@@ -1,7 +1,5 @@
 """Generated inputs whose landslides follow a known law, and the study that reads them."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import geopandas as gpd

@@ -1,7 +1,5 @@
 """Generated mountains: rivers cut a rising block until slope and catchment are in balance."""
 
-from __future__ import annotations
-
 import heapq
 
 import numpy as np

@@ -3,8 +3,6 @@
 Each input has a plane for each track.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Tell which separately unwrapped parts of a pair can be trusted beside the largest."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import ndimage
 

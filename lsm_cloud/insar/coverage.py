@@ -1,14 +1,11 @@
 """How much each track of a published version measures."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from lsm_cloud.store import Artefact, Store
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Coverage(NamedTuple):

@@ -1,34 +1,30 @@
 """A version's ground motion, opened lazily as xarray and GeoPandas objects."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import dask.array as da
+import geopandas as gpd
 import numpy as np
+import xarray as xr
 
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.store import Artefact, Raster, Store, fingerprint
+from lsm_cloud.store.lazy import dataset
 from lsm_cloud.store.zarr_group import coordinates
 
-if TYPE_CHECKING:
-    import geopandas as gpd
-    import xarray as xr
 
-
-def _cropped(whole: xr.Dataset, lattice: Lattice, extent: Window) -> xr.Dataset:
-    rows, cols = extent.within(lattice.extent)
-    return whole.isel(y=rows, x=cols).assign_coords(coordinates(lattice.covering(extent)))
+def _cropped(whole: xr.Dataset, grid: RadarGrid, extent: Window) -> xr.Dataset:
+    rows, cols = extent.within(grid.extent)
+    return whole.isel(y=rows, x=cols).assign_coords(coordinates(grid.covering(extent)))
 
 
 def _dataset(store: Store, grid: Grid, listed: Mapping[str, Any]) -> xr.Dataset:
-    from lsm_cloud.store.lazy import dataset
-
     return dataset(grid, {name: Raster.from_dict(store, grid, own) for name, own in listed.items()})
 
 
@@ -37,45 +33,40 @@ def motion_dataset(store: Store, deformation: Mapping[str, Any]) -> xr.Dataset:
 
 
 def track_dataset(store: Store, track: Mapping[str, Any]) -> xr.Dataset:
-    lattice = Lattice.from_dict(track["lattice"])
-    whole = _dataset(store, lattice, track["rasters"])
-    return _cropped(whole, lattice, Window(*track["extent"]))
+    grid = RadarGrid.from_dict(track["lattice"])
+    whole = _dataset(store, grid, track["rasters"])
+    return _cropped(whole, grid, Window(*track["extent"]))
 
 
 def _read_pair(
     store: Store,
-    lattice: Lattice,
+    grid: RadarGrid,
     name: str,
     dtype: str,
     pairs: Sequence[tuple[str, Window]],
     block_id: tuple[int, int, int],
 ) -> np.ndarray:
-    (key, extent), side = pairs[block_id[0]], lattice.tile
-    tile = Window(block_id[1] * side, block_id[2] * side, side, side).clip(lattice.extent)
-    return Raster.plan(Artefact(store, key), name, lattice, lattice.tiles(extent), dtype).read(
-        tile
-    )[None]
+    (key, extent), side = pairs[block_id[0]], grid.tile
+    tile = Window(block_id[1] * side, block_id[2] * side, side, side).clip(grid.extent)
+    return Raster.plan(Artefact(store, key), name, grid, grid.tiles(extent), dtype).read(tile)[None]
 
 
 def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> xr.Dataset:
     """A track's pairs on (pair, y, x). `listing` has a row for each in its table `stack`."""
-    import dask.array as da
-    import xarray as xr
-
     pairs, store = listing.read_table("stack"), listing.store
     if wanted not in (stacks := list(pairs["track"].unique())):
         raise InputError(unknown("track of pairs", wanted, stacks))
     pairs, track = pairs[pairs["track"] == wanted], tracks[wanted]
-    lattice = Lattice.from_dict(track["lattice"])
+    grid = RadarGrid.from_dict(track["lattice"])
     stored = [
         (key, Window(*map(int, at)))
         for key, at in zip(pairs["artefact"], pairs["extent"], strict=True)
     ]
-    shape = len(stored), *lattice.extent.shape
-    chunks = da.core.normalize_chunks((1, lattice.tile, lattice.tile), shape)
+    shape = len(stored), *grid.extent.shape
+    chunks = da.core.normalize_chunks((1, grid.tile, grid.tile), shape)
 
     def planes(name: str, dtype: str) -> Any:
-        read = partial(_read_pair, store, lattice, name, dtype, stored)
+        read = partial(_read_pair, store, grid, name, dtype, stored)
         label = f"{name}-{fingerprint(store.url, stored)}"
         return da.map_blocks(read, chunks=chunks, meta=np.empty((0, 0, 0), dtype), name=label)
 
@@ -88,13 +79,11 @@ def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> 
     labels = {
         n: ("pair", pairs[n].to_numpy()) for n in ("first", "second", "frame", "name", "status")
     }
-    whole = xr.Dataset(variables, {**coordinates(lattice), **labels})
-    return _cropped(whole, lattice, Window(*track["extent"]))
+    whole = xr.Dataset(variables, {**coordinates(grid), **labels})
+    return _cropped(whole, grid, Window(*track["extent"]))
 
 
 def no_candidates(crs: str) -> gpd.GeoDataFrame:
-    import geopandas as gpd
-
     return gpd.GeoDataFrame(columns=CANDIDATE_COLUMNS, geometry="geometry", crs=crs)
 
 
@@ -105,6 +94,4 @@ def read_candidates(artefact: Artefact) -> gpd.GeoDataFrame:
 # An update asks for two versions' candidates several times, and their CRS is slow to parse.
 @lru_cache(maxsize=2)
 def _parsed(parquet: bytes) -> gpd.GeoDataFrame:
-    import geopandas as gpd
-
     return gpd.read_parquet(io.BytesIO(parquet))

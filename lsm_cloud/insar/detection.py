@@ -5,8 +5,6 @@ around it and then smoothed to a small slide's size. The variance of that contra
 pixel by pixel, and scaled to the scatter that the scene really shows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage

@@ -1,7 +1,5 @@
 """The line of sight against the ground. Vectors are (east, north, up), in planes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

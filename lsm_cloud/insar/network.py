@@ -8,19 +8,27 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 Dates = tuple[int, int]
-Loop = tuple[int, int, int]
 
 DAYS_PER_YEAR = 365.25
 # An update sums one period again, and then adds up all of them.
 PERIOD_DAYS = 274
 
 
+class Loop(NamedTuple):
+    """A triangle of dates a, b and c, as the places of the pairs (a, b), (b, c) and (a, c)."""
+
+    early: int
+    late: int
+    long: int
+
+
 def loops(pairs: Sequence[Dates], most: int) -> list[Loop]:
-    """Triangles, as the places in `pairs` of (a, b), (b, c) and (a, c); `most` for each (a, c).
+    """List the loops of a network, up to `most` for each long pair.
 
     The pairs are in order of date.
     """
@@ -31,7 +39,7 @@ def loops(pairs: Sequence[Dates], most: int) -> list[Loop]:
         room = most
         for middle, early in starting[first]:
             if (late := place.get((middle, last))) is not None:
-                found.append((early, late, long))
+                found.append(Loop(early, late, long))
                 if not (room := room - 1):
                     break
         starting[first].append((last, long))

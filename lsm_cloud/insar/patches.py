@@ -1,7 +1,5 @@
 """Connected patches of sliding cells, found by tile and made whole across the tiles' borders."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reference and check pairs on a sample of their pixels. NaN marks a probe that is not coherent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -19,7 +17,7 @@ def median(values: np.ndarray) -> float:
     return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
 
 
-def reference_ground(pairs: np.ndarray) -> np.ndarray:
+def reference_mask(pairs: np.ndarray) -> np.ndarray:
     """Which probes are coherent in most of these pairs, given as planes.
 
     Wide ground is a better reference than one pixel, whose own delay would enter every rate.

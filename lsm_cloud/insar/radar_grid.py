@@ -1,7 +1,5 @@
 """A track's own pixels, which may be in degrees and need not be square."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +7,7 @@ from affine import Affine
 
 from lsm_cloud.geo.grid import Grid, Window
 
-# Tiles follow from the lattice alone, so no setting can move their borders.
+# Tiles follow from the grid alone, so no setting can move their borders.
 WIDEST_TILE = 320
 TILE_STEP = 32
 
@@ -29,7 +27,7 @@ def hull(windows: list[Window]) -> Window:
 
 
 @dataclass(frozen=True)
-class Lattice(Grid):
+class RadarGrid(Grid):
     """A grid whose `resolution` is a pixel's width, in the unit of its CRS."""
 
     row_step: float

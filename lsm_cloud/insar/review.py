@@ -1,7 +1,5 @@
 """Name the candidates, and carry a geologist's verdicts over to them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

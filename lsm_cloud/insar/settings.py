@@ -1,32 +1,20 @@
 """The settings of radar tracks, and of what their motion does to the inventory and the map."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lsm_cloud.inputs.settings import Crs, Input
+from lsm_cloud.insar.readers import FINISHED, FORMATS
 from lsm_cloud.io.buckets import InBucket
 from lsm_cloud.settings import Location, Section, listed
-
-FINISHED = ("velocity", "points")
-# The keys that only some formats read.
-_READ_BY = {
-    "positive": ("geotiff", *FINISHED),
-    "wavelength": ("hyp3", "licsar", "geotiff", "mintpy"),
-    "band": ("hyp3", "licsar", "geotiff", "velocity"),
-    "stac": ("hyp3", "licsar", "geotiff"),
-    **dict.fromkeys(["units", "error", "crs"], FINISHED),
-    **dict.fromkeys(["velocity", "x", "y", "resolution"], ("points",)),
-}
 
 
 class Track(InBucket):
     """The interferograms, or the finished velocity, of one satellite track."""
 
-    format: Literal["hyp3", "licsar", "geotiff", "mintpy", "velocity", "points"]
+    format: Literal[*FORMATS]  # type: ignore[valid-type]
     """Who made the pairs; or `velocity` for a finished raster, `points` for a finished table."""
     path: Location = ""
     """A folder, a glob or a bucket's URL, searched at any depth; or one file."""
@@ -80,8 +68,9 @@ class Track(InBucket):
             raise ValueError("give either `path` or `stac`.")
         if self.path and (self.collection or self.datetime):
             raise ValueError("`collection` and `datetime` go with `stac`, not `path`.")
-        for key, formats in _READ_BY.items():
-            if getattr(self, key) is not None and self.format not in formats:
+        for key, value in self:
+            formats = [name for name, keys in FORMATS.items() if key in keys]
+            if value is not None and formats and self.format not in formats:
                 raise ValueError(f"`{key}` goes with the formats {', '.join(formats)}.")
         if self.format in FINISHED and self.positive is None and not self.path.endswith(".h5"):
             raise ValueError(

@@ -10,8 +10,6 @@ nearly zero inside an unbroken network. Delay cancels round a loop, so loops mea
 what is left of the scatter about the rate is delay.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lsm_cloud.insar.network import Plan

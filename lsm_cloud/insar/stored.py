@@ -10,12 +10,13 @@ import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.store.raster import chunk_name, read_plain
 
 REVISION = 2
 TOWARD = "positive toward the satellite"
+ANGLES = ("heading", "incidence")
 LAYERS = ("displacement", "coherence")
 # Thousands of pairs share a few windows.
 _window = lru_cache(maxsize=1024)(Window)
@@ -48,25 +49,25 @@ class StoredPair(NamedTuple):
         """The mm of motion that turn the phase by π."""
         return 250 * self.wavelength
 
-    def rasters(self, store: Store, lattice: Lattice) -> tuple[Raster, Raster]:
+    def rasters(self, store: Store, grid: RadarGrid) -> tuple[Raster, Raster]:
         artefact = Artefact(store, self.key)
         about = {"units": "mm", "long_name": f"Displacement, {TOWARD}"}
-        tiles = lattice.tiles(self.extent)
-        displacement = Raster.plan(artefact, "displacement", lattice, tiles, "float32", **about)
+        tiles = grid.tiles(self.extent)
+        displacement = Raster.plan(artefact, "displacement", grid, tiles, "float32", **about)
         return displacement, displacement.like(artefact, "coherence", "uint8", scale_factor=1 / 255)
 
-    def read(self, store: Store, lattice: Lattice, tile: Window, *planes: np.ndarray) -> None:
+    def read(self, store: Store, grid: RadarGrid, tile: Window, *planes: np.ndarray) -> None:
         """One tile's displacement and coherence, into the two arrays given."""
         artefact = Artefact(store, self.key)
-        index = tile.row // lattice.tile, tile.col // lattice.tile
+        index = tile.row // grid.tile, tile.col // grid.tile
         for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
             if not read_plain(store, chunk_name(artefact, name, *index), plane):
                 here = self._replace(extent=self.extent.clip(tile))
-                here.rasters(store, lattice)[place].read(tile, out=plane)
+                here.rasters(store, grid)[place].read(tile, out=plane)
 
-    def probes(self, store: Store, lattice: Lattice, window: Window, least: int) -> np.ndarray:
+    def probes(self, store: Store, grid: RadarGrid, window: Window, least: int) -> np.ndarray:
         """The displacement in a window of probes; NaN where the coherence is under `least`."""
-        own, data = lattice.probes(self.extent), Artefact(store, self.key).read("probes")
+        own, data = grid.probes(self.extent), Artefact(store, self.key).read("probes")
         coherence = np.frombuffer(data, np.uint8, offset=4 * own.cells).reshape(own.shape)
         values = np.frombuffer(data, np.float32, own.cells).reshape(own.shape)
         values = np.where(coherence >= least, values, np.nan)
@@ -78,11 +79,9 @@ class StoredPair(NamedTuple):
         return placed
 
 
-def look_rasters(artefact: Artefact, lattice: Lattice, extent: Window) -> dict[str, Raster]:
-    return {
-        name: Raster.plan(artefact, name, lattice, lattice.tiles(extent), units="degrees")
-        for name in ("heading", "incidence")
-    }
+def look_rasters(artefact: Artefact, grid: RadarGrid, extent: Window) -> dict[str, Raster]:
+    tiles = grid.tiles(extent)
+    return {name: Raster.plan(artefact, name, grid, tiles, units="degrees") for name in ANGLES}
 
 
 def no_look(missing: Sequence[str]) -> InputError:

@@ -39,9 +39,7 @@ def write_report(job: Job, config: StudyConfig, contents: dict[str, Any]) -> dic
     page = Report({**contents, "report": parts}, version("lsm_cloud")).result
     holders = {PAGE: page}
     if listed := contents["tables"].get("candidates"):
-        holders[CANDIDATES] = Artefact(
-            job.store, candidates.for_review(job, Artefact(job.store, listed)).split("/")[1]
-        )
+        holders[CANDIDATES] = candidates.ReviewFile(Artefact(job.store, listed)).result
     if maps["susceptibility"].artefact.facts["cells"] <= MOST_GEOTIFF_CELLS:
         holders |= {name: Geotiff(name, maps[own]).result for name, own in GEOTIFFS.items()}
     files = {name: later(Artefact.name)(holder, name) for name, holder in holders.items()}

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import DISTINCT, Palette, palette_of
 from lsm_cloud.report.text import factor_title
@@ -89,9 +89,9 @@ def motion_layers(study: Results) -> dict[str, MapLayer]:
             raster = Raster.from_dict(study.store, grid, stored)
             layers[name] = MapLayer(TITLES.get(name, f"{name} (mm/year)"), raster, grid.extent)
     for name, track in radar["tracks"].items():
-        lattice, window = Lattice.from_dict(track["lattice"]), Window(*track["extent"])
+        pixels, window = RadarGrid.from_dict(track["lattice"]), Window(*track["extent"])
         for kind, title in {"velocity": "Velocity", "velocity_error": "Velocity error"}.items():
-            raster = Raster.from_dict(study.store, lattice, track["rasters"][kind])
+            raster = Raster.from_dict(study.store, pixels, track["rasters"][kind])
             layers[f"{kind}_{name}"] = MapLayer(f"{title}, {name} (mm/year)", raster, window)
     return layers
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pyproj import CRS
 
 from lsm_cloud.errors import InputError, LsmError, unknown
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.report import pictures
 from lsm_cloud.report.charts import Axis, Series, bars, correlations, intervals, lines
 from lsm_cloud.report.figure import Figure
@@ -102,7 +102,7 @@ class Plots:
         layer, picture = layers[name], self.pictures[name]
         own = layer.raster.grid
         notes = [CRS(own.crs).name]
-        if isinstance(own, Lattice):
+        if isinstance(own, RadarGrid):
             return map_panel(own, layer.window, picture, None, [], side, notes).figure()
         wanted = {"landslides": landslides, "candidates": candidates}
         marks = [mark for kind, mark in self.marks.items() if wanted[kind]]

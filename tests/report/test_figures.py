@@ -18,7 +18,7 @@ from pyproj import CRS
 
 from lsm_cloud import InputError, LsmError
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.report import page, pictures
 from lsm_cloud.report.charts import Axis, Series, bars, lines
 from lsm_cloud.report.maps import map_panel
@@ -238,12 +238,12 @@ def test_an_unfinished_study_shows_and_draws_what_it_has_and_says_what_it_lacks(
 
 def test_a_track_in_degrees_keeps_the_shape_of_its_ground(new_job):
     crs, window = CRS.from_epsg(4326).to_wkt(), Window(10, 20, 40, 80)
-    lattice = Lattice(crs, 0.001, 10.0, 60.01, Window(0, 0, 64, 128), 64, 0.001, 80.0, 1)
+    lattice = RadarGrid(crs, 0.001, 10.0, 60.01, Window(0, 0, 64, 128), 64, 0.001, 80.0, 1)
     raster = Raster.plan(new_job().artefact("track"), "velocity", lattice, lattice.tiles())
     for tile in raster.tiles:
         raster.write(tile, np.zeros(tile.shape))
     picture = pictures.draw({"track": pictures.Layer("track", raster, window)})["track"]
-    figure = map_panel(lattice, window, picture, None, [], 300).figure()
+    figure = map_panel(radar, window, picture, None, [], 300).figure()
     (axes,) = figure.axes
     # At 60° north a degree of longitude is half one of latitude.
     assert axes.bbox.height == pytest.approx(axes.bbox.width, rel=1e-3)

@@ -1,4 +1,4 @@
-"""Rasters from any source as seen from another grid, and the lattice that suits a track."""
+"""Rasters from any source as seen from another grid, and the grid that suits a track."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pyproj import CRS, Geod
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs as systems
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import Lattice, tile_side
+from lsm_cloud.insar.radar_grid import RadarGrid, tile_side
 from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import RasterFile
 
@@ -96,11 +96,11 @@ def seen_from(grid: Grid, band: RasterFile, method: str) -> Read:
     return Mosaic.of([band], grid, method).read
 
 
-def ground_steps(lattice: Grid, window: Window) -> np.ndarray:
+def ground_steps(grid: Grid, window: Window) -> np.ndarray:
     """Columns of the metres east and north in a step of one column, and in one of one row."""
     rows = window.row + window.height // 2 + np.array([0, 0, 1])
     cols = window.col + window.width // 2 + np.array([0, 1, 0])
-    x, y = systems.move(lattice.crs, systems.DEGREES, *lattice.centres(rows, cols))
+    x, y = systems.move(grid.crs, systems.DEGREES, *grid.centres(rows, cols))
     bearing, _, metres = Geod(ellps="WGS84").inv(x[[0, 0]], y[[0, 0]], x[1:], y[1:])
     return np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))]) * metres
 
@@ -131,25 +131,25 @@ def outline(grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
     return Band.of(grid.crs, grid.transform(window), window.shape, np.asarray).outline()
 
 
-def footprint(band: RasterFile, lattice: Grid) -> Window:
-    """The pixels of a lattice that a raster may reach."""
-    return window_of(lattice, band.crs, *band.outline()).clip(lattice.extent)
+def footprint(band: RasterFile, grid: Grid) -> Window:
+    """The pixels of a grid that a raster may reach."""
+    return window_of(grid, band.crs, *band.outline()).clip(grid.extent)
 
 
-def lattice_for(band: RasterFile, study: Grid) -> Lattice:
+def radar_grid_for(band: RasterFile, study: Grid) -> RadarGrid:
     """A raster's own pixels, continued over the whole study so that later pairs change nothing."""
     a, b, c, d, e, f = band.transform[:6]
     crs = CRS(systems.code(band.crs) or band.crs).to_wkt()
     across, down = (float(f"{math.hypot(*step):.12g}") for step in ((a, d), (b, e)))
-    own = Lattice(crs, across, c, f, band.extent, 1, down, 0, 1)
+    own = RadarGrid(crs, across, c, f, band.extent, 1, down, 0, 1)
     row, col, height, width = window_of(own, study.crs, *outline(study, study.extent))
     west, _, _, north = (round(edge, 9) for edge in own.bounds(Window(row, col, 1, 1)))
     extent, tile = Window(0, 0, height, width), tile_side(max(height, 1), width)
-    own = Lattice(crs, across, west, north, extent, tile, down, 0, 1)
+    own = RadarGrid(crs, across, west, north, extent, tile, down, 0, 1)
     if not (pixels := footprint(band, own).cells):
         raise InputError("it lies outside the study area")
     if max(height, width) > MOST_PIXELS:
         raise InputError(f"its pixels are so small that the study is {width:,} of them wide")
     metres = float(f"{abs(np.linalg.det(ground_steps(own, extent))) ** 0.5:.4g}")
     stride = min(2 ** max(round(math.log2(pixels / PROBES_WANTED) / 2), 0), WIDEST_STRIDE)
-    return Lattice(crs, across, west, north, extent, tile, down, metres, stride)
+    return RadarGrid(crs, across, west, north, extent, tile, down, metres, stride)

@@ -1,7 +1,5 @@
 """List the files of a track, and tell which changed, without opening any."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +13,7 @@ from lsm_cloud.io import files, formats, stamps, watch
 from lsm_cloud.io.copies import on_disk
 from lsm_cloud.io.files import Located
 from lsm_cloud.io.identity import remembered
+from lsm_cloud.io.stac import find_items, locations
 from lsm_cloud.store.filesystems import url_of
 
 Box = tuple[float, float, float, float]
@@ -183,8 +182,6 @@ def in_catalogue(
 
     A catalogue's own word that an asset has changed spares a request for each.
     """
-    from lsm_cloud.io.stac import find_items, locations
-
     found = {}
     for item in find_items(address, collection, when, box):
         for asset in item.assets.values():

@@ -1,32 +1,33 @@
 """MintPy's geocoded `ifgramStack.h5`, and the `geometryGeo.h5` beside it."""
 
-from __future__ import annotations
-
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import h5py
 import numpy as np
 from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.readers.bands import Band
+from lsm_cloud.insar.readers.listing import Entry, in_folder
 from lsm_cloud.insar.readers.pair import (
     RADAR_COORDINATES,
     Angle,
     Look,
     Pair,
-    Reading,
+    PairReader,
     mm_per_radian,
 )
-from lsm_cloud.insar.readers.products import DROPPED, Product, dates_in
+from lsm_cloud.insar.readers.products import DROPPED, Named, Namer, Product, dates_in, gather
 from lsm_cloud.insar.readers.statements import Statement, lines_of, require_wavelength
+from lsm_cloud.insar.settings import Track
 from lsm_cloud.io import copies, files
 
+EXPECTED = "ifgramStack.h5 (for a velocity.h5, name the file itself)"
 ROWS_AT_ONCE = 512
 # MintPy keeps each correction of unwrapping errors beside the phase. The fullest comes first.
 PHASES = [
@@ -40,6 +41,8 @@ ANGLES = {"heading": ("azimuthAngle", -1, 90), "incidence": ("incidenceAngle", 1
 @contextmanager
 def opened(location: str) -> Iterator[tuple[Any, dict[str, str]]]:
     """Open an HDF5 file, and give its attributes too."""
+    import h5py
+
     with ExitStack() as held:
         in_place = files.remote(location) and files.split(location)[1] is None
         source = held.enter_context(
@@ -92,7 +95,21 @@ def _digest(*bands: Band | None) -> str:
     return digest.hexdigest()
 
 
-def pairs_in(product: Product) -> list[Product]:
+def name_file(name: str) -> Named:
+    if re.fullmatch(r".*ifgramStack.*\.h5", name):
+        return "stack", name
+    return ("geometry", "") if re.fullmatch(r"geometryGeo\.h5|geo_geometry.*\.h5", name) else None
+
+
+def _products(entries: list[Entry], namer: Namer, track: Track) -> list[Product]:
+    if track.path.endswith(".h5"):
+        beside = in_folder(f"{track.path.rpartition('/')[0]}/*.h5", namer)
+        entries = entries + [e for e in beside if namer(e.name) == ("geometry", "")]
+    pairs = [pair for stack in gather(entries, namer) for pair in _pairs_in(stack)]
+    return sorted(pairs, key=lambda pair: sorted(pair.dates))
+
+
+def _pairs_in(product: Product) -> list[Product]:
     """Give a product for each pair. MintPy marks those that it keeps by a true `dropIfgram`."""
     try:
         with opened(product.parts["stack"].location) as (file, attributes):
@@ -119,19 +136,19 @@ def pairs_in(product: Product) -> list[Product]:
 
 
 @contextmanager
-def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
+def open_pair(product: Product, track: Track) -> Iterator[Pair]:
     """Open a pair. MintPy's phase is always positive away from the satellite."""
     with opened(product.parts["stack"].location) as (file, attributes):
         if not product.dates:
             raise InputError("its dates are not written as YYYYMMDD")
         index, name = (product.index_in_file,), next(name for name in PHASES if name in file)
-        phase = band_of(file[name], attributes, index, 0.0, *(reading.nodata or ()))
+        phase = band_of(file[name], attributes, index, 0.0, *(track.nodata or ()))
         coherence, components = (
             band_of(file[name], attributes, index) if name in file else None
             for name in ("coherence", "connectComponent")
         )
         stated = Statement.of(lines_of(attributes)).wavelength
-        wavelength = require_wavelength(reading.wavelength or stated)
+        wavelength = require_wavelength(track.wavelength or stated)
         first, second = product.dates
         digest, scale = _digest(phase, coherence, components), -mm_per_radian(wavelength)
         yield Pair(
@@ -154,3 +171,6 @@ def open_look(product: Product) -> Iterator[Look]:
                     angles[angle] = [replace(band, scale=scale, offset=offset)], np.asarray
                     digest += _digest(band)
         yield Look(digest, **angles)
+
+
+READER = PairReader(EXPECTED, name_file, _products, open_pair, open_look)

@@ -1,17 +1,10 @@
-"""What a product's name tells of the orbit that it was taken from: frame, path and direction."""
-
-from __future__ import annotations
+"""What a product's name tells of the orbit that it was taken from: its path and direction."""
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from lsm_cloud.insar.readers.products import Product
+from lsm_cloud.insar.readers.products import Product
 
-_LICSAR_OR_BURST = r"\d{3}[AD]_\d{5}_\d{6}|(?<=S1_)\d{6}_IW\d"
-_FRAME = re.compile(rf"{_LICSAR_OR_BURST}|(?:\d{{6}}s\dn\d\d-?){{3}}")
-_SWATH = re.compile(r"(\d{6})s(\d)n(\d\d)")
 _PATH = re.compile(r"(?<![A-Za-z\d])S1[A-D]?_(\d{3})_")
 _TIME = re.compile(r"(?<=\d{8}T)(\d\d)(\d\d)(?=\d\d)")
 # Sentinel-1's bursts are numbered from the first crossing of the equator in its cycle of 175
@@ -19,21 +12,6 @@ _TIME = re.compile(r"(?<=\d{8}T)(\d\d)(\d\d)(?=\d\d)")
 ORBIT, BURST = 12 * 86_400 / 175, 2.758273
 # In minutes of the day. Neighbouring paths are 8 apart, and the two directions about 12 hours.
 SAME_PATH, SAME_DIRECTION = 4, 240
-
-
-def frame_in(location: str) -> str:
-    """Give the last LiCSAR frame or set of bursts in a path, such as `136231-136233_IW2`.
-
-    HyP3 has two ways to name a single burst, and both give the same frame.
-    """
-    if not (found := _FRAME.findall(location)):
-        return ""
-    swaths = [
-        f"{first}{f'-{int(first) + int(count) - 1:06d}' * (int(count) > 1)}_IW{swath}"
-        for first, swath, count in _SWATH.findall(found[-1])
-        if int(count)
-    ]
-    return "+".join(swaths) or found[-1]
 
 
 def path_in(name: str) -> int | None:

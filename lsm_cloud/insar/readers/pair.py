@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.components import agreeing_components
-from lsm_cloud.insar.radar_grid import Lattice, hull
+from lsm_cloud.insar.radar_grid import RadarGrid, hull
 from lsm_cloud.insar.readers.bands import Band, Read, seen_from
+from lsm_cloud.insar.readers.listing import Entry
+from lsm_cloud.insar.readers.products import Namer, Product
+from lsm_cloud.insar.settings import Track
 
 SENTINEL_1 = 0.055465763
 WRAPPED = "it holds wrapped phase, which must be unwrapped first"
@@ -33,17 +37,6 @@ class UnreachableError(InputError):
 
 def mm_per_radian(wavelength: float) -> float:
     return 1000 * wavelength / (4 * np.pi)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A track's format, and the keys by which it overrides its files."""
-
-    format: str
-    wavelength: float | None
-    positive: str | None
-    band: int | str | None
-    nodata: tuple[float, ...] | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +64,7 @@ class Pair:
             return self
         return replace(self, first=self.second, second=self.first, scale=-self.scale)
 
-    def _trusted(self, lattice: Lattice, windows: Sequence[Window], labels: Read) -> list[int]:
+    def _trusted(self, grid: RadarGrid, windows: Sequence[Window], labels: Read) -> list[int]:
         """The components that are on one count of cycles, judged on a sample of their pixels."""
         whole = hull(list(windows))
         step = math.ceil(math.sqrt(whole.cells / SAMPLED))
@@ -83,25 +76,25 @@ class Pair:
         sampled = sample(labels)
         found = np.unique(sampled[sampled > 0]).tolist()
         if len(found) > 1:
-            values = sample(seen_from(lattice, self.phase, "nearest")) * np.float32(self.scale)
+            values = sample(seen_from(grid, self.phase, "nearest")) * np.float32(self.scale)
             found = agreeing_components(sampled, values, 250 * self.wavelength)
         if not found:
             raise InputError("its connected components mark nothing in the study area as unwrapped")
         return found
 
     def read(
-        self, lattice: Lattice, windows: Sequence[Window]
+        self, grid: RadarGrid, windows: Sequence[Window]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The displacement in mm and the coherence, from 0 to 255, of each window.
 
         The windows are rows of one width, from north to south. Wrapped phase is refused after the
         last.
         """
-        phase = seen_from(lattice, self.phase, "linear")
-        labels = self.components and seen_from(lattice, self.components, "nearest")
-        trusted = self._trusted(lattice, windows, labels) if labels else []
-        coherence = self.coherence and seen_from(lattice, self.coherence, "linear")
-        land = self.land and seen_from(lattice, self.land, "nearest")
+        phase = seen_from(grid, self.phase, "linear")
+        labels = self.components and seen_from(grid, self.components, "nearest")
+        trusted = self._trusted(grid, windows, labels) if labels else []
+        coherence = self.coherence and seen_from(grid, self.coherence, "linear")
+        land = self.land and seen_from(grid, self.land, "nearest")
         cycle = 500 * self.wavelength
         low, high, jumps = np.inf, -np.inf, 0
         for window in windows:
@@ -139,8 +132,23 @@ class Look:
     incidence: Angle
 
 
-def angle_at(angle: Angle, lattice: Lattice, window: Window) -> np.ndarray:
+@dataclass(frozen=True)
+class PairReader:
+    """How one format's interferograms are found and opened."""
+
+    expected: str
+    """What its files are called, for the message that there are none."""
+    name_file: Namer
+    products: Callable[[list[Entry], Namer, Track], list[Product]]
+    """Gathers the files into pairs, in order of date. It is given `name_file` with a cache."""
+    open_pair: Callable[[Product, Track], AbstractContextManager[Pair]]
+    open_look: Callable[[Product], AbstractContextManager[Look]]
+    remarks: Callable[[Sequence[Product], Track], list[str]] = lambda products, track: []
+    """Given the first pair of each frame, gives notes that follow the track's name."""
+
+
+def angle_at(angle: Angle, grid: RadarGrid, window: Window) -> np.ndarray:
     if not isinstance(angle, tuple):
         return np.full(window.shape, angle, np.float32)
     bands, degrees = angle
-    return degrees(*(seen_from(lattice, band, "nearest")(window) for band in bands))
+    return degrees(*(seen_from(grid, band, "nearest")(window) for band in bands))

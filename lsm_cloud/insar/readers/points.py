@@ -1,24 +1,26 @@
 """A finished velocity in a table of points, averaged in pixels as mm/year toward the satellite."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.geo.grid import Grid
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.inventory import project, whereabouts
+from lsm_cloud.insar.radar_grid import RadarGrid, hull, tile_side
+from lsm_cloud.insar.readers.finished import MapTiles, Velocity, VelocityReader
 from lsm_cloud.insar.readers.units import mm_per_unit, note_on_assumed_unit, stated_unit
+from lsm_cloud.insar.settings import Track
+from lsm_cloud.insar.stored import ANGLES, no_look
 from lsm_cloud.insar.zeros import Zeros, are_a_mask
 from lsm_cloud.io import files
 from lsm_cloud.io.rasters.raster_file import FILLS, HUGE
 from lsm_cloud.io.values import fields
-from lsm_cloud.io.vectors.features import Features
+from lsm_cloud.io.vectors.features import Features, read_features
 
+POINT_PIXEL = 100.0
 # Degrees of heading. Along one track it changes by a few.
 ONE_PASS = 45
 # EGMS's names for the look geometry of each point.
@@ -27,18 +29,16 @@ UNIT_COLUMNS = ("unit", "units")
 OPTIONAL_COLUMNS = re.compile("|".join([*LOOK_COLUMNS.values(), *UNIT_COLUMNS]))
 
 
-def _numbers(
-    features: Features, velocity: str, error: str | None, nodata: Sequence[float] | None
-) -> pd.DataFrame:
+def _numbers(features: Features, track: Track) -> pd.DataFrame:
     """Each point's `velocity`, and any `error` and look angles, with NaN for no data."""
     named = {fields.fold(name): name for name in features.table}
-    sources = {"velocity": velocity, "error": error}
+    sources = {"velocity": track.velocity, "error": track.error}
     sources |= {angle: named.get(name) for angle, name in LOOK_COLUMNS.items()}
     columns = {}
     for name, source in sources.items():
         if source:
             values = fields.strict_numbers(features.table[source], features.shown)
-            fills = FILLS if nodata is None or name in LOOK_COLUMNS else nodata
+            fills = FILLS if track.nodata is None or name in LOOK_COLUMNS else track.nodata
             columns[name] = np.where(np.isin(values, fills) | (abs(values) > HUGE), np.nan, values)
     if "heading" in columns:
         # Tables write 348 or -12, and no polar orbit flies due west.
@@ -54,27 +54,19 @@ def _stated_unit(features: Features, velocity: str) -> float | None:
     return stated_unit(rates, [velocity, files.name(features.shown)])
 
 
-def bin_points(
-    features: Features,
-    velocity: str,
-    error: str | None,
-    units: str | None,
-    positive: str | None,
-    nodata: Sequence[float] | None,
-    grid: Grid,
-) -> tuple[pd.DataFrame, list[str]]:
+def _bin_points(features: Features, track: Track, grid: Grid) -> tuple[pd.DataFrame, list[str]]:
     """Give the `row`, `col`, mean `velocity`, `error` and look angles of pixels with points.
 
     The notes that come with them count the points that are left out, and follow the track's name.
     """
-    points = _numbers(features, velocity, error, nodata)
+    points, units = _numbers(features, track), track.units
     corners = shapely.bounds(project(features, grid).shapes)
     x, y = (corners[:, :2] + corners[:, 2:]).T / 2
     placed = np.isfinite(x + y)
     points["row"], points["col"] = grid.locate(np.where(placed, x, 0), np.where(placed, y, 0))
     inside = placed & grid.extent.holds(points["row"].to_numpy(), points["col"].to_numpy())
     rates = points["velocity"].to_numpy()
-    masked = nodata is None and are_a_mask([Zeros.of(rates[inside])])
+    masked = track.nodata is None and are_a_mask([Zeros.of(rates[inside])])
     reasons = {
         "have no position": features.dimensions < 0,
         "lie outside the study": ~inside,
@@ -93,10 +85,44 @@ def bin_points(
         raise InputError(
             f"{features.shown} mixes ascending and descending points. Make each a track of its own"
         )
-    if not (to_mm := mm_per_unit(units) if units else _stated_unit(features, velocity)):
+    if not (to_mm := mm_per_unit(units) if units else _stated_unit(features, str(track.velocity))):
         notes.append(note_on_assumed_unit(rates[kept], features.shown))
-    points["velocity"] *= (to_mm or 1) * (-1 if positive == "away" else 1)
-    if error:
-        points["error"] *= (not units and stated_unit([], [error])) or to_mm or 1
+    points["velocity"] *= (to_mm or 1) * (-1 if track.positive == "away" else 1)
+    if track.error:
+        points["error"] *= (not units and stated_unit([], [track.error])) or to_mm or 1
     # Neighbouring points share their delay, so a mean is taken as no surer than one of them.
     return points.sort_values(list(points)).groupby(["row", "col"], as_index=False).mean(), notes
+
+
+def _planes(tile: Window, pixels: pd.DataFrame) -> dict[str, np.ndarray]:
+    planes = {}
+    for name in pixels.columns.drop(["row", "col"]):
+        planes[name] = np.full(tile.shape, np.nan, np.float32)
+        planes[name][pixels["row"] - tile.row, pixels["col"] - tile.col] = pixels[name]
+    return planes
+
+
+def open_points(track: Track, study: Grid, each: MapTiles) -> Velocity:
+    """Read a track's points, and average them in square pixels over the study."""
+    side = track.resolution or POINT_PIXEL
+    shape = [int(np.ceil(cells * study.resolution / side)) for cells in study.extent.shape]
+    placed = study.crs, side, study.west, study.north, Window(0, 0, *shape), tile_side(*shape)
+    grid = RadarGrid(*placed, row_step=side, metres=side, stride=1)
+    columns = [name for name in (track.velocity, track.error) if name]
+    features = read_features(
+        track.path, columns, also=OPTIONAL_COLUMNS, crs=track.crs, x=track.x, y=track.y
+    )
+    pixels, remarks = _bin_points(features, track, grid)
+    pixels = pixels.assign(**track.model_dump(include=set(ANGLES), exclude_none=True))
+    if missing := [angle for angle in ANGLES if angle not in pixels]:
+        raise no_look(missing)
+    rows, cols = pixels["row"].to_numpy(), pixels["col"].to_numpy()
+    extent = hull([Window(int(end(rows)), int(end(cols)), 1, 1) for end in (np.min, np.max)])
+    places = pixels.groupby([rows // grid.tile, cols // grid.tile]).indices
+    parts = {
+        tile: pixels.iloc[places.get(grid.tile_index(tile), [])] for tile in grid.tiles(extent)
+    }
+    return Velocity(grid, extent, _planes, None, [features.crs], remarks, parts)
+
+
+READER: VelocityReader = open_points

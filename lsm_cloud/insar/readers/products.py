@@ -1,7 +1,5 @@
 """Gather a track's files into products, one a pair, by the names that each format gives them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
@@ -13,7 +11,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lsm_cloud.insar.readers.listing import Entry
-from lsm_cloud.insar.readers.orbits import frame_in
 from lsm_cloud.insar.readers.statements import Statement, text_of
 from lsm_cloud.io import copies, files
 
@@ -25,26 +22,15 @@ FILES_AT_ONCE = 16
 DROPPED = "dropped by MintPy"
 # What a file is for, and a key that the files of one pair share: none if it serves many pairs.
 Named = tuple[str, str] | None
+Namer = Callable[[str], Named]
 
-_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?!\d)")
+DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?!\d)")
 _SHORT_DATES = re.compile(r"(?<!\d)(\d\d[01]\d[0-3]\d)[-_](\d\d[01]\d[0-3]\d)(?!\d)")
 # What GDAL reads beside a GeoTIFF, for its place, its no-data value or its tags.
 _BESIDE = re.compile(r"(.+?)(?:\.tiff?)?\.(aux\.xml|tfw|tiff?w|wld)")
-_HYP3 = re.compile(
-    r"(.+)(?:_(unw_phase|corr|conncomp|water_mask|lv_theta|lv_phi|wrapped_phase)(_clip\w*)?\.tiff?"
-    r"|(?<!\.md)\.(zip|txt))"
-)
-_HYP3_ROLES = {"unw_phase": "phase", "corr": "coherence", "water_mask": "water"}
-_HYP3_ROLES |= {"conncomp": "components"}
-_LICSAR = re.compile(r"(.+)\.geo\.(unw|cc|diff_pha|E|N|U)\.tif")
-_LICSAR_ROLES = {"unw": "phase", "cc": "coherence", "diff_pha": "wrapped_phase"}
-_GEOTIFF_WORDS = {
-    "": re.compile(r"_rdr\b"),
-    "components": re.compile(r"(unw[._])?conncomp"),
-    "coherence": re.compile(r"(?<![a-z])(cc|coh|cor|corr|coherence)(?![a-z])"),
-    "wrapped_phase": re.compile(r"(?<![a-z])wrap(ped)?"),
-    "phase": re.compile(r"unw(rapped)?(_?phase)?|phase|ifg|(?<=\d{6})$"),
-}
+_LICSAR_OR_BURST = r"\d{3}[AD]_\d{5}_\d{6}|(?<=S1_)\d{6}_IW\d"
+_FRAME = re.compile(rf"{_LICSAR_OR_BURST}|(?:\d{{6}}s\dn\d\d-?){{3}}")
+_SWATH = re.compile(r"(\d{6})s(\d)n(\d\d)")
 
 
 class Product(NamedTuple):
@@ -100,47 +86,29 @@ def day(text: str) -> int | None:
 
 def dates_in(name: str) -> tuple[int, ...]:
     """The first two dates in a name, or none."""
-    texts = _DATE.findall(name)
+    texts = DATE.findall(name)
     if len(texts) < 2 and (short := _SHORT_DATES.search(name)):
         texts = list(short.groups())
     days = tuple(filter(None, map(day, texts)))
     return days[:2] if len(days) >= 2 else ()
 
 
-def _hyp3(name: str) -> Named:
-    if not (match := _HYP3.fullmatch(name)):
-        return None
-    base, layer, clipped, ending = match.groups()
-    if ending:
-        return (ending, base) if _DATE.search(base) else None
-    return _HYP3_ROLES.get(layer, layer), base + (clipped or "")
+def frame_in(location: str) -> str:
+    """Give the last LiCSAR frame or set of bursts in a path, such as `136231-136233_IW2`.
+
+    HyP3 has two ways to name a single burst, and both give the same frame.
+    """
+    if not (found := _FRAME.findall(location)):
+        return ""
+    swaths = [
+        f"{first}{f'-{int(first) + int(count) - 1:06d}' * (int(count) > 1)}_IW{swath}"
+        for first, swath, count in _SWATH.findall(found[-1])
+        if int(count)
+    ]
+    return "+".join(swaths) or found[-1]
 
 
-def _licsar(name: str) -> Named:
-    if not (match := _LICSAR.fullmatch(name)):
-        return ("metadata", "") if name == "metadata.txt" else None
-    return (_LICSAR_ROLES[match[2]], match[1]) if match[2] in _LICSAR_ROLES else (match[2], "")
-
-
-def _geotiff(name: str) -> Named:
-    stem, _, ending = name.lower().rpartition(".")
-    if ending == "par":
-        return ("par", "") if stem.endswith(("mli", "slc")) else None
-    for role, word in _GEOTIFF_WORDS.items() if ending in ("tif", "tiff") else ():
-        if word.search(stem):
-            # GAMMA gives a pair's phase and coherence different stems.
-            key = str(dates_in(stem) or word.sub("", stem))
-            return (role, key) if role else None
-    return None
-
-
-def _mintpy(name: str) -> Named:
-    if re.fullmatch(r".*ifgramStack.*\.h5", name):
-        return "stack", name
-    return ("geometry", "") if re.fullmatch(r"geometryGeo\.h5|geo_geometry.*\.h5", name) else None
-
-
-def _with_side_files(namer: Callable[[str], Named]) -> Callable[[str], Named]:
+def with_side_files(namer: Namer) -> Namer:
     """A raster's side file takes the raster's role and its own ending, as in `phase.tfw`."""
 
     def name_file(name: str) -> Named:
@@ -151,20 +119,6 @@ def _with_side_files(namer: Callable[[str], Named]) -> Callable[[str], Named]:
     return name_file
 
 
-NAMERS: dict[str, Callable[[str], Named]] = {
-    "hyp3": _with_side_files(_hyp3),
-    "licsar": _with_side_files(_licsar),
-    "geotiff": _with_side_files(_geotiff),
-    "mintpy": _mintpy,
-}
-EXPECTED = {
-    "hyp3": "*_unw_phase.tif, or a product's zip",
-    "licsar": "*.geo.unw.tif",
-    "geotiff": "*_unw.tif",
-    "mintpy": "ifgramStack.h5 (for a velocity.h5, name the file itself)",
-}
-
-
 def _nearest(entries: Sequence[Entry], location: str) -> Entry:
     """The one whose path starts most like this one's."""
     if len(entries) == 1:
@@ -172,7 +126,7 @@ def _nearest(entries: Sequence[Entry], location: str) -> Entry:
     return max(entries, key=lambda e: len(os.path.commonprefix([e.location, location])))  # noqa: RUF071
 
 
-def gather(entries: Sequence[Entry], namer: Callable[[str], Named]) -> list[Product]:
+def gather(entries: Sequence[Entry], namer: Namer) -> list[Product]:
     """The products in order of date. One that is empty or lacks a file has a `problem`."""
     mains: dict[str, list[Entry]] = defaultdict(list)
     parts: dict[Entry, dict[str, Entry]] = {}
@@ -196,7 +150,7 @@ def gather(entries: Sequence[Entry], namer: Callable[[str], Named]) -> list[Prod
     pars = shared.pop("par", [])
     dated = defaultdict(list)
     for entry in pars:
-        dated[next(map(day, _DATE.findall(entry.name)), None)].append(entry)
+        dated[next(map(day, DATE.findall(entry.name)), None)].append(entry)
     shared["par"] = list({e.location.rpartition("/")[0]: e for e in pars[::-1]}.values())
     frames = {entry: frame_in(entry.location) for some in shared.values() for entry in some}
     coherent = any("coherence" in found for found in parts.values())

@@ -1,7 +1,5 @@
 """The unit of a finished velocity: as its files state it, or else mm/year if its values fit."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,32 +1,33 @@
 """The candidates as a table, and the inventory that the accepted ones join."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import geopandas as gpd
 import numpy as np
+import shapely
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.settings import Input, InventoryFile, InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
-from lsm_cloud.insar.settings import AcceptRule, Insar
+from lsm_cloud.insar.datasets import read_candidates
+from lsm_cloud.insar.review import ACCEPTED, UNREVIEWED, read_review, with_verdicts
+from lsm_cloud.insar.settings import AcceptRule
+from lsm_cloud.insar.steps.motion import ByContent
 from lsm_cloud.io import files
 from lsm_cloud.io.identity import identify
-from lsm_cloud.store import Artefact, Store
+from lsm_cloud.store import Artefact, Store, fingerprint
 
-if TYPE_CHECKING:
-    import geopandas as gpd
-
-REVISION = 2
 FILE = "candidates.gpkg"
 SOURCE = "insar"
 SHAPES_PER_TASK = 500
@@ -41,32 +42,43 @@ def require_a_copy(review: Input | None, store: Store) -> None:
         )
 
 
-def list_candidates(
-    job: Job, grid: Grid, motion: Artefact, inventory: Inventory | None, settings: Insar
-) -> Artefact:
-    """Its table `candidates` is GeoParquet; its facts give the `count` and who is `accepted`."""
-    review = settings.review
-    require_a_copy(review, job.store)
-    verdicts = review and (identify(files.expand(review.path), job.store), review.crs)
-    ingredients = motion.facts["patches"], grid.crs, inventory, verdicts, settings.accept
+@dataclass(frozen=True)
+class Review:
+    """A geologist's file of verdicts. `key` follows its content."""
 
-    def make(artefact: Artefact) -> dict[str, Any]:
-        import geopandas as gpd
-        import shapely
+    key: str
+    given: Input
 
-        from lsm_cloud.insar.review import ACCEPTED, UNREVIEWED, read_review, with_verdicts
 
-        patches = motion.read_table("patches")
+@plan
+def identify_review(job: Job, given: Input) -> Review:
+    require_a_copy(given, job.store)
+    return Review(fingerprint(identify(files.expand(given.path), job.store), given.crs), given)
+
+
+class Candidates(Step[Artefact]):
+    """The moving slopes as GeoParquet. The facts give their `count`, and who is `accepted`."""
+
+    TABLES = ("candidates",)
+
+    patches: ByContent
+    grid: Grid
+    inventory: Inventory | None
+    review: Review | None
+    rule: AcceptRule | None
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        patches, grid = self.patches.artefact.read_table("patches"), self.grid
         shapes = shapely.from_wkb(patches.pop("geometry").to_numpy())
-        reviewed = read_review(review, grid) if review else None
+        reviewed = read_review(self.review.given, grid) if self.review else None
         table = with_verdicts(gpd.GeoDataFrame(patches, geometry=shapes, crs=grid.crs), reviewed)
-        table["in_inventory"] = _known(job, grid, inventory, table.geometry.to_numpy())
+        table["in_inventory"] = _known(job, grid, self.inventory, table.geometry.to_numpy())
         # A verdict brings the outline that was judged, which new pairs do not move.
         accepted = (
             [] if reviewed is None else list(reviewed.geometry[reviewed["verdict"] == ACCEPTED])
         )
-        if settings.accept:
-            chosen = _by_rule(table, settings.accept) & (table["verdict"] == UNREVIEWED)
+        if self.rule:
+            chosen = _by_rule(table, self.rule) & (table["verdict"] == UNREVIEWED)
             table.loc[chosen, "comment"] = "accepted by rule"
             table.loc[chosen, "verdict"] = ACCEPTED
             accepted += list(table.geometry[chosen & ~table["in_inventory"]])
@@ -78,9 +90,6 @@ def list_candidates(
         artefact.write("accepted.wkb", outlines)
         digest = hashlib.sha256(outlines).hexdigest() if accepted else None
         return {"count": int(table["detected"].sum()), "accepted": digest}
-
-    job.tables["candidates"] = job.artefact("candidates", REVISION, *ingredients).ensure(make)
-    return job.tables["candidates"]
 
 
 def _by_rule(table: gpd.GeoDataFrame, rule: AcceptRule) -> Any:
@@ -104,15 +113,11 @@ def _known(job: Job, grid: Grid, inventory: Inventory | None, shapes: np.ndarray
     if inventory is None or not len(shapes):
         return np.zeros(len(shapes), bool)
     batches = np.array_split(shapes, -(-len(shapes) // SHAPES_PER_TASK))
-    return np.concatenate(
-        list(job.runner.map("candidates", partial(_touch, grid, inventory), batches))
-    )
+    return np.concatenate(list(job.map("candidates", partial(_touch, grid, inventory), batches)))
 
 
 def _touch(grid: Grid, inventory: Inventory, shapes: np.ndarray) -> np.ndarray:
     """Whether each shape holds the centre of a cell that a landslide of the inventory covers."""
-    import shapely
-
     known = []
     for shape in shapes:
         _, rows, cols = inventory.bodies(window_around(shape, grid))
@@ -139,44 +144,34 @@ def as_geopackage(table: gpd.GeoDataFrame) -> bytes:
     return bytes(data)
 
 
-def for_review(job: Job, candidates: Artefact) -> str:
-    """The name in the store of the candidates as a GeoPackage."""
+class ReviewFile(Step[Artefact]):
+    """The candidates as a GeoPackage, in which a geologist gives verdicts."""
 
-    def write(artefact: Artefact) -> None:
-        from lsm_cloud.insar.datasets import read_candidates
+    candidates: Artefact
 
-        artefact.write(FILE, as_geopackage(read_candidates(candidates)))
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        artefact.write(FILE, as_geopackage(read_candidates(self.candidates)))
+        return None
 
-    return job.artefact("geopackage", REVISION, candidates).ensure(write).name(FILE)
 
+class AcceptedCandidates(Step[InventoryFile]):
+    """The outlines of the accepted candidates, as one more file of the inventory."""
 
-def with_accepted(
-    job: Job, grid: Grid, given: InventoryInput, candidates: Artefact
-) -> InventoryInput:
-    """The inventory's files, and one more that holds the accepted candidates."""
+    outlines: ByContent
+    crs: str
 
-    def write(artefact: Artefact) -> None:
-        import geopandas as gpd
-        import shapely
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        shapes = shapely.get_parts(shapely.from_wkb(self.outlines.artefact.read("accepted.wkb")))
+        artefact.write(FILE, as_geopackage(gpd.GeoDataFrame(geometry=shapes, crs=self.crs)))
+        return None
 
-        shapes = shapely.get_parts(shapely.from_wkb(candidates.read("accepted.wkb")))
-        artefact.write(FILE, as_geopackage(gpd.GeoDataFrame(geometry=shapes, crs=grid.crs)))
-
-    artefact = job.artefact("accepted", REVISION, candidates.facts["accepted"], grid.crs).ensure(
-        write
-    )
-    # GDAL does not check the stored bytes, and this does.
-    artefact.read(FILE)
-    extra = InventoryFile(path=job.store.address(artefact.name(FILE)), source=SOURCE)
-    return with_files(given, [extra])
+    def output(self, artefact: Artefact) -> InventoryFile:
+        # GDAL does not check the stored bytes, and this does.
+        artefact.read(FILE)
+        return InventoryFile(path=artefact.store.address(artefact.name(FILE)), source=SOURCE)
 
 
 def with_files(given: InventoryInput, more: list[InventoryFile]) -> InventoryInput:
     return InventoryInput(
         path=[*given.files, *more], surveyed=given.surveyed, position=given.position
     )
-
-
-def aside(job: Job) -> Job:
-    """The same job, for work whose tables and notes are not the study's."""
-    return replace(job, tables=dict(job.tables), notes=[])

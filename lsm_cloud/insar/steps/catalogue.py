@@ -1,22 +1,24 @@
 """Bring the store's copy of a track up to date with its files, reading only what is new."""
 
-from __future__ import annotations
-
-import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
-from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
+from lsm_cloud.geo.crs import box
+from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import Lattice
-from lsm_cloud.insar.readers import listing
-from lsm_cloud.insar.readers.orbits import frame_in, of_opposite_passes, of_other_paths
-from lsm_cloud.insar.readers.products import EXPECTED, NAMERS, Product, gather, with_statements
+from lsm_cloud.insar import storing
+from lsm_cloud.insar.memo import Attempt, Memo, Outcome
+from lsm_cloud.insar.radar_grid import RadarGrid
+from lsm_cloud.insar.readers import listing, reader_of
+from lsm_cloud.insar.readers.orbits import of_opposite_passes, of_other_paths
+from lsm_cloud.insar.readers.products import Product, frame_in
 from lsm_cloud.insar.readers.statements import NO_WAVELENGTH
 from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.stored import REVISION, StoredPair
@@ -45,80 +47,38 @@ class Frame:
 
 @dataclass(frozen=True)
 class Catalogue:
-    artefact: Artefact
-    """It needs every stored pair and look."""
-    lattice: Lattice
+    """A track's stored pairs by frame, and its other products."""
+
+    grid: RadarGrid
     frames: list[Frame]
     waiting: list[tuple[Product, str]]
     """The products that could not be read, and why."""
     repeats: list[Product]
 
 
-class _Memo:
-    """What tasks found in products, by the stamps of their files. Losing it costs only time.
+class StoredPairs(Step[Artefact]):
+    """The list of a track's stored pairs and looks, by which `lsm prune` keeps them."""
 
-    Each outcome is held as JSON text, which the garbage collector need not walk.
-    """
+    needs: list[str]
+    name: str
+    crs: str
+    study: Grid
 
-    def __init__(self, job: Job, track: Track, study: Grid) -> None:
-        self.job = job
-        settings = track.model_dump(exclude={"path", "stac"}), study.crs, study.bounds(study.extent)
-        self.name = f"digests/{fingerprint('outcomes', REVISION, _shown(track), settings)}.json"
-        self.stored = job.store.read_memo(self.name)
-        # `lsm prune` keeps a catalogue only together with all that it needs.
-        self.known: dict[str, str] = {}
-        if self.stored:
-            job.claim(self.stored["catalogue"])
-            if Artefact(job.store, self.stored["catalogue"]).done:
-                self.known |= self.stored["outcomes"]
-        self.used: dict[str, str] = {}
-
-    def outcomes(
-        self, task: str, given: tuple[Any, ...], products: Sequence[Product]
-    ) -> Iterator[dict[str, Any]]:
-        """What the function `task` of `storing` makes of each product, after `given`.
-
-        Only those that are taken are remembered.
-        """
-        scope = fingerprint(task, given[-1] if isinstance(given[-1], Lattice) else None)[:8]
-        stamps = [scope + product.stamp(look=task == "store_look") for product in products]
-        new = {s: p for s, p in zip(stamps, products, strict=True) if s not in self.known}
-        while new:
-            self.job.store.require_writable()
-            # The run's lease is taken before any task stores a pair.
-            self.job.claim()
-            from lsm_cloud.insar.steps import storing
-
-            work = partial(storing.attempt, partial(getattr(storing, task), *given))
-            label = "pairs" if task == "store_pair" else "headers"
-            found = self.job.runner.map(label, work, list(new.values()))
-            stored = {}
-            for stamp, outcome in zip(new, found, strict=True):
-                self.known[stamp] = json.dumps(outcome)
-                if key := _stored_as(outcome.get("found")):
-                    stored[stamp] = key
-            new = {stamp: new[stamp] for stamp in self._pruned(stored)}
-        for stamp in stamps:
-            if (outcome := json.loads(self.known[stamp]))["lasting"]:
-                self.used[stamp] = self.known[stamp]
-            yield outcome
-
-    def _pruned(self, stored: Mapping[str, str]) -> list[str]:
-        """Claim these artefacts. Only a task can name one, so a prune may have come in between."""
-        self.job.claim(*stored.values())
-        store = self.job.store
-        marks = store.read_all(Artefact(store, key).name("done.json") for key in stored.values())
-        return [stamp for stamp, mark in zip(stored, marks, strict=True) if mark is None]
-
-    def save(self, catalogue: Artefact) -> None:
-        latest = {"catalogue": catalogue.key, "outcomes": self.used}
-        if latest != self.stored and not self.job.store.read_only:
-            self.job.store.write_memo(self.name, latest)
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        return {"needs": self.needs, "notes": datum_notes(self.name, [self.crs], self.study)}
 
 
-def _stored_as(found: Any) -> str | None:
-    """The key of the pair or of the look geometry that a task has stored, if it has."""
-    return found.get("artefact") if isinstance(found, dict) else None
+def _remembered(job: Job, memo: Memo, task: Callable[..., Any], *given: Any) -> Attempt:
+    """Make a task of `storing`, with its first arguments, run only on products that are new."""
+    label = "pairs" if task is storing.store_pair else "headers"
+    attempt = partial(job.map, label, partial(storing.attempt, partial(task, *given)))
+    scope = fingerprint(task.__name__, given[-1] if isinstance(given[-1], RadarGrid) else None)[:8]
+
+    def outcomes(products: Sequence[Product]) -> Iterator[Outcome]:
+        stamps = [scope + product.stamp(look=task is storing.store_look) for product in products]
+        return memo.outcomes(attempt, stamps, products)
+
+    return outcomes
 
 
 def _shown(track: Track) -> str:
@@ -126,29 +86,18 @@ def _shown(track: Track) -> str:
 
 
 def find_products(name: str, track: Track, study: Grid) -> list[Product]:
-    namer = cache(NAMERS[track.format])
+    """List a track's products in order of date, from the names of its files."""
+    reader = reader_of(track.format)
+    namer = cache(reader.name_file)
     if track.stac:
-        from lsm_cloud.geo.crs import box
-
-        area = box(study, study.extent)
-        search = track.stac, track.collection, track.datetime, area
+        search = track.stac, track.collection, track.datetime, box(study, study.extent)
         entries = listing.in_catalogue(*search, namer, track.asset_location)
     else:
         entries = listing.in_folder(track.path, namer)
-    if track.format == "mintpy":
-        from lsm_cloud.insar.readers.mintpy import pairs_in
-
-        if track.path.endswith(".h5"):
-            beside = listing.in_folder(f"{track.path.rpartition('/')[0]}/*.h5", namer)
-            entries += [e for e in beside if namer(e.name) == ("geometry", "")]
-        products = [pair for stack in gather(entries, namer) for pair in pairs_in(stack)]
-        products.sort(key=lambda product: sorted(product.dates))
-    else:
-        products = with_statements(gather(entries, namer))
-    if not products:
+    if not (products := reader.products(entries, namer, track)):
         raise InputError(
             f"The track '{name}' has no pairs: nothing in {_shown(track)} is named like "
-            f"{EXPECTED[track.format]}. Check its `path` and `format`."
+            f"{reader.expected}. Check its `path` and `format`."
         )
     # Where LiCSAR's folders do not name their frame, its look files do.
     looks = [
@@ -171,7 +120,7 @@ def _require_one_direction(
         )
 
 
-def refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) -> InputError:
+def _refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) -> InputError:
     problem, count = Counter(problem for _, problem in waiting).most_common(1)[0]
     example = next(product.name for product, own in waiting if own == problem)
     others = f" So it is with {count - 1:,} more." * (count > 1)
@@ -180,8 +129,8 @@ def refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) -> 
     )
 
 
-def first_found(
-    attempt: Callable[[Sequence[Product]], Iterable[dict[str, Any]]], products: Sequence[Product]
+def _first_found(
+    attempt: Attempt, products: Sequence[Product]
 ) -> tuple[Any, list[tuple[Product, str]]]:
     """What the earliest product that works gives, and the problems of those before it."""
     failed: list[tuple[Product, str]] = []
@@ -193,16 +142,11 @@ def first_found(
     return None, failed
 
 
-def for_looks(products: Sequence[Product]) -> list[Product]:
-    """The products to ask for a look geometry. HyP3 adds one only where it was ordered."""
-    return sorted(products, key=lambda product: "lv_theta" not in product.parts)[:LOOK_ATTEMPTS]
-
-
 def _store_pairs(
-    memo: _Memo, given: tuple[Any, ...], products: Sequence[Product]
+    store: Attempt, products: Sequence[Product]
 ) -> tuple[list[tuple[StoredPair, Product]], list[tuple[Product, str]]]:
     """The pairs that are stored, and the problems of the other products."""
-    outcomes = list(memo.outcomes("store_pair", given, products))
+    outcomes = list(store(products))
     # A track is one radar's, so a pair that has lost its tags has the wavelength of the rest.
     silent = [place for place, o in enumerate(outcomes) if NO_WAVELENGTH in o.get("problem", "")]
     stated = {
@@ -210,7 +154,7 @@ def _store_pairs(
     }
     if stated and max(stated) < SAME_WAVELENGTH * min(stated):
         again = [products[place]._replace(wavelength=min(stated)) for place in silent]
-        for place, outcome in zip(silent, memo.outcomes("store_pair", given, again), strict=True):
+        for place, outcome in zip(silent, store(again), strict=True):
             outcomes[place] = outcome
     read, unread = [], []
     for product, outcome in zip(products, outcomes, strict=True):
@@ -226,41 +170,37 @@ def catalogue(
     job: Job, name: str, track: Track, study: Grid, products: Sequence[Product] | None = None
 ) -> Catalogue:
     """Store these products of a track, or else all, and sort them into frames."""
-    products, memo = products or find_products(name, track, study), _Memo(job, track, study)
+    products = products or find_products(name, track, study)
+    settings = track.model_dump(exclude={"path", "stac"}), study.crs, study.bounds(study.extent)
+    memo = Memo(job.store, job.claim, REVISION, _shown(track), settings)
     waiting = [(product, product.problem) for product in products if product.problem]
     products = [product for product in products if not product.problem]
-    fields, failed = first_found(partial(memo.outcomes, "find_lattice", (track, study)), products)
+    fields, failed = _first_found(_remembered(job, memo, storing.find_grid, track, study), products)
     if fields is None:
-        raise refusal(name, track, failed or waiting)
-    lattice = Lattice.from_dict(fields)
-    given = job.store, track, lattice
-    read, unread = _store_pairs(memo, given, products)
+        raise _refusal(name, track, failed or waiting)
+    grid = RadarGrid.from_dict(fields)
+    store_pair = _remembered(job, memo, storing.store_pair, job.store, track, grid)
+    store_look = _remembered(job, memo, storing.store_look, job.store, track, grid)
+    read, unread = _store_pairs(store_pair, products)
     waiting += unread
     # Where many pairs show that they are wrapped, the rest are too, with less than a fringe.
     wrapped = [entry for entry in waiting if "holds wrapped" in entry[1]]
     if not read or len(wrapped) > max(len(read) / 4, 1):
-        raise refusal(name, track, wrapped or waiting)
+        raise _refusal(name, track, wrapped or waiting)
     _require_one_direction(name, track, [product for _, product in read], read=True)
     frames, repeats = _into_frames(read)
     for frame in frames:
         frame.look = {"heading": track.heading, "incidence": track.incidence}
         if None in frame.look.values():
-            attempt = partial(memo.outcomes, "store_look", given)
-            frame.look, failed = first_found(attempt, for_looks(frame.products))
+            # HyP3 adds a look geometry only where it was ordered.
+            asked = sorted(frame.products, key=lambda product: "lv_theta" not in product.parts)
+            frame.look, failed = _first_found(store_look, asked[:LOOK_ATTEMPTS])
             if frame.look is None:
-                raise refusal(name, track, failed[:1])
+                raise _refusal(name, track, failed[:1])
     looks = [frame.look["artefact"] for frame in frames if "artefact" in frame.look]
     needs = sorted({*looks, *(pair.key for pair, _ in read)})
-
-    def facts(_: Artefact) -> dict[str, Any]:
-        from lsm_cloud.geo.datums import datum_notes
-
-        return {"needs": needs, "notes": datum_notes(name, [lattice.crs], study)}
-
-    artefact = job.artefact("catalogue", needs, name, study.crs).ensure(facts)
-    job.notes += artefact.facts["notes"]
-    memo.save(artefact)
-    return Catalogue(artefact, lattice, frames, waiting, repeats)
+    memo.save(job.need(StoredPairs(needs, name, grid.crs, study).result))
+    return Catalogue(grid, frames, waiting, repeats)
 
 
 def _into_frames(read: list[tuple[StoredPair, Product]]) -> tuple[list[Frame], list[Product]]:

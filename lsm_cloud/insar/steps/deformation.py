@@ -1,24 +1,36 @@
 """The `deformation` stage: every track, their motion together, and the candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from itertools import chain
 from typing import Any
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.promise import quietly
+import pandas as pd
+
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.promise import later, plan, quietly
+from lsm_cloud.engine.step import Step
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.settings import InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
 from lsm_cloud.insar.settings import Insar
-from lsm_cloud.insar.steps.candidates import list_candidates, with_accepted
-from lsm_cloud.insar.steps.motion import activity_map, combine_tracks, speed_factor
+from lsm_cloud.insar.steps.candidates import (
+    AcceptedCandidates,
+    Candidates,
+    identify_review,
+    with_files,
+)
+from lsm_cloud.insar.steps.motion import (
+    ActivityMap,
+    ByContent,
+    CombinedMotion,
+    Motion,
+    SpeedClasses,
+)
 from lsm_cloud.insar.steps.tracks import Measured, PairRow, measure
 from lsm_cloud.store import Artefact, Raster
 
-REVISION = 1
 UNIX_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -35,54 +47,79 @@ class Deformation:
     candidates: Artefact | None = None
 
 
+class PairTables(Step[Artefact]):
+    """The tables of the tracks' frames and pairs, and the table `stack` of the stored pairs."""
+
+    TABLES = ("tracks", "pairs")
+
+    pairs: list[list[PairRow]]
+    frames: list[list[dict[str, Any]]]
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        table = pd.DataFrame(chain(*self.pairs), columns=PairRow._fields)
+        for column in ("first", "second"):
+            table[column] = pd.to_datetime(table[column].astype(float) - UNIX_DAY, unit="D")
+        artefact.write_table("stack", table[table["artefact"].notna()])
+        artefact.write_table("pairs", table.drop(columns=["artefact", "extent"]))
+        artefact.write_table("tracks", pd.DataFrame(chain(*self.frames)))
+        return None
+
+
 def deform(
-    job: Job,
     ground: Ground,
     settings: Insar | None,
     given: InventoryInput | None,
     inventory: Inventory | None,
 ) -> Deformation:
+    """Measure all tracks side by side, combine them, and list the slopes that move."""
     if settings is None:
-        return Deformation(given, inventory)
-    tracks = [
-        measure(job, ground, name, track, settings) for name, track in settings.tracks.items()
-    ]
-    _tabulate(job, tracks)
-    motion = combine_tracks(job, ground, tracks, settings.detection)
-    activity = activity_map(job, ground.area, motion)
-    candidates = list_candidates(job, ground.grid, motion["activity"].artefact, inventory, settings)
-    if candidates.facts["accepted"] and settings.factor:
+        return later(Deformation)(given, inventory)
+    tracks = [measure(ground.grid, ground.dem, name, settings) for name in settings.tracks]
+    tables = PairTables([own.pairs for own in tracks], [own.frames for own in tracks]).result
+    motion = CombinedMotion(ground, [own.track for own in tracks], settings.detection).result
+    activity = ActivityMap(ground.area, motion.rasters["activity"]).result
+    speed = SpeedClasses(activity, motion.rasters["downslope"]).result
+    review = identify_review(settings.review) if settings.review else None
+    candidates = Candidates(motion.patches, ground.grid, inventory, review, settings.accept).result
+    contents = _contents(tracks, tables, motion, activity)
+    joined = _with_accepted(ground, given, inventory, candidates, settings.factor)
+    factors = {"velocity": speed} if settings.factor else {}
+    maps = {"activity": activity}
+    return later(Deformation)(joined[0], joined[1], contents, maps, factors, candidates)
+
+
+@plan
+def _contents(
+    job: Job, tracks: Sequence[Measured], tables: Artefact, motion: Motion, activity: Raster
+) -> dict[str, Any]:
+    """Give the manifest's entry. The `tables` are named so that the study publishes them."""
+    entry = {
+        "tracks": {own.track.name: own.describe() for own in tracks},
+        "grid": asdict(motion.rasters["activity"].grid),
+        "motion": {name: raster.to_dict() for name, raster in motion.rasters.items()},
+        "cells": activity.artefact.facts["cells"],
+    }
+    return {"deformation": entry}
+
+
+@plan
+def _with_accepted(
+    job: Job,
+    ground: Ground,
+    given: InventoryInput | None,
+    inventory: Inventory | None,
+    candidates: Artefact,
+    as_factor: bool,
+) -> tuple[InventoryInput | None, Inventory | None]:
+    """Give the inventory's files and its sites, with the accepted candidates among them."""
+    accepted = candidates.facts["accepted"]
+    if accepted and as_factor:
         job.notes.append(
             "Accepted candidates do not join the inventory while `insar.factor` is on: velocity "
             "would be credited with predicting the landslides that it found."
         )
-    elif candidates.facts["accepted"] and given:
-        given = with_accepted(job, ground.grid, given, candidates)
-        inventory = job.need(quietly(prepare_inventory(ground, None, given)))[0]
-    contents = {
-        "tracks": {track.name: track.describe() for track in tracks},
-        "grid": asdict(motion["activity"].grid),
-        "motion": {name: raster.to_dict() for name, raster in motion.items()},
-        "cells": activity.artefact.facts["cells"],
-    }
-    factors = {"velocity": speed_factor(job, activity, motion)} if settings.factor else {}
-    maps = {"activity": activity}
-    return Deformation(given, inventory, {"deformation": contents}, maps, factors, candidates)
-
-
-def _tabulate(job: Job, tracks: Sequence[Measured]) -> None:
-    pairs = [row for track in tracks for row in track.pairs]
-    frames = [row for track in tracks for row in track.frames]
-
-    def write(artefact: Artefact) -> None:
-        import pandas as pd
-
-        table = pd.DataFrame(pairs, columns=PairRow._fields)
-        for column in ("first", "second"):
-            table[column] = pd.to_datetime(table[column].astype(float) - UNIX_DAY, unit="D")
-        artefact.write_table("stack", table[table["artefact"].notna()])
-        artefact.write_table("pairs", table.drop(columns=["artefact", "extent"]))
-        artefact.write_table("tracks", pd.DataFrame(frames))
-
-    artefact = job.artefact("pairs", REVISION, pairs, frames).ensure(write)
-    job.tables.update(tracks=artefact, pairs=artefact)
+    elif accepted and given:
+        file = AcceptedCandidates(ByContent(candidates, accepted), ground.grid.crs).result
+        given = with_files(given, [job.need(file)])
+        inventory = quietly(prepare_inventory(ground, None, given))[0]
+    return given, inventory

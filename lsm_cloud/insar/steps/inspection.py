@@ -1,9 +1,8 @@
 """Try the tracks and the review for `lsm check`, by the run's own steps in a passing store."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -11,15 +10,15 @@ from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid
-from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.insar.readers import FINISHED
 from lsm_cloud.insar.readers.orbits import path_in
 from lsm_cloud.insar.readers.products import PAIR_ROLES, Product
 from lsm_cloud.insar.review import read_review
-from lsm_cloud.insar.settings import FINISHED, Insar
+from lsm_cloud.insar.settings import Insar
 from lsm_cloud.insar.steps.catalogue import find_products
-from lsm_cloud.insar.steps.tracks import measure
+from lsm_cloud.insar.steps.tracks import Measured, measure
 from lsm_cloud.insar.steps.vetting import FOUNDERS
-from lsm_cloud.store import Raster, Store
+from lsm_cloud.store import Artefact, Raster, Store
 
 # A track of up to this many bytes is tried whole.
 SMALL = 256 << 20
@@ -29,14 +28,14 @@ SAMPLES = (2 * FOUNDERS, 8 * FOUNDERS)
 
 def inspect_tracks(settings: Insar, grid: Grid) -> list[str]:
     """List the problems that would stop a run: the first of each track, and of the review."""
-    problems = []
-    with Runner() as runner:
-        checks: list[Callable[[], object]] = [
-            partial(_try_track, runner, name, settings, grid) for name in settings.tracks
-        ]
-        if settings.review:
-            checks.append(partial(read_review, settings.review, grid))
-        for check in checks:
+    # Heights cannot stop a run, so the DEM is left blank.
+    stacking = settings.stacking.model_copy(update={"elevation": False})
+    settings, problems = settings.model_copy(update={"stacking": stacking}), []
+    with TemporaryDirectory() as folder, Runner() as runner:
+        evaluation = Evaluation(Store(folder), runner)
+        checks = [partial(_try_track, evaluation, name, settings, grid) for name in settings.tracks]
+        review = [partial(read_review, settings.review, grid)] if settings.review else []
+        for check in [*checks, *review]:
             try:
                 check()
             except InputError as error:
@@ -44,26 +43,16 @@ def inspect_tracks(settings: Insar, grid: Grid) -> list[str]:
     return problems
 
 
-def _try_track(runner: Runner, name: str, settings: Insar, grid: Grid) -> None:
-    track = settings.tracks[name]
-    # Heights cannot stop a run, so the DEM is left blank.
-    stacking = settings.stacking.model_copy(update={"elevation": False})
-    settings = settings.model_copy(update={"stacking": stacking})
-    with TemporaryDirectory() as folder:
-        job = Evaluation(Store(folder), runner).job()
-        blank = Raster.plan(job.artefact("blank"), "dem", grid, [])
-        attempt = partial(measure, job, Ground(blank, blank, ""), name, track, settings)
-        if track.format in FINISHED:
-            attempt()
-            return
-        for products in _samples(find_products(name, track, grid)):
-            try:
-                attempt(products)
-            except InputError as error:
-                failure = error
-            else:
-                return
-        raise failure
+def _try_track(evaluation: Evaluation, name: str, settings: Insar, grid: Grid) -> Measured:
+    """Measure ever larger samples of a track, until one works or the largest fails."""
+    track, blank = settings.tracks[name], Raster.plan(Artefact(evaluation.store, ""), "", grid, [])
+    if track.format in FINISHED:
+        return evaluation.need(measure(grid, blank, name, settings))
+    *smaller, largest = _samples(find_products(name, track, grid))
+    for products in smaller:
+        with suppress(InputError):
+            return evaluation.need(measure(grid, blank, name, settings, products))
+    return evaluation.need(measure(grid, blank, name, settings, largest))
 
 
 def _samples(products: Sequence[Product]) -> Iterator[Sequence[Product]]:

@@ -1,25 +1,24 @@
 """The tracks together: motion east, up and down the slope, activity, and the moving patches."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summaries, Summary, Task, add_up
+from lsm_cloud.engine.step import Layer, Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.insar import activity
+from lsm_cloud.insar.patches import find_patches, patch_table
+from lsm_cloud.insar.readers.bands import Band, outline, seen_from, window_of
 from lsm_cloud.insar.settings import Detection
-from lsm_cloud.insar.steps.overlay import overlay
-from lsm_cloud.insar.steps.tracks import Measured
-from lsm_cloud.store import Raster
+from lsm_cloud.insar.steps.tracks import TrackRasters
+from lsm_cloud.store import Artefact, Raster
 
-REVISION = 1
 TILE, COARSEST = 384, 16
 CLASSES = {str(code): name for code, name in activity.ACTIVITY.items()}
 MOTION = {
@@ -47,55 +46,109 @@ SPEED_CLASSES = {
 }
 
 
-def combine_tracks(
-    job: Job, ground: Ground, tracks: Sequence[Measured], settings: Detection
-) -> dict[str, Raster]:
-    """Rasters on whole multiples of the study's cells, no wider than the finest radar pixel.
+@dataclass(frozen=True)
+class ByContent:
+    """An artefact that counts in a step's key by the digest of one of its objects."""
 
-    Their artefact holds the table `patches`.
-    """
-    study, pixel = ground.grid, min(track.lattice.metres for track in tracks)
-    step = min(max(int(1.01 * pixel / study.resolution), 1), COARSEST)
-    extent = Window(0, 0, *(-(-cells // step) for cells in study.extent.shape))
-    grid = replace(study, resolution=study.resolution * step, extent=extent, tile=TILE)
-    parents = [(t.name, t.rasters["velocity"], t.rasters["slope"]) for t in tracks]
-    artefact = job.artefact("motion", REVISION, ground.key, parents, settings)
+    artefact: Artefact
+    key: str
 
-    def rasters(tiles: Sequence[Window]) -> dict[str, Raster]:
-        codes = Raster.plan(artefact, "activity", grid, tiles, "uint8", classes=CLASSES)
-        rates = {
-            n: codes.like(artefact, n, units="mm/year", long_name=m) for n, m in MOTION.items()
+
+@dataclass(frozen=True)
+class Motion:
+    rasters: dict[str, Raster]
+    patches: ByContent
+    """The table `patches`."""
+
+
+class CombinedMotion(Step[Motion]):
+    """The motion of all tracks, on multiples of the study's cells up to the finest radar pixel."""
+
+    ground: Ground
+    tracks: list[TrackRasters]
+    settings: Detection
+
+    @property
+    def _pixel(self) -> float:
+        return min(track.grid.metres for track in self.tracks)
+
+    @property
+    def _step(self) -> int:
+        return min(max(int(1.01 * self._pixel / self.ground.grid.resolution), 1), COARSEST)
+
+    @property
+    def _grid(self) -> Grid:
+        study, step = self.ground.grid, self._step
+        extent = Window(0, 0, *(-(-cells // step) for cells in study.extent.shape))
+        return replace(study, resolution=study.resolution * step, extent=extent, tile=TILE)
+
+    def _rasters(self, artefact: Artefact, tiles: Sequence[Window]) -> dict[str, Raster]:
+        codes = Raster.plan(artefact, "activity", self._grid, tiles, "uint8", classes=CLASSES)
+        like = partial(codes.like, artefact, units="mm/year")
+        return {
+            **{n: like(n, long_name=meaning) for n, meaning in MOTION.items()},
+            "activity": codes,
         }
-        return {**rates, "activity": codes}
 
-    if not artefact.done:
-        job.store.require_writable()
-        from lsm_cloud.insar.readers.bands import outline, window_of
+    def output(self, artefact: Artefact) -> Motion:
+        facts = artefact.facts
+        rasters = self._rasters(artefact, [Window(*tile) for tile in facts["tiles"]])
+        return Motion(rasters, ByContent(artefact, facts["patches"]))
 
-        windows = [window_of(grid, t.lattice.crs, *outline(t.lattice, t.extent)) for t in tracks]
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        grid = self._grid
+        windows = [window_of(grid, t.grid.crs, *outline(t.grid, t.extent)) for t in self.tracks]
         tiles = sorted({tile for window in windows for tile in grid.tiles(window.pad(1))})
-        planned = rasters(tiles or grid.tiles()[:1])
+        rasters = self._rasters(artefact, tiles or grid.tiles()[:1])
 
-        def finish(summaries: Summaries) -> dict[str, Any]:
-            from lsm_cloud.insar.patches import patch_table
-
-            found = list(summaries)
-            least = settings.min_pixels * (0.99 * pixel / grid.resolution) ** 2
-            table = patch_table(found, grid, [track.name for track in tracks], least)
+        def finish(summaries: Summaries) -> Facts:
+            least = self.settings.min_pixels * (0.99 * self._pixel / grid.resolution) ** 2
+            table = patch_table(list(summaries), grid, [t.name for t in self.tracks], least)
             digest = artefact.write_table("patches", table)
-            return {"tiles": planned["activity"].tiles, "patches": digest}
+            return {"tiles": rasters["activity"].tiles, "patches": digest}
 
-        sources = [track.rasters for track in tracks]
-        task = partial(_motion_tile, planned, ground.area, step, sources, settings)
-        write_rasters(job.runner, "motion", list(planned.values()), task, finish)
-    return rasters([Window(*tile) for tile in artefact.facts["tiles"]])
+        return job.write_rasters(
+            "motion", [*rasters.values()], partial(self._write, rasters), finish
+        )
+
+    def _write(self, rasters: Mapping[str, Raster], tile: Window) -> Summary:
+        """Store a tile, and give its patches of sliding cells."""
+        step, tracks = self._step, [track.rasters for track in self.tracks]
+        inside = self.ground.area.read(tile.scaled(step))
+        inside = np.maximum.reduce([inside[part::step] for part in range(step)])
+        inside = np.maximum.reduce([inside[:, part::step] for part in range(step)]) > 0
+        places = [_pixels(self._grid, track.grid, tile) for track in self.tracks]
+
+        def gather(name: str, cells: Any) -> np.ndarray:
+            planes = []
+            for track, (window, index) in zip(tracks, places, strict=True):
+                values = np.full(window.cells + 1, track[name].fill, track[name].dtype)
+                track[name].read(window, out=values[:-1].reshape(window.shape))
+                planes.append(values.take(index[cells]))
+            return np.array(planes)
+
+        for _, index in places:
+            index[~inside] = -1
+        measured = np.isfinite(gather("velocity", ...)).any(axis=0)
+        planes = {name: gather(name, measured) for name in _EVERYWHERE}
+        found = activity.combine(planes, self.settings.min_slope, self.settings.stable_below)
+        for name, raster in rasters.items():
+            values = np.empty(tile.shape, raster.dtype)
+            values[:] = inside * activity.NOT_OBSERVABLE if name == "activity" else np.nan
+            values[measured] = found[name]
+            raster.write(tile, values)
+        if not (own := found["sliding"]).any():
+            return {}
+        sliding = measured.copy()
+        sliding[measured] = own
+        planes = {name: plane[:, own] for name, plane in planes.items()}
+        planes |= {name: gather(name, sliding) for name in _ON_PATCHES}
+        return find_patches(sliding, activity.patch_terms(planes, found["slope"][own]), tile)
 
 
-def _pixels(grid: Grid, lattice: Grid, tile: Window) -> tuple[Window, np.ndarray]:
-    """A window of a lattice, and the place in it of each cell's pixel: its last if it has none."""
-    from lsm_cloud.insar.readers.bands import Band, outline, seen_from, window_of
-
-    window = window_of(lattice, grid.crs, *outline(grid, tile)).clip(lattice.extent)
+def _pixels(grid: Grid, radar: Grid, tile: Window) -> tuple[Window, np.ndarray]:
+    """Give a window of a radar grid, and the place in it of each cell's pixel; -1 for none."""
+    window = window_of(radar, grid.crs, *outline(grid, tile)).clip(radar.extent)
     if not window.cells:
         return Window(-1, -1, 1, 1), np.zeros(tile.shape, np.intp)
 
@@ -103,54 +156,10 @@ def _pixels(grid: Grid, lattice: Grid, tile: Window) -> tuple[Window, np.ndarray
         return np.indices(part.shape, np.float32)[axis] + (part[axis] - window[axis])
 
     rows, cols = (
-        seen_from(grid, Band.on(lattice, partial(numbers, axis)), "nearest")(tile)
-        for axis in (0, 1)
+        seen_from(grid, Band.on(radar, partial(numbers, axis)), "nearest")(tile) for axis in (0, 1)
     )
     inside = Window(0, 0, *window.shape).holds(rows, cols)
     return window, np.where(inside, rows.astype(float) * window.width + cols, -1).astype(np.intp)
-
-
-def _motion_tile(
-    rasters: Mapping[str, Raster],
-    area: Raster,
-    step: int,
-    tracks: Sequence[Mapping[str, Raster]],
-    settings: Detection,
-    tile: Window,
-) -> Summary:
-    from lsm_cloud.insar.patches import find_patches
-
-    inside = area.read(tile.scaled(step))
-    inside = np.maximum.reduce([inside[part::step] for part in range(step)])
-    inside = np.maximum.reduce([inside[:, part::step] for part in range(step)]) > 0
-    grid = rasters["activity"].grid
-    places = [_pixels(grid, track["velocity"].grid, tile) for track in tracks]
-
-    def gather(name: str, cells: Any) -> np.ndarray:
-        planes = []
-        for track, (window, index) in zip(tracks, places, strict=True):
-            values = np.full(window.cells + 1, track[name].fill, track[name].dtype)
-            track[name].read(window, out=values[:-1].reshape(window.shape))
-            planes.append(values.take(index[cells]))
-        return np.array(planes)
-
-    for _, index in places:
-        index[~inside] = -1
-    measured = np.isfinite(gather("velocity", ...)).any(axis=0)
-    planes = {name: gather(name, measured) for name in _EVERYWHERE}
-    found = activity.combine(planes, settings.min_slope, settings.stable_below)
-    for name, raster in rasters.items():
-        values = np.empty(tile.shape, raster.dtype)
-        values[:] = inside * activity.NOT_OBSERVABLE if name == "activity" else np.nan
-        values[measured] = found[name]
-        raster.write(tile, values)
-    if not (own := found["sliding"]).any():
-        return {}
-    sliding = measured.copy()
-    sliding[measured] = own
-    planes = {name: plane[:, own] for name, plane in planes.items()}
-    planes |= {name: gather(name, sliding) for name in _ON_PATCHES}
-    return find_patches(sliding, activity.patch_terms(planes, found["slope"][own]), tile)
 
 
 def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
@@ -162,40 +171,60 @@ def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
     return coarse.read(window).take(cols - cols[0], axis=1).take(rows - rows[0], axis=0)
 
 
-def activity_map(job: Job, area: Raster, motion: Mapping[str, Raster]) -> Raster:
-    """The activity of every cell of the study. Its facts count the `cells` of each class."""
-    coarse, grid = motion["activity"], area.grid
-    artefact = job.artefact("activity", REVISION, area, coarse)
-    about = {"kind": "categorical", "long_name": "Activity seen by radar", "classes": CLASSES}
-    raster = area.like(artefact, "activity", "uint8", **about)
+def overlay(
+    job: Job,
+    base: Raster,
+    raster: Raster,
+    touched: Collection[Window],
+    task: Task,
+    finish: Callable[[Summaries], Facts],
+) -> Facts:
+    """Write the `touched` tiles of a raster as `job.write_rasters` does, and share the `base`'s."""
+    own = [tile for tile in base.tiles if tile in touched] or base.tiles[:1]
+    rest = sorted({*base.tiles} - {*own})
+    list(job.map("unchanged tiles", partial(raster.share, source=base), rest))
+    return job.write_rasters(raster.name.replace("_", " "), [raster], task, finish, own)
 
-    def task(tile: Window) -> Summary:
-        codes = np.maximum(_enlarged(coarse, grid, tile), activity.NOT_OBSERVABLE) * area.read(tile)
-        raster.write(tile, codes)
+
+class ActivityMap(Step[Raster]):
+    """The activity of every cell of the study. The facts count the `cells` of each class."""
+
+    area: Raster
+    coarse: Raster
+
+    def output(self, artefact: Artefact) -> Raster:
+        about = {"kind": "categorical", "long_name": "Activity seen by radar", "classes": CLASSES}
+        return self.area.like(artefact, "activity", "uint8", **about)
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        def finish(summaries: Summaries) -> Facts:
+            seen = add_up(summaries)["seen"]
+            return {"cells": [self.area.artefact.facts["cells"] - seen.sum(), *seen]}
+
+        raster, grid = self.output(artefact), self.area.grid
+        step = round(self.coarse.grid.resolution / grid.resolution)
+        touched = {tile for own in self.coarse.tiles for tile in grid.tiles(own.scaled(step))}
+        # The study area is marked by 1, which is also the code of ground that is not observable.
+        return overlay(job, self.area, raster, touched, partial(self._write, raster), finish)
+
+    def _write(self, raster: Raster, tile: Window) -> Summary:
+        codes = np.maximum(_enlarged(self.coarse, raster.grid, tile), activity.NOT_OBSERVABLE)
+        raster.write(tile, codes := codes * self.area.read(tile))
         return {"seen": [np.count_nonzero(codes == c) for c in (activity.STABLE, activity.MOVING)]}
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
-        seen = add_up(summaries)["seen"]
-        return {"cells": [area.artefact.facts["cells"] - seen.sum(), *seen]}
 
-    step = round(coarse.grid.resolution / grid.resolution)
-    touched = {tile for own in coarse.tiles for tile in grid.tiles(own.scaled(step))}
-    # The study area is marked by 1, which is also the code of ground that is not observable.
-    overlay(job, "activity", area, raster, touched, task, finish)
-    return raster
+class SpeedClasses(Layer):
+    """The factor `velocity`, in classes so that cells that the radar cannot see get a score too."""
 
+    codes: Raster
+    downslope: Raster
 
-def speed_factor(job: Job, codes: Raster, motion: Mapping[str, Raster]) -> Raster:
-    """Classes rather than a number, so that ground the radar cannot see still gets a score."""
-    artefact = job.artefact("speed", REVISION, codes)
-    about = {"kind": "categorical", "long_name": "Speed seen by radar", "classes": SPEED_CLASSES}
-    raster = codes.like(artefact, "velocity", "float32", **about)
+    def output(self, artefact: Artefact) -> Raster:
+        about = {"kind": "categorical", "long_name": "Speed seen by radar"}
+        return self.codes.like(artefact, "velocity", "float32", **about, classes=SPEED_CLASSES)
 
-    def task(tile: Window) -> None:
-        classes = codes.read(tile)
-        speed = np.abs(_enlarged(motion["downslope"], codes.grid, tile))
+    def values(self, tile: Window) -> np.ndarray:
+        classes = self.codes.read(tile)
+        speed = np.abs(_enlarged(self.downslope, self.codes.grid, tile))
         faster = sum(speed >= edge for edge in SPEEDS) * (classes == activity.MOVING)
-        raster.write(tile, np.where(classes > 0, classes + faster, np.nan))
-
-    write_rasters(job.runner, "velocity", [raster], task)
-    return raster
+        return np.where(classes > 0, classes + faster, np.nan)

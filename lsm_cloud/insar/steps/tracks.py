@@ -1,7 +1,5 @@
 """One track, from its files to its rates, with an account of every pair."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,17 +7,18 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from lsm_cloud.engine.job import Job
+from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
-from lsm_cloud.geo.grid import Window
-from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar import network
-from lsm_cloud.insar.radar_grid import Lattice, hull
+from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.readers import FINISHED, reader_of
 from lsm_cloud.insar.readers.products import DROPPED, Product
-from lsm_cloud.insar.settings import FINISHED, Insar, Stacking, Track
+from lsm_cloud.insar.settings import Insar, Stacking
 from lsm_cloud.insar.steps.catalogue import Catalogue, Frame, catalogue
 from lsm_cloud.insar.steps.finished import finished_rates
-from lsm_cloud.insar.steps.joining import join
-from lsm_cloud.insar.steps.sums import Rates, stack
+from lsm_cloud.insar.steps.joining import TrackRates
+from lsm_cloud.insar.steps.sums import Rates, frame_rates
 from lsm_cloud.insar.steps.vetting import NO_REFERENCE, OPEN_LOOPS, vet
 from lsm_cloud.insar.steps.viewing import view
 from lsm_cloud.io import files
@@ -53,26 +52,33 @@ class PairRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Measured:
-    """A track's rasters by name, on its lattice."""
+class TrackRasters:
+    """A track's rasters by name, on its radar grid."""
 
     name: str
-    lattice: Lattice
+    grid: RadarGrid
     extent: Window
     rasters: dict[str, Raster]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A track's rasters, and its rows in the tables."""
+
+    track: TrackRasters
     pairs: list[PairRow]
-    """A row for each product that was found."""
+    """A row of the table `pairs` for each product that was found."""
     frames: list[dict[str, Any]]
     """A row of the table `tracks` for each frame."""
 
     def describe(self) -> dict[str, Any]:
-        """For the manifest."""
+        """Give the track's entry in the manifest."""
         dates = [frame["newest"] for frame in self.frames if frame["newest"]]
         return {
-            "lattice": asdict(self.lattice),
-            "extent": self.extent,
+            "lattice": asdict(self.track.grid),
+            "extent": self.track.extent,
             "newest": max(dates, default=None),
-            "rasters": {name: raster.to_dict() for name, raster in self.rasters.items()},
+            "rasters": {name: raster.to_dict() for name, raster in self.track.rasters.items()},
         }
 
 
@@ -80,33 +86,40 @@ def _iso(day: int) -> str:
     return date.fromordinal(day).isoformat()
 
 
+@plan
 def measure(
     job: Job,
-    ground: Ground,
+    study: Grid,
+    dem: Raster,
     name: str,
-    track: Track,
     settings: Insar,
     products: Sequence[Product] | None = None,
 ) -> Measured:
     """Turn a track, or only these products of it, into rates."""
+    track, stacking, detection = settings.tracks[name], settings.stacking, settings.detection
     pairs: list[PairRow] = []
     if track.format in FINISHED:
-        rates, look = finished_rates(job, name, track, ground.grid)
-        lattice, extent, frames = rates.lattice, rates.extent, [rates]
-        seen = view(job, name, ground.dem, lattice, lattice.tiles(extent), [(extent, look)])
+        rates = job.need(finished_rates(name, track, study))
+        grid, extent, frames = rates.grid, rates.extent, [rates]
+        looks = [(extent, rates.artefact.facts["look"])]
+        seen = job.need(view(name, dem, grid, grid.tiles(extent), looks))
         rows = [{"frame": "1", "pairs": 0, "used": 0, "oldest": None, "newest": None}]
     else:
-        found = catalogue(job, name, track, ground.grid, products)
+        found = catalogue(job, name, track, study, products)
         extents = [hull(list({pair.extent for pair in frame.pairs})) for frame in found.frames]
-        lattice, extent = found.lattice, hull(extents)
-        tiles = sorted({tile for own in extents for tile in lattice.tiles(own)})
+        grid, extent = found.grid, hull(extents)
+        tiles = sorted({tile for own in extents for tile in grid.tiles(own)})
         looks = [(frame.covered, frame.look) for frame in found.frames]
-        seen = view(job, name, ground.dem, lattice, tiles, looks)
-        heights = seen["height"] if settings.stacking.elevation else None
-        frames, rows, pairs = _stack_frames(job, name, found, settings.stacking, heights)
+        seen = job.need(view(name, dem, grid, tiles, looks))
+        heights = seen["height"] if stacking.elevation else None
+        frames, rows, pairs = _stack_frames(job, name, found, stacking, heights)
         _note_pairs(job, name, pairs)
-        _note_wavelength(job, name, track, found)
-    results = join(job, name, frames, settings.stacking.reference, settings.detection)
+        remarks = reader_of(track.format).remarks([f.products[0] for f in found.frames], track)
+        job.notes += [f"The track '{name}' {remark}" for remark in remarks]
+    joined = TrackRates(
+        frames, stacking.reference, detection.false_alarms, detection.min_rate, name
+    )
+    results = job.need(joined.result)
     facts, angles = results["velocity"].artefact.facts, seen["height"].artefact.facts
     if not facts["measured"]:
         raise InputError(
@@ -115,40 +128,42 @@ def measure(
             "leave out long pairs with `max_days`."
         )
     for row, offset, tied in zip(rows, facts["offsets"], facts["tied"], strict=True):
-        row |= {**angles, "pixel": lattice.metres, "offset": offset}
+        row |= {**angles, "pixel": grid.metres, "offset": offset}
         if not tied:
             job.notes.append(
                 f"The frame {row['frame']} of the track '{name}' shares no coherent ground with "
                 f"the frame {rows[0]['frame']}, so the two keep separate zeros."
             )
     rows = [{"track": name, **row} for row in rows]
-    return Measured(name, lattice, extent, results | seen, pairs, rows)
+    return Measured(TrackRasters(name, grid, extent, results | seen), pairs, rows)
 
 
 def _stack_frames(
     job: Job, name: str, found: Catalogue, settings: Stacking, heights: Raster | None
 ) -> tuple[list[Rates], list[dict[str, Any]], list[PairRow]]:
-    """The rates and the row of each frame that can be stacked, and a row for every product."""
+    """Give the rates and the row of each frame that can be stacked, and a row for each product."""
     frames, rows, pairs, failures = [], [], [], []
-    for frame in found.frames:
+    short_pairs = [
+        [pair for pair in frame.pairs if pair.second - pair.first <= settings.max_days]
+        for frame in found.frames
+    ]
+    verdicts = job.need([vet(found.grid, short, settings, heights) for short in short_pairs])
+    for frame, short, vetted in zip(found.frames, short_pairs, verdicts, strict=True):
         what = f"The frame {frame.name} of the" if len(found.frames) > 1 else "The"
         what += f" track '{name}'"
-        short = [pair for pair in frame.pairs if pair.second - pair.first <= settings.max_days]
-        try:
-            vetted = vet(job, what, found.lattice, short, settings, heights)
-        except InputError as error:
-            failures.append(error)
+        if isinstance(vetted, str):
+            failures.append(f"{what} {vetted}")
             status = {pair.key: NO_FRAME for pair in short}
         else:
             status = {pair.key: USED for pair in short} | vetted.refused
-            frames.append(stack(job, found.lattice, vetted, settings, heights))
+            frames.append(frame_rates(found.grid, vetted, settings, heights))
             rows.append(_frame_row(job, what, frame, [pair.dates for pair in vetted.kept]))
         for pair, product in zip(frame.pairs, frame.products, strict=True):
             outcome = status.get(pair.key, TOO_LONG), pair.key, pair.extent
             pairs.append(PairRow(name, frame.name, product.name, pair.first, pair.second, *outcome))
     if not frames:
-        raise failures[0]
-    job.notes += map(str, failures)
+        raise InputError(failures[0])
+    job.notes += failures
     unused = [
         (p, why if why == DROPPED else WAITING + files.unsigned(why)) for p, why in found.waiting
     ]
@@ -184,13 +199,3 @@ def _note_pairs(job: Job, name: str, pairs: Sequence[PairRow]) -> None:
         for status, which in LEFT_OUT.items()
         if counts[status]
     ]
-
-
-def _note_wavelength(job: Job, name: str, track: Track, found: Catalogue) -> None:
-    sides = [frame.products[0].parts.get("metadata") for frame in found.frames]
-    if track.format == "licsar" and not track.wavelength and not all(s and s.size for s in sides):
-        job.notes.append(
-            f"The track '{name}' has no metadata.txt under its `path`, or an empty one, so its "
-            "wavelength is taken as Sentinel-1's. For another satellite, add that file or give "
-            "`wavelength`."
-        )

@@ -1,23 +1,23 @@
 """How a track sees the terrain, on the track's own pixels. New pairs do not change it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsm_cloud.engine.job import Job
-from lsm_cloud.engine.passes import Summaries, Summary, add_up, write_rasters
+from lsm_cloud.engine.job import Facts, Job
+from lsm_cloud.engine.passes import Summary
+from lsm_cloud.engine.promise import plan
+from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import geometry
-from lsm_cloud.insar.radar_grid import Lattice
+from lsm_cloud.insar.radar_grid import RadarGrid
+from lsm_cloud.insar.readers.bands import Band, ground_steps, seen_from
 from lsm_cloud.insar.stored import look_rasters
-from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store import Artefact, Raster, Store
 
-REVISION = 1
 VIEW: dict[str, dict[str, Any]] = {
     "height": {"units": "m", "long_name": "Elevation"},
     "slope": {"units": "degrees", "long_name": "Slope at the radar's resolution"},
@@ -33,27 +33,82 @@ VIEW: dict[str, dict[str, Any]] = {
 Look = tuple[Window, Mapping[str, Any]]
 
 
-def view(
-    job: Job, name: str, dem: Raster, lattice: Lattice, tiles: list[Window], looks: Sequence[Look]
-) -> dict[str, Raster]:
-    if len(looks) == 1:
-        looks = [(lattice.extent, looks[0][1])]
-    artefact = job.artefact("view", REVISION, dem, lattice, tiles, looks)
-    rasters = {n: Raster.plan(artefact, n, lattice, tiles, **about) for n, about in VIEW.items()}
+class ViewingGeometry(Step[dict[str, Raster]]):
+    """The rasters of `VIEW`. The facts give the mean `heading` and `incidence`, if it has any."""
 
-    def finish(summaries: Summaries) -> dict[str, Any]:
-        totals = add_up(summaries)
-        if not totals["looked"]:
-            raise InputError(f"The track '{name}' has no look geometry in the study area.")
+    dem: Raster
+    grid: RadarGrid
+    tiles: list[Window]
+    looks: Sequence[Look]
+
+    def output(self, artefact: Artefact) -> dict[str, Raster]:
+        return {
+            n: Raster.plan(artefact, n, self.grid, self.tiles, **own) for n, own in VIEW.items()
+        }
+
+    def make(self, job: Job, artefact: Artefact) -> Facts:
+        rasters = self.output(artefact)
+        totals = job.write_rasters("geometry", [*rasters.values()], partial(self._write, rasters))
+        if not totals or not totals["looked"]:
+            return {}
         east, north, up = totals["look"] / totals["looked"]
         return {
             "heading": round(float(np.degrees(np.arctan2(north, -east))), 1),
             "incidence": round(float(np.degrees(np.arctan2(np.hypot(east, north), up))), 1),
         }
 
-    task = partial(_view_tile, rasters, dem, looks)
-    write_rasters(job.runner, "geometry", list(rasters.values()), task, finish)
-    job.notes += _check(name, **artefact.facts)
+    def _write(self, rasters: Mapping[str, Raster], tile: Window) -> Summary:
+        store = rasters["height"].artefact.store
+        grid, dem, around = self.grid, self.dem, tile.pad(geometry.REACH)
+        heights = seen_from(grid, Band.on(dem.grid, dem.read), "linear")(around)
+        look, steps = self._look_vectors(store, tile), ground_steps(grid, tile)
+        own = heights[tile.within(around)]
+        rise = geometry.gradient(heights[tile.pad(2).within(around)], steps)
+        rise = np.where(np.isnan(own), np.nan, rise)
+        planes = {
+            "height": own,
+            "slope": np.degrees(np.arctan(np.hypot(*rise))),
+            "look_east": look[0],
+            "look_up": look[2],
+            "sensitivity": geometry.sensitivity(look, rise),
+            "visibility": geometry.visibility(heights, look, steps),
+        }
+        for name, raster in rasters.items():
+            raster.write(tile, planes[name])
+        known = np.isfinite(look).all(axis=0)
+        return {"look": look[:, known].sum(axis=1, dtype=float), "looked": known.sum()}
+
+    def _look_vectors(self, store: Store, tile: Window) -> np.ndarray:
+        """Give each pixel's look vector, from the first frame that covers it or else any."""
+        angles = np.full((2, *tile.shape), np.nan, np.float32)
+        for covered, look in [*self.looks, *((tile, look) for _, look in self.looks)]:
+            part = covered.clip(tile)
+            if not part.cells or not np.isnan(angles).any():
+                continue
+            own = np.empty((2, *part.shape), np.float32)
+            if "artefact" in look:
+                stored = look_rasters(
+                    Artefact(store, look["artefact"]), self.grid, Window(*look["extent"])
+                )
+                own[:] = [raster.read(part) for raster in stored.values()]
+            else:
+                own[0], own[1] = look["heading"], look["incidence"]
+            target = angles[:, *part.within(tile)]
+            np.copyto(target, own, where=np.isnan(target.sum(axis=0)))
+        return geometry.look_vector(*angles)
+
+
+@plan
+def view(
+    job: Job, name: str, dem: Raster, grid: RadarGrid, tiles: list[Window], looks: Sequence[Look]
+) -> dict[str, Raster]:
+    """Give a track's viewing geometry, and refuse one that cannot be the track's."""
+    if len(looks) == 1:
+        looks = [(grid.extent, looks[0][1])]
+    rasters = job.need(ViewingGeometry(dem, grid, tiles, looks).result)
+    if not (angles := rasters["height"].artefact.facts):
+        raise InputError(f"The track '{name}' has no look geometry in the study area.")
+    job.notes += _check(name, **angles)
     return rasters
 
 
@@ -79,51 +134,3 @@ def _check(name: str, heading: float, incidence: float) -> list[str]:
         "with 180 added for a radar that looks left. Mend the track's `heading`, its `path` or "
         "its name."
     )
-
-
-def _look_vectors(rasters: Mapping[str, Raster], looks: Sequence[Look], tile: Window) -> np.ndarray:
-    """Each pixel's from the first frame that covers it, or else from any that can tell."""
-    lattice, store = rasters["height"].grid, rasters["height"].artefact.store
-    assert isinstance(lattice, Lattice)
-    angles = np.full((2, *tile.shape), np.nan, np.float32)
-    for covered, look in [*looks, *((tile, look) for _, look in looks)]:
-        part = covered.clip(tile)
-        if not part.cells or not np.isnan(angles).any():
-            continue
-        own = np.empty((2, *part.shape), np.float32)
-        if "artefact" in look:
-            stored = look_rasters(
-                Artefact(store, look["artefact"]), lattice, Window(*look["extent"])
-            )
-            own[:] = [raster.read(part) for raster in stored.values()]
-        else:
-            own[0], own[1] = look["heading"], look["incidence"]
-        target = angles[:, *part.within(tile)]
-        np.copyto(target, own, where=np.isnan(target.sum(axis=0)))
-    return geometry.look_vector(*angles)
-
-
-def _view_tile(
-    rasters: Mapping[str, Raster], dem: Raster, looks: Sequence[Look], tile: Window
-) -> Summary:
-    from lsm_cloud.insar.readers.bands import Band, ground_steps, seen_from
-
-    lattice, around = rasters["height"].grid, tile.pad(geometry.REACH)
-    heights = seen_from(lattice, Band.on(dem.grid, dem.read), "linear")(around)
-    look, steps = _look_vectors(rasters, looks, tile), ground_steps(lattice, tile)
-    own = heights[tile.within(around)]
-    rise = np.where(
-        np.isnan(own), np.nan, geometry.gradient(heights[tile.pad(2).within(around)], steps)
-    )
-    planes = {
-        "height": own,
-        "slope": np.degrees(np.arctan(np.hypot(*rise))),
-        "look_east": look[0],
-        "look_up": look[2],
-        "sensitivity": geometry.sensitivity(look, rise),
-        "visibility": geometry.visibility(heights, look, steps),
-    }
-    for name, raster in rasters.items():
-        raster.write(tile, planes[name])
-    known = np.isfinite(look).all(axis=0)
-    return {"look": look[:, known].sum(axis=1, dtype=float), "looked": known.sum()}

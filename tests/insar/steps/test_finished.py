@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.readers.units import note_on_assumed_unit, stated_unit
-from lsm_cloud.insar.readers.velocities import open_velocity, without_zeros
+from lsm_cloud.insar.readers.velocity import open_sheet, without_zeros
+from lsm_cloud.insar.settings import Track
 
 TRACK = {"format": "velocity", "positive": "toward", "heading": -12, "incidence": 39}
 
@@ -32,7 +33,9 @@ def raster(site, *bands, name="v.tif", names=None, **tags):
 
 
 def layers(track, band=None, error=None):
-    found = open_velocity(track["path"], None, band, error, None, "toward", None).layers
+    found = open_sheet(
+        track["path"], Track(**TRACK | track | {"band": band, "error": error})
+    ).layers
     return {name: layer.read(layer.extent) for name, layer in found.items()}
 
 
@@ -142,7 +145,7 @@ def test_masked_zeros_are_not_observable(site, mm, mask):
 
 def test_a_patch_of_zeros_is_found_whatever_window_is_read(site, mm):
     mm[9:12, 9:12] = 0
-    file = open_velocity(raster(site, mm)["path"], None, None, None, None, "toward", None)
+    file = open_sheet((track := raster(site, mm))["path"], Track(**track))
     corner = without_zeros(file.layers["velocity"], False).read(Window(11, 11, 2, 2))
     assert np.isnan(corner).tolist() == [[True, False], [False, False]]
 

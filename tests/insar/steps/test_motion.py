@@ -7,7 +7,7 @@ import shapely
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.terrain import mountains
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.insar import radar_grid as lattice
+from lsm_cloud.insar import radar_grid
 from lsm_cloud.insar.steps import motion
 
 
@@ -88,7 +88,7 @@ def test_other_motion_is_no_landslide(site, case):
 
 def test_a_slide_is_whole_across_the_borders_of_tiles(site, monkeypatch):
     whole = site.study(track := site.write(site.pairs()))
-    monkeypatch.setattr(lattice, "WIDEST_TILE", 32)
+    monkeypatch.setattr(radar_grid, "WIDEST_TILE", 32)
     monkeypatch.setattr(motion, "TILE", 10)
     tiled = site.study(track, "tiled")
     assert tiled.contents["deformation"]["tracks"]["ascending"]["lattice"]["tile"] == 32

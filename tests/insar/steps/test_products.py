@@ -13,8 +13,8 @@ from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.insar.components import agreeing_components
 from lsm_cloud.insar.coverage import radar_coverage
-from lsm_cloud.insar.readers.orbits import frame_in, of_opposite_passes, of_other_paths
-from lsm_cloud.insar.readers.products import Product
+from lsm_cloud.insar.readers.orbits import of_opposite_passes, of_other_paths
+from lsm_cloud.insar.readers.products import Product, frame_in
 from lsm_cloud.insar.readers.statements import Statement
 from lsm_cloud.insar.steps import inspection
 from lsm_cloud.runs.check import check

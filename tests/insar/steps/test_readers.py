@@ -16,8 +16,9 @@ from lsm_cloud.config.study import load
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.insar.readers import geotiff
 from lsm_cloud.insar.readers.listing import Entry, in_folder
-from lsm_cloud.insar.readers.products import NAMERS, dates_in, gather
+from lsm_cloud.insar.readers.products import dates_in, gather
 from lsm_cloud.insar.readers.units import mm_per_unit
 from lsm_cloud.insar.settings import Track
 from lsm_cloud.runs.check import check
@@ -71,7 +72,7 @@ def test_phase_and_coherence_find_each_other_across_folders():
         f"/{frame}/{kind}/20200604-20200616_{kind}.tif" for frame in "ab" for kind in ("cc", "unw")
     ]
     entries = [Entry(path, path.rpartition("/")[2], 1, "", "") for path in paths[1:]]
-    first, second = gather(entries, NAMERS["geotiff"])
+    first, second = gather(entries, geotiff.name_file)
     assert first.problem == "its coherence file is missing"
     assert second.parts["coherence"].location == paths[2]
 

@@ -7,8 +7,9 @@ from pandas.testing import assert_frame_equal
 
 from lsm_cloud.demo import insar
 from lsm_cloud.errors import InputError
+from lsm_cloud.insar import storing
 from lsm_cloud.insar.network import PERIOD_DAYS
-from lsm_cloud.insar.steps import storing, sums
+from lsm_cloud.insar.steps.sums import PeriodSums
 
 RAIN = insar.Weather(unwrapping=0)
 
@@ -24,12 +25,12 @@ def assert_same(one, other):
 def calls(monkeypatch):
     """The products that are opened, and the spans that are summed. Workers are threads here."""
     seen = {"opened": [], "summed": []}
-    opening, planning = storing._open, sums._Summing.plan
+    opening, summing = storing._open, PeriodSums._sum
     monkeypatch.setattr(
         storing, "_open", lambda t, p: seen["opened"].append(p.name) or opening(t, p)
     )
     monkeypatch.setattr(
-        sums._Summing, "plan", lambda s: seen["summed"].append(s.span) or planning(s)
+        PeriodSums, "_sum", lambda s, *more: seen["summed"].append(s.span) or summing(s, *more)
     )
     return seen
 

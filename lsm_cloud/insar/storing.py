@@ -1,6 +1,4 @@
-"""Tasks that read a product once and keep it in the store, on the track's lattice."""
-
-from __future__ import annotations
+"""Tasks that read a product once and keep it in the store, on the track's grid."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -11,31 +9,22 @@ import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import Lattice, hull
-from lsm_cloud.insar.readers.bands import footprint, lattice_for
-from lsm_cloud.insar.readers.pair import Angle, Look, Pair, Reading, UnreachableError, angle_at
+from lsm_cloud.insar.memo import Outcome, store_once
+from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.readers import reader_of
+from lsm_cloud.insar.readers.bands import footprint, radar_grid_for
+from lsm_cloud.insar.readers.pair import Angle, Look, Pair, UnreachableError, angle_at
 from lsm_cloud.insar.readers.products import Product
 from lsm_cloud.insar.settings import Track
-from lsm_cloud.insar.stored import REVISION, StoredPair, look_rasters, no_look
+from lsm_cloud.insar.stored import ANGLES, REVISION, StoredPair, look_rasters, no_look
 from lsm_cloud.io import files, watch
 from lsm_cloud.store import Artefact, Store
 from lsm_cloud.store.uploads import uploading
 from lsm_cloud.store.zarr_group import write_metadata
 
 
-def _reader(track: Track) -> Any:
-    if track.format == "mintpy":
-        from lsm_cloud.insar.readers import mintpy
-
-        return mintpy
-    from lsm_cloud.insar.readers import geotiffs
-
-    return geotiffs
-
-
 def _open(track: Track, product: Product) -> AbstractContextManager[Pair]:
-    reading = Reading(track.format, track.wavelength, track.positive, track.band, track.nodata)
-    return _reader(track).open_pair(product, reading)
+    return reader_of(track.format).open_pair(product, track)
 
 
 @contextmanager
@@ -48,8 +37,8 @@ def _unchanged(product: Product) -> Iterator[None]:
         yield
 
 
-def attempt(task: Callable[[Product], Any], product: Product) -> dict[str, Any]:
-    """What the task `found` in a product, or its `problem` and whether that is `lasting`."""
+def attempt(task: Callable[[Product], Any], product: Product) -> Outcome:
+    """Run a task on a product. A problem lasts unless the same files may give another outcome."""
     try:
         with _unchanged(product):
             return {"found": task(product), "lasting": True}
@@ -60,47 +49,42 @@ def attempt(task: Callable[[Product], Any], product: Product) -> dict[str, Any]:
         return {"problem": str(error).rstrip("."), "lasting": lasting}
 
 
-def find_lattice(track: Track, study: Grid, product: Product) -> dict[str, Any]:
+def find_grid(track: Track, study: Grid, product: Product) -> dict[str, Any]:
     with _open(track, product) as pair:
-        return vars(lattice_for(pair.phase, study))
+        return vars(radar_grid_for(pair.phase, study))
 
 
-def store_pair(store: Store, track: Track, lattice: Lattice, product: Product) -> dict[str, Any]:
+def store_pair(store: Store, track: Track, grid: RadarGrid, product: Product) -> dict[str, Any]:
     """Store a pair, and give its `artefact`, the `pair` and whether it is `ascending`."""
     with _open(track, product) as pair:
-        extent = footprint(pair.phase, lattice)
+        extent = footprint(pair.phase, grid)
         if not extent.cells:
             raise InputError("it lies outside the study area")
-        ingredients = pair.digest, pair.first, pair.second, pair.scale, pair.wavelength, lattice
-        artefact = Artefact.of(store, "pair", REVISION, *ingredients)
-        if artefact.done:
-            stored = StoredPair.of(artefact.facts["pair"])
-        else:
-            stored = StoredPair(
-                artefact.key, pair.first, pair.second, pair.wavelength, extent, extent, 0
-            )
+        ingredients = pair.digest, pair.first, pair.second, pair.scale, pair.wavelength, grid
+        blank = StoredPair("", pair.first, pair.second, pair.wavelength, extent, extent, 0)
+
+        def write(artefact: Artefact) -> dict[str, Any]:
             with _unchanged(product), uploading():
-                stored = _write_pair(artefact, stored, pair, lattice)
-            artefact.finish({"pair": stored})
-        return {"artefact": artefact.key, "pair": stored, "ascending": pair.ascending}
+                return {"pair": _write_pair(artefact, blank._replace(key=artefact.key), pair, grid)}
+
+        artefact = store_once(store, "pair", (REVISION, *ingredients), write)
+        return {"artefact": artefact.key, **artefact.facts, "ascending": pair.ascending}
 
 
-def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, lattice: Lattice) -> StoredPair:
-    rasters = stored.rasters(artefact.store, lattice)
+def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, grid: RadarGrid) -> StoredPair:
+    rasters = stored.rasters(artefact.store, grid)
     # A row of tiles at a time: most files are in strips, which cost a whole row to read.
-    rows = [list(row) for _, row in groupby(lattice.tiles(stored.extent), lambda tile: tile.row)]
+    rows = [list(row) for _, row in groupby(grid.tiles(stored.extent), lambda tile: tile.row)]
     bands = [hull(row) for row in rows]
-    probed = lattice.probes(stored.extent)
+    probed = grid.probes(stored.extent)
     probes = [np.empty(probed.shape, raster.dtype) for raster in rasters]
     covered, pixels = [], 0
-    for planes, band, tiles in zip(pair.read(lattice, bands), bands, rows, strict=True):
+    for planes, band, tiles in zip(pair.read(grid, bands), bands, rows, strict=True):
         own = band.clip(stored.extent)
         for raster, plane, sample in zip(rasters, planes, probes, strict=True):
             for tile in tiles:
                 raster.write(tile, plane[tile.within(band)])
-            sample[lattice.probes(own).within(probed)] = lattice.at_probes(
-                plane[own.within(band)], own
-            )
+            sample[grid.probes(own).within(probed)] = grid.at_probes(plane[own.within(band)], own)
         known = np.isfinite(planes[0])
         down, across = np.flatnonzero(known.any(axis=1)), np.flatnonzero(known.any(axis=0))
         if down.size:
@@ -118,34 +102,34 @@ def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, lattice: Lat
 
 def _angles(track: Track, look: Look) -> dict[str, Angle]:
     """The heading and the incidence: the track's own keys, or else the files'."""
-    stated = {name: getattr(track, name) for name in ("heading", "incidence")}
+    stated = {name: getattr(track, name) for name in ANGLES}
     angles = {name: getattr(look, name) if own is None else own for name, own in stated.items()}
     if missing := [name for name, angle in angles.items() if angle is None]:
         raise no_look(missing)
     return angles
 
 
-def store_look(store: Store, track: Track, lattice: Lattice, product: Product) -> dict[str, Any]:
+def store_look(store: Store, track: Track, grid: RadarGrid, product: Product) -> dict[str, Any]:
     """The `heading` and `incidence` as numbers, or the `artefact` with their rasters."""
-    with _reader(track).open_look(product) as look:
+    with reader_of(track.format).open_look(product) as look:
         angles = _angles(track, look)
         bands = [band for angle in angles.values() if isinstance(angle, tuple) for band in angle[0]]
         if not bands:
             return angles
-        extent = footprint(bands[0], lattice)
-        ingredients = look.digest, track.heading, track.incidence, lattice
+        extent = footprint(bands[0], grid)
+        ingredients = look.digest, track.heading, track.incidence, grid
 
         @_unchanged(product)
         def write(artefact: Artefact) -> None:
             known = 0
-            for name, raster in look_rasters(artefact, lattice, extent).items():
+            for name, raster in look_rasters(artefact, grid, extent).items():
                 for tile in raster.tiles:
-                    values = angle_at(angles[name], lattice, tile)
+                    values = angle_at(angles[name], grid, tile)
                     raster.write(tile, values)
                     known += isinstance(angles[name], tuple) and np.isfinite(values).any()
                 write_metadata(raster)
             if not known:
                 raise InputError("no look geometry: its look files hold nothing in the study area")
 
-        artefact = Artefact.of(store, "look", REVISION, *ingredients).ensure(write)
+        artefact = store_once(store, "look", (REVISION, *ingredients), write)
         return {"artefact": artefact.key, "extent": list(extent)}

@@ -1,8 +1,7 @@
 """A finished velocity in a raster or MintPy's `velocity.h5`, as mm/year toward the satellite."""
 
-from __future__ import annotations
-
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,23 +9,44 @@ from typing import Any
 import numpy as np
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.geo.grid import Window
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.insar.radar_grid import RadarGrid, hull
 from lsm_cloud.insar.readers import mintpy
-from lsm_cloud.insar.readers.bands import band_names, choose_band
+from lsm_cloud.insar.readers.bands import (
+    band_names,
+    choose_band,
+    footprint,
+    radar_grid_for,
+    seen_from,
+)
+from lsm_cloud.insar.readers.finished import MapTiles, Velocity, VelocityReader
 from lsm_cloud.insar.readers.listing import side_files
 from lsm_cloud.insar.readers.statements import Statement, lines_of, text_of
-from lsm_cloud.insar.readers.units import mm_per_unit, stated_unit
-from lsm_cloud.insar.zeros import RIM, zero_patches
+from lsm_cloud.insar.readers.units import (
+    mm_per_unit,
+    note_on_assumed_unit,
+    require_fitting_spread,
+    stated_unit,
+)
+from lsm_cloud.insar.settings import Track
+from lsm_cloud.insar.stored import ANGLES, no_look
+from lsm_cloud.insar.zeros import RIM, Zeros, are_a_mask, zero_patches
 from lsm_cloud.io import copies, files, gdal
+from lsm_cloud.io.contents import rasters_in
+from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import FILLS, RasterFile, open_raster
 
+# The rates of each tile by which the scatter of a whole raster is judged.
+SAMPLED = 1024
+# One of several files is judged by itself too, if it has so many rates in the study.
+FEWEST_JUDGED = 100
 _VELOCITY = re.compile(r"^(?!.*(std|err|sig|unc|var)).*(vel|rate)")
 # MintPy fits a rate to each delay that it removes, and names the file after the delay's model.
 _OF_A_DELAY = re.compile(r"velocity(ERA5|ERAI|ECMWF|MERRA|NARR|GACOS|SET)\.h5$")
 
 
 @dataclass(frozen=True)
-class Velocity:
+class Sheet:
     """One file's layers by name: `velocity`, and any `error`, `heading` and `incidence`."""
 
     layers: dict[str, RasterFile]
@@ -132,16 +152,9 @@ def _units_in_header(location: str | None) -> list[str]:
         return re.findall(r"^UNIT\s+(.*\S)", text_of(file), re.M)
 
 
-def open_velocity(
-    location: str,
-    crs: str | None,
-    band: int | str | None,
-    error: str | None,
-    units: str | None,
-    positive: str | None,
-    nodata: Sequence[float] | None,
-) -> Velocity:
-    """Read a file's header. The other arguments are the track's keys."""
+def open_sheet(location: str, track: Track) -> Sheet:
+    """Read a file's header, and scale its layers to mm/year toward the satellite."""
+    crs, band, error, nodata = track.crs, track.band, track.error, track.nodata
     attributes: dict[str, str] = {}
     if files.suffix(location) == ".h5":
         with mintpy.opened(location) as (_, attributes):
@@ -151,7 +164,7 @@ def open_velocity(
         fills = FILLS if nodata is None else nodata
         layers = _mintpy_layers(location, attributes, str(band or "velocity"), error, fills)
         layers = {name: replace(layer, crs=crs or layer.crs) for name, layer in layers.items()}
-    elif not positive:
+    elif not track.positive:
         raise InputError("it is not MintPy's, so state its sign with `positive: toward` or `away`")
     else:
         band, described = _velocity_band(location, band, error)
@@ -161,17 +174,98 @@ def open_velocity(
             layers["error"] = open_raster(
                 location, crs, int(error) if error.isdigit() else error, nodata
             )
-    to_mm = mm_per_unit(units) if units else None
+    to_mm = mm_per_unit(track.units) if track.units else None
     if not to_mm:
         beside = _units_in_header(side_files(location).get("header"))
         to_mm = stated_unit(
             [layers["velocity"].units, *layers["velocity"].stated_units, *beside], names
         )
-    factors = {"velocity": (to_mm or 1) * (-1 if positive == "away" else 1)}
+    factors = {"velocity": (to_mm or 1) * (-1 if track.positive == "away" else 1)}
     if "error" in layers:
-        factors["error"] = (not units and stated_unit([layers["error"].units], [])) or to_mm or 1
+        own = not track.units and stated_unit([layers["error"].units], [])
+        factors["error"] = own or to_mm or 1
     for name, by in factors.items():
         layer = layers[name]
         layers[name] = replace(layer, scale=layer.scale * by, offset=layer.offset * by)
     said = Statement.of(lines_of(attributes))
-    return Velocity(layers, bool(to_mm), {"heading": said.heading, "incidence": said.incidence})
+    return Sheet(layers, bool(to_mm), {"heading": said.heading, "incidence": said.incidence})
+
+
+def _survey(
+    track: Track, sheets: Sequence[Sheet], grid: RadarGrid, tiles: Sequence[Window], each: MapTiles
+) -> tuple[bool, list[str]]:
+    """Tell whether scattered zeros are a mask too, and give the remarks on zeros and the unit."""
+    layers = [sheet.layers["velocity"] for sheet in sheets]
+    unstated = [
+        (own, footprint(own, grid))
+        for own, sheet in zip(layers, sheets, strict=True)
+        if not sheet.states_unit
+    ]
+    if track.nodata is not None and not unstated:
+        return False, []
+    whole = Mosaic.of(layers, grid, "nearest")
+
+    def task(tile: Window) -> tuple[int, Zeros, dict[int, np.ndarray]]:
+        around = whole.read(tile.pad(RIM))
+        values, patches = (plane[RIM:-RIM, RIM:-RIM] for plane in (around, zero_patches(around)))
+        samples = {}
+        for place, (layer, extent) in enumerate(unstated):
+            if extent.clip(tile).cells:
+                own = values if len(layers) == 1 else seen_from(grid, layer, "nearest")(tile)
+                own = own[np.abs(own) > 0]
+                samples[place] = own[:: 1 + own.size // SAMPLED].copy()
+        return int(patches.sum()), Zeros.of(values[~patches]), samples
+
+    in_patches, zeros, samples = zip(*each(task, tiles), strict=True)
+    scattered, notes = are_a_mask(zeros), []
+    count = sum(in_patches) + scattered * sum(part.at_zero for part in zeros)
+    if count and track.nodata is None:
+        notes.append(
+            f"has {count:,} pixels of exactly 0, which are taken as a mask and have no rate. "
+            "`nodata: []` keeps them."
+        )
+    by_file = defaultdict(list)
+    for place, sample in (item for tile in samples for item in tile.items()):
+        by_file[place].append(sample)
+    pooled = [np.empty(0)]
+    for place, parts in by_file.items():
+        pooled.append(own := np.concatenate(parts))
+        if own.size >= FEWEST_JUDGED:
+            require_fitting_spread(own, files.unsigned(unstated[place][0].location))
+    if (sample := np.concatenate(pooled)).size:
+        notes.append(note_on_assumed_unit(sample, files.unsigned(track.path)))
+    return scattered, notes
+
+
+def open_velocity(track: Track, study: Grid, each: MapTiles) -> Velocity:
+    """Open a track's rasters as one, on the pixels of the first."""
+    sheets = [open_sheet(location, track) for location in rasters_in(track.path)]
+    layers = {
+        name: [sheet.layers[name] for sheet in sheets if name in sheet.layers]
+        for name in ("velocity", "error", *(a for a in ANGLES if getattr(track, a) is None))
+    }
+    look = sheets[0].look | track.model_dump(include=set(ANGLES), exclude_none=True)
+    if missing := [angle for angle in ANGLES if look[angle] is None and not layers[angle]]:
+        raise no_look(missing)
+    grid = radar_grid_for(layers["velocity"][0], study)
+    extents = [footprint(layer, grid) for layer in layers["velocity"]]
+    extent = hull([extent for extent in extents if extent.cells])
+    scattered, remarks = _survey(track, sheets, grid, grid.tiles(extent), each)
+    if track.nodata is None:
+        layers["velocity"] = [without_zeros(layer, scattered) for layer in layers["velocity"]]
+    mosaics = {
+        name: Mosaic.of(own, grid, "nearest" if name in ANGLES else "linear")
+        for name, own in layers.items()
+        if own
+    }
+    by_pixel = ANGLES if mosaics.keys() & ANGLES else ()
+
+    def read(tile: Window, _: None) -> dict[str, np.ndarray]:
+        planes = {angle: np.full(tile.shape, look[angle], np.float32) for angle in by_pixel}
+        return planes | {name: mosaic.read(tile) for name, mosaic in mosaics.items()}
+
+    systems = [layer.crs for layer in layers["velocity"]]
+    return Velocity(grid, extent, read, None if by_pixel else look, systems, remarks)
+
+
+READER: VelocityReader = open_velocity

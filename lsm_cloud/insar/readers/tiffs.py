@@ -1,17 +1,14 @@
-"""Pairs in GeoTIFF files: HyP3's, LiCSAR's, and GAMMA's as PyRate writes them.
+"""Open the pairs of the formats that keep them in GeoTIFF files.
 
-In all three, phase is in radians, positive away from the satellite, and 0 where there is none.
+In all of them, phase is in radians, positive away from the satellite, and 0 where there is none.
 """
-
-from __future__ import annotations
 
 import hashlib
 import re
 import shutil
-import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -21,7 +18,7 @@ from typing import IO, Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
@@ -33,17 +30,27 @@ from lsm_cloud.insar.readers.pair import (
     Angle,
     Look,
     Pair,
-    Reading,
+    PairReader,
     UnreachableError,
     mm_per_radian,
 )
-from lsm_cloud.insar.readers.products import NAMERS, PAIR_ROLES, Product, day
+from lsm_cloud.insar.readers.products import (
+    PAIR_ROLES,
+    Namer,
+    Product,
+    day,
+    gather,
+    with_statements,
+)
 from lsm_cloud.insar.readers.statements import Statement, lines_of, require_wavelength, text_of
 from lsm_cloud.insar.readers.units import mm_in_length
+from lsm_cloud.insar.settings import Track
 from lsm_cloud.io import archives, copies, files
 from lsm_cloud.io.rasters.raster_file import FILLS
 
-LOOK_ROLES = ("phase", "lv_theta", "lv_phi", "txt", "E", "N", "U", "metadata", "par")
+# For each look angle, the roles of its files and the function of their values that gives degrees.
+Vectors = Mapping[str, tuple[Sequence[str], Callable[..., np.ndarray]]]
+TEXT_ROLES = ("txt", "metadata", "par")
 # How a file of several bands may describe the one that is wanted.
 BAND_WORDS = {"phase": re.compile(r"phase|unw"), "coherence": re.compile(r"coh|cor|\bcc\b")}
 
@@ -54,14 +61,14 @@ def _save(source: IO[bytes], path: Path) -> Path:
     return path
 
 
-def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Path]:
+def _unzip(archive: Path, namer: Namer, roles: Collection[str], folder: Path) -> dict[str, Path]:
     found = {}
     try:
         with zipfile.ZipFile(archive) as zipped:
             archives.require_in_proportion(zipped, archive.stat().st_size, "the archive")
             for member in zipped.infolist():
                 name = member.filename.rpartition("/")[2]
-                role = (NAMERS["hyp3"](name) or ("", ""))[0]
+                role = (namer(name) or ("", ""))[0]
                 if role in roles and role not in found and not name.startswith("."):
                     with zipped.open(member) as source:
                         found[role] = _save(source, folder / f"{role}.member")
@@ -72,7 +79,9 @@ def _unzip(archive: Path, roles: Collection[str], folder: Path) -> dict[str, Pat
     return found
 
 
-def _on_disk(held: ExitStack, product: Product, roles: Collection[str]) -> dict[str, Path]:
+def _on_disk(
+    held: ExitStack, product: Product, namer: Namer, roles: Collection[str]
+) -> dict[str, Path]:
     """Paths on this machine of a product's files, fetched and unzipped as need be."""
     wanted = {r: e for r, e in product.parts.items() if r.partition(".")[0] in (*roles, "zip")}
     far = {role: entry for role, entry in wanted.items() if files.remote(entry.location)}
@@ -87,18 +96,18 @@ def _on_disk(held: ExitStack, product: Product, roles: Collection[str]) -> dict[
             except InputError as error:
                 raise UnreachableError(str(error)) from None
         if "zip" in paths:
-            return _unzip(paths["zip"], roles, folder)
+            return _unzip(paths["zip"], namer, roles, folder)
     return paths
 
 
 @contextmanager
 def _fetched(
-    product: Product, roles: Collection[str]
+    product: Product, namer: Namer, roles: Collection[str]
 ) -> Iterator[tuple[ExitStack, dict[str, Path]]]:
     try:
         with ExitStack() as held:
             held.enter_context(rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"))
-            yield held, _on_disk(held, product, roles)
+            yield held, _on_disk(held, product, namer, roles)
     except (FileNotFoundError, PermissionError) as error:
         raise UnreachableError(f"it cannot be opened: {error.strerror}") from None
 
@@ -113,8 +122,7 @@ def _read(dataset: Any, what: str, band: int, window: Window) -> np.ndarray:
 
 def _open(held: ExitStack, path: Path, role: str) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            return held.enter_context(rasterio.open(path, driver="GTiff"))
+        return held.enter_context(rasterio.open(path, driver="GTiff"))
     except RasterioError:
         raise InputError(f"its {role} file is empty, cut short or no GeoTIFF") from None
 
@@ -155,21 +163,21 @@ def _digest(paths: Mapping[str, Path], bands: Mapping[str, Band]) -> str:
 def _statement(paths: Mapping[str, Path], tags: Mapping[str, str]) -> Statement:
     """What a pair's tags and side files say."""
     texts = [lines_of(tags)]
-    for role in ("txt", "metadata", "par"):
+    for role in TEXT_ROLES:
         if role in paths:
             with paths[role].open("rb") as file:
                 texts.append(text_of(file))
     return Statement.of("\n".join(texts))
 
 
-def _phase(dataset: Any, reading: Reading) -> Band:
-    fills = [*_declared(dataset), *(reading.nodata or ())]
+def _phase(dataset: Any, track: Track, service: bool) -> Band:
+    fills = [*_declared(dataset), *(track.nodata or ())]
     # Once referenced, as PyRate's later files are, 0 is a value like any other.
-    if reading.format != "geotiff" or (not fills and reading.nodata is None):
+    if service or (not fills and track.nodata is None):
         fills.append(0.0)
-    if reading.nodata is None:
+    if track.nodata is None:
         fills += FILLS
-    return _band(dataset, "phase", fills, reading.band)
+    return _band(dataset, "phase", fills, track.band)
 
 
 def _mm_per_value(units: str, wavelength: float) -> float:
@@ -192,27 +200,26 @@ def _looks_east(path: Path) -> bool | None:
 
 
 @contextmanager
-def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
+def _open_pair(namer: Namer, service: bool, product: Product, track: Track) -> Iterator[Pair]:
     # Where there is no `.txt` to give the direction of flight, the look vectors do.
     looks = ["lv_phi"] if "lv_phi" in product.parts and "txt" not in product.parts else []
-    with _fetched(product, (*PAIR_ROLES, "txt", *looks)) as (held, paths):
+    with _fetched(product, namer, (*PAIR_ROLES, "txt", *looks)) as (held, paths):
         opened = {role: _open(held, paths[role], role) for role in PAIR_ROLES if role in paths}
-        bands = {"phase": _phase(opened["phase"], reading)}
+        bands = {"phase": _phase(opened["phase"], track, service)}
         tags = opened["phase"].tags()
         tagged = tuple(filter(None, (day(tags.get(f"{n}_DATE", "")) for n in ("FIRST", "SECOND"))))
         if not (dates := tagged if len(tagged) == 2 else product.dates):
             raise InputError("neither its name nor its tags give its two dates")
         said = _statement(paths, tags)
-        # HyP3 and LiCSAR are services for Sentinel-1.
-        usual = None if reading.format == "geotiff" else SENTINEL_1
+        usual = SENTINEL_1 if service else None
         wavelength = require_wavelength(
-            reading.wavelength or said.wavelength or product.wavelength or usual
+            track.wavelength or said.wavelength or product.wavelength or usual
         )
         scale = _mm_per_value(tags.get("DATA_UNITS") or bands["phase"].units, wavelength)
         full = 1.0
         if dataset := opened.get("coherence"):
             in_bytes = dataset.dtypes[0] == "uint8"
-            wanted = reading.band if isinstance(reading.band, int) else None
+            wanted = track.band if isinstance(track.band, int) else None
             band = _band(dataset, "coherence", [] if in_bytes else _declared(dataset), wanted)
             bands["coherence"], full = band, 255.0 if in_bytes and band.scale == 1 else 1.0
         if dataset := opened.get("water"):
@@ -225,7 +232,7 @@ def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
             wavelength,
             _digest(paths, bands),
             bands["phase"],
-            scale if reading.positive == "toward" else -scale,
+            scale if track.positive == "toward" else -scale,
             bands.get("coherence"),
             full,
             bands.get("water"),
@@ -235,25 +242,31 @@ def open_pair(product: Product, reading: Reading) -> Iterator[Pair]:
 
 
 @contextmanager
-def open_look(product: Product) -> Iterator[Look]:
-    with _fetched(product, LOOK_ROLES) as (held, paths):
+def _open_look(namer: Namer, vectors: Vectors, product: Product) -> Iterator[Look]:
+    looks = [role for roles, _ in vectors.values() for role in roles]
+    with _fetched(product, namer, ("phase", *looks, *TEXT_ROLES)) as (held, paths):
         said = _statement(paths, _open(held, paths["phase"], "phase").tags())
-        heading: Angle = said.heading
-        incidence: Angle = said.incidence
+        angles: dict[str, Angle] = {"heading": said.heading, "incidence": said.incidence}
         bands: dict[str, Band] = {}
-        for role in ("lv_theta", "lv_phi", "E", "N", "U"):
-            if role in paths:
-                dataset = _open(held, paths[role], what := f"look ({role})")
-                bands[role] = _band(dataset, what, [0.0, *FILLS, *_declared(dataset)])
-        # HyP3 gives radians: above the horizon, and anticlockwise from east to the satellite.
-        if theta := bands.get("lv_theta"):
-            incidence = [theta], lambda theta: 90 - np.degrees(theta)
-        if phi := bands.get("lv_phi"):
-            heading = [phi], lambda phi: 180 - np.degrees(phi)
-        # LiCSAR gives the vector from the ground to the satellite.
-        if up := bands.get("U"):
-            incidence = [up], lambda up: np.degrees(np.arccos(up.clip(-1, 1)))
-        if "E" in bands and "N" in bands:
-            heading = [bands["E"], bands["N"]], lambda e, n: np.degrees(np.arctan2(n, -e))
-        stated = [angle for angle in (heading, incidence) if isinstance(angle, float)]
-        yield Look(f"{_digest(paths, bands)} {stated}", heading, incidence)
+        for role in filter(paths.get, looks):
+            dataset = _open(held, paths[role], what := f"look ({role})")
+            bands[role] = _band(dataset, what, [0.0, *FILLS, *_declared(dataset)])
+        for angle, (roles, degrees) in vectors.items():
+            if bands.keys() >= set(roles):
+                angles[angle] = [bands[role] for role in roles], degrees
+        stated = [angle for angle in angles.values() if isinstance(angle, float)]
+        yield Look(f"{_digest(paths, bands)} {stated}", **angles)
+
+
+def tiff_reader(expected: str, namer: Namer, vectors: Vectors, service: bool) -> PairReader:
+    """Make the reader of a format whose pairs are GeoTIFFs.
+
+    A `service` makes pairs of Sentinel-1 unless they say otherwise, and 0 in them is never a phase.
+    """
+    return PairReader(
+        expected,
+        namer,
+        lambda entries, cached, track: with_statements(gather(entries, cached)),
+        partial(_open_pair, namer, service),
+        partial(_open_look, namer, vectors),
+    )
