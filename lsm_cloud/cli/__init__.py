@@ -5,8 +5,10 @@ import gc
 import io
 import signal
 import sys
-import warnings
+import traceback
 
+from lsm_cloud.cli.commands import app
+from lsm_cloud.engine.process import tune_process
 from lsm_cloud.errors import LsmError, passing
 
 BUG, BAD_INPUT = 1, 2
@@ -15,14 +17,10 @@ PASSING_FAILURE = 75
 
 
 def main() -> None:
-    """Exit with a code that tells a job's scheduler whether trying again may help."""
-    from lsm_cloud.cli.commands import app
-
-    # Searching the libraries' objects for garbage, above all at exit, costs half a second.
-    gc.set_threshold(20_000)
+    """Run the command. Its exit code tells a job's scheduler whether trying again may help."""
+    tune_process()
+    # Searching the libraries' objects for garbage at exit costs half a second.
     atexit.register(gc.freeze)
-    # GDAL remarks on files that are read well, such as a GeoPackage of a later version.
-    warnings.filterwarnings("ignore", module="pyogrio")
     # A name that the output's encoding lacks must not fail a run that has succeeded.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -31,8 +29,7 @@ def main() -> None:
     try:
         app(prog_name="lsm")
     except Exception as error:
-        import traceback
-
+        # `--help` does not wait for this.
         from lsm_cloud.io.files import unsigned
 
         if not isinstance(error, LsmError | OSError):

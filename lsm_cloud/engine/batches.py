@@ -1,7 +1,6 @@
 """How many items make one task: enough that handing it out costs little beside doing it."""
 
-from __future__ import annotations
-
+import math
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -16,10 +15,10 @@ MOST_ITEMS = 64
 
 
 class Batches(Generic[T]):
-    """Deals out items in order, one at a time until some have been timed."""
+    """Deals out items in order, as few as a task works on `together` until some are timed."""
 
-    def __init__(self, items: Sequence[T]) -> None:
-        self._items = items
+    def __init__(self, items: Sequence[T], together: int = 1) -> None:
+        self._items, self._together = items, together
         self.taken = 0
         self._seconds_each: deque[float] = deque(maxlen=8)
 
@@ -31,11 +30,12 @@ class Batches(Generic[T]):
         self._seconds_each.append(seconds / items)
 
     def take(self, threads: int) -> Sequence[T]:
-        """Batches shrink toward the end, so that the threads finish together."""
+        """The next batch. They shrink toward the end, so that the threads finish together."""
         wanted = max(SHORTEST_SECONDS, SECONDS_PER_THREAD * threads)
         # The first items also pay for loading their kernels.
         usual = median_low(self._seconds_each or [wanted])
         share = self.left // max(2 * threads - 1, 1)
-        size = max(int(min(wanted / max(usual, 1e-9), share, MOST_ITEMS)), 1)
+        least = min(self._together, math.ceil(self.left / max(threads, 1)))
+        size = max(int(min(wanted / max(usual, 1e-9), share, MOST_ITEMS)), least)
         self.taken += size
         return self._items[self.taken - size : self.taken]

@@ -1,75 +1,99 @@
 """Start or reach a dask cluster, and make sure that its workers can do our work."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import logging
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+from distributed.comm.inproc import global_manager
+from distributed.utils import LoopRunner, sync
 
 from lsm_cloud.errors import InputError, LsmError, PassingError
 from lsm_cloud.store import Store
 
-if TYPE_CHECKING:
-    from distributed import Client
+# dask reads these as a cluster starts, and has no argument for them.
+_WITHOUT_CHORES = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+# Two clusters that started together would each put back the other's settings.
+_starting = threading.Lock()
 
 
-def start_local_cluster(owned: ExitStack, workers: int | None) -> Client:
-    """Workers as threads of this process. No port takes tasks, so no other user can send any."""
-    import dask
-    from dask.system import CPU_COUNT
-    from distributed import Client, LocalCluster
-    from distributed.comm.inproc import global_manager
-    from threadpoolctl import threadpool_limits
-
-    owned.enter_context(
-        dask.config.set(
-            {
-                "distributed.worker.profile.enabled": False,
-                "distributed.admin.tick.limit": "1h",
-                "distributed.admin.tick.interval": "1s",
-                "distributed.admin.system-monitor.interval": "1h",
-                "distributed.scheduler.active-memory-manager.start": False,
-                "distributed.admin.large-graph-warning-threshold": "1GB",
-                "distributed.scheduler.worker-ttl": None,
-                "distributed.scheduler.http.routes": [],
-                "distributed.worker.http.routes": [],
-            }
-        )
-    )
-    owned.enter_context(threadpool_limits(1))
+@contextmanager
+def local_cluster(workers: int | None) -> Iterator[Client]:
+    """Run workers as threads of this process. No port takes tasks, so nobody else can send any."""
     # dask would look up a route to the internet, only to name this machine.
     global_manager._ip = global_manager._ip or "127.0.0.1"
-    cluster = LocalCluster(
-        n_workers=workers or CPU_COUNT,
-        threads_per_worker=1,
-        processes=False,
-        protocol="inproc://",
-        scheduler_port=0,
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        # The workers share this process's memory, so each would count the others' as its own.
-        memory_limit=0,
-        silence_logs=logging.ERROR,
-    )
-    owned.enter_context(cluster)
-    client = Client(cluster, set_as_default=False)
-    owned.callback(client.close)
-    return client
+    with ExitStack() as stack:
+        loop = stack.enter_context(_quiet_loop())
+        with _starting, dask.config.set(_WITHOUT_CHORES):
+            cluster = LocalCluster(
+                n_workers=workers or CPU_COUNT,
+                threads_per_worker=1,
+                processes=False,
+                protocol="inproc://",
+                scheduler_port=0,
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                # The workers share this process's memory, so each would count the others' too.
+                memory_limit=0,
+                silence_logs=False,
+                loop=loop,
+            )
+        stack.enter_context(cluster)
+        client = Client(cluster, set_as_default=False)
+        # Not `with client`, which would make it the one that the user's own dask calls find.
+        stack.callback(client.close)
+        yield client
+
+
+@contextmanager
+def _quiet_loop() -> Iterator[Any]:
+    """An event loop in its own thread, from which dask logs nothing. The user's clusters still do.
+
+    A failed task is raised by the client. All else is routine, such as a heartbeat that meets a
+    scheduler which has closed.
+    """
+
+    async def silence() -> int:
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: None)
+        return threading.get_ident()
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    runner = LoopRunner()
+    runner.start()
+    thread = sync(runner.loop, silence)
+    with ExitStack() as stack:
+        for name, logger in list(logging.root.manager.loggerDict.items()):
+            if name.startswith(("distributed", "tornado")) and isinstance(logger, logging.Logger):
+                logger.addFilter(from_elsewhere)
+                stack.callback(logger.removeFilter, from_elsewhere)
+        stack.callback(runner.stop)
+        yield runner.loop
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Client]:
-    """A client that talks to the scheduler only. Its certificate comes from dask's own config."""
-    from distributed import Client
-
+    """Connect the command to a scheduler, with the certificate that dask's own config names."""
     # dask would log a traceback for each failure that we report in a sentence.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)

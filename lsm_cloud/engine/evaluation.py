@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent import futures
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from lsm_cloud.engine.job import Findings, Job
+from lsm_cloud.engine.job import Claim, Findings, Job
 from lsm_cloud.engine.promise import Call, Promise, kept, promises_in, work_of
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.step import Step
 from lsm_cloud.store import Artefact, Store
 from lsm_cloud.store.artefact import finished
+from lsm_cloud.threads import one_thread
 
 T = TypeVar("T")
+
+# The batches of one class of step, or the calls of one plan, that work side by side.
+MOST_OF_A_KIND = 64
 
 
 @dataclass(eq=False)
@@ -35,49 +39,47 @@ class Evaluation:
     """Keeps promises. Whatever does not depend on another result runs side by side with it.
 
     Steps that become ready at the same moment are claimed and looked up together, and those of one
-    `batch` are made together. On a read-only store, a missing step and all that depends on it raise
-    `ReadOnlyError`.
+    `batch` are made together. A result fails with the first of its parents that fails, in the order
+    of the graph and not of time. On a read-only store, a missing step raises `ReadOnlyError`.
     """
 
-    def __init__(
-        self, store: Store, runner: Runner, claim: Callable[..., None] = lambda *keys: None
-    ) -> None:
+    def __init__(self, store: Store, runner: Runner, claim: Claim = lambda *keys: None) -> None:
         self.store, self.runner, self.claim = store, runner, claim
-        self._nodes: dict[Promise, _Node] = {}
-        self._by_key: dict[str, _Node] = {}
-        self._ready: list[tuple[_Node, Step[Any]]] = []
         self._lock = threading.RLock()
+        self._nodes: dict[int, _Node] = {}
+        # Changes wait here rather than call each other, so that a graph may have any depth.
+        self._changes: deque[tuple[_Node, Callable[[], None]]] = deque()
+        self._ready: list[tuple[_Node, Step[Any]]] = []
+        self._named: dict[Artefact, list[tuple[_Node, Step[Any]]]] = defaultdict(list)
+        self._ended: dict[Artefact, BaseException | None] = {}
+        self._queued: dict[Hashable, deque[tuple[Callable[[], None], bool]]] = defaultdict(deque)
+        self._working: Counter[Hashable] = Counter()
 
-    def job(self, making: tuple[Artefact, ...] = (), parents: list[_Node] | None = None) -> Job:
-        """A job that is `making` these artefacts. Whatever it waits for joins `parents`."""
-        need = partial(self.need, parents=parents)
-        return Job(self.store, self.runner, need, self.findings, self.claim, making)
+    def job(self) -> Job:
+        """A job for work outside the graph."""
+        return Job(self.store, self.runner, self.need, self.findings, self.claim)
 
     def start(self, value: Any) -> None:
         """Begin work on the promises in a value."""
         self._root(value)
 
-    def need(self, value: T, parents: list[_Node] | None = None) -> T:
+    def need(self, value: T) -> T:
         """Wait for the promises in a value, and give it with their results in their places."""
-        root = self._root(value)
-        if parents is not None:
-            parents.append(root)
-        return root.outcome.result()
+        return self._result(self._root(value))
 
     def findings(self, value: Any) -> Findings:
         """The notes and tables behind a value, in the order of the graph and not of the work."""
-        roots: list[_Node] = []
-        self.need(value, roots)
-        found = [node.findings for node in _in_order(roots, set(), loud=True)]
+        self._result(root := self._root(value))
+        found = [node.findings for node in _in_order(root, loud=True)]
         notes = dict.fromkeys(note for own in found for note in own.notes)
         return Findings(list(notes), {k: table for own in found for k, table in own.tables.items()})
 
     def missing(self, value: Any) -> list[str]:
         """The titles of the steps behind a value that are not made, as far as they are known."""
         root = self._root(value)
-        while waiting := [n.outcome for n in list(self._nodes.values()) if not n.outcome.done()]:
+        while waiting := [node.outcome for node in _in_order(root) if not node.outcome.done()]:
             futures.wait(waiting)
-        failed = [node.work for node in _in_order([root], set()) if node.outcome.exception()]
+        failed = [node.work for node in _in_order(root) if node.outcome.exception()]
         return list(dict.fromkeys(work.title() for work in failed if isinstance(work, Step)))
 
     def _root(self, value: Any) -> _Node:
@@ -85,116 +87,162 @@ class Evaluation:
             self._when(root := _Node(None), value, root.outcome.set_result)
         return root
 
+    def _result(self, node: _Node) -> Any:
+        # An interrupt may have left the graph half changed, so no wait outlasts the run.
+        while not futures.wait([node.outcome], timeout=0.2).done:
+            self.runner.go_on()
+        return node.outcome.result()
+
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Hold the graph still, and afterwards start the steps that have become ready."""
+        """Hold the graph still, follow up a change, and start the steps that it has made ready."""
         with self._lock:
             yield
+            while self._changes:
+                node, change = self._changes.popleft()
+                try:
+                    change()
+                except Exception as error:
+                    node.outcome.set_exception(error)
             ready, self._ready = self._ready, []
-        if ready:
-            self._spawn([node for node, _ in ready], partial(self._look_up, ready))
+            if ready:
+                fail = partial(self._fail, [node for node, _ in ready])
+                self._spawn(Evaluation, partial(self._look_up, ready), fail)
+
+    def _node(self, promise: Promise) -> _Node:
+        work = work_of(promise)
+        if id(work) not in self._nodes:
+            node = self._nodes[id(work)] = _Node(work)
+            self._changes.append((node, partial(self._expand, node, work)))
+        return self._nodes[id(work)]
+
+    def _expand(self, node: _Node, work: Step[Any] | Call) -> None:
+        if isinstance(work, Call):
+            self._when(node, (work.args, work.kwargs), lambda own: self._call(node, work, *own))
+        else:
+            given = {own.name: getattr(work, own.name) for own in fields(work)}
+            self._when(node, given, lambda own: self._ready.append((node, replace(work, **own))))
+
+    def _when(self, node: _Node, value: Any, then: Callable[[Any], None]) -> None:
+        """Call `then` with the value once its promises are kept."""
+        waiting = deque(map(self._node, promises_in(value)))
+        node.parents += waiting
+
+        def advance() -> None:
+            while waiting and waiting[0].outcome.done():
+                if error := waiting.popleft().outcome.exception():
+                    node.outcome.set_exception(error)
+                    return
+            if waiting:
+                waiting[0].outcome.add_done_callback(lambda _: self._changes.append(change))
+            else:
+                then(kept(value, lambda promise: self._node(promise).outcome.result()))
+
+        self._changes.append(change := (node, advance))
+
+    def _fail(self, nodes: Iterable[_Node], error: BaseException) -> None:
+        with self._changing():
+            for node in nodes:
+                if not node.outcome.done():
+                    node.outcome.set_exception(error)
 
     def _spawn(
-        self, nodes: list[_Node], work: Callable[[], None], background: bool = False
+        self,
+        kind: Hashable,
+        work: Callable[[], None],
+        fail: Callable[[BaseException], None],
+        background: bool = False,
     ) -> None:
-        """Do some nodes' work in a thread of its own. If it fails, they all do."""
+        """Do some work in a thread of its own, once fewer than the most of its kind are working."""
 
         def guarded() -> None:
             try:
+                self.runner.go_on()
                 work()
             except BaseException as error:
-                with self._changing():
-                    for node in nodes:
-                        _fail(node, error)
+                fail(error)
+            finally:
+                self._count(kind, -1)
 
-        self.runner.meanwhile(guarded, background)
+        with self._lock:
+            self._queued[kind].append((guarded, background))
+            self._count(kind, 0)
 
-    def _node(self, promise: Promise) -> _Node:
-        if promise not in self._nodes:
-            work = work_of(promise)
-            node = self._nodes[promise] = _Node(work)
-            if isinstance(work, Step):
-                self._when(
-                    node, vars(work), lambda own: self._ready.append((node, replace(work, **own)))
-                )
-            else:
-                self._when(node, (work.args, work.kwargs), lambda own: self._call(node, work, *own))
-        return self._nodes[promise]
+    def _count(self, kind: Hashable, change: int) -> None:
+        with self._lock:
+            self._working[kind] += change
+            while self._queued[kind] and self._working[kind] < MOST_OF_A_KIND:
+                self._working[kind] += 1
+                self.runner.meanwhile(*self._queued[kind].popleft())
 
-    def _when(self, node: _Node, value: Any, then: Callable[[Any], None]) -> None:
-        """Call `then` with the value once its promises are kept, or fail with the first to."""
-        parents = [self._node(promise) for promise in dict.fromkeys(promises_in(value))]
-        node.parents += parents
-        waiting = {parent.outcome for parent in parents}
+    def _job(self, kind: Hashable, parents: list[_Node], **more: Any) -> Job:
+        """A job that adds what it waits for to `parents`, and meanwhile counts as not working."""
 
-        def arrived(outcome: futures.Future[Any] | None) -> None:
+        def need(value: T) -> T:
+            parents.append(root := self._root(value))
+            self._count(kind, -1)
             try:
-                if outcome:
-                    outcome.result()
-                    waiting.remove(outcome)
-                if not waiting:
-                    then(kept(value, lambda promise: self._nodes[promise].outcome.result()))
-            except BaseException as error:
-                _fail(node, error)
+                return self._result(root)
+            finally:
+                self._count(kind, 1)
 
-        for parent in parents:
-            parent.outcome.add_done_callback(arrived)
-        if not parents:
-            arrived(None)
+        return replace(self.job(), need=need, **more)
 
     def _call(self, node: _Node, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         def plan() -> None:
-            job = self.job(parents=node.parents)
+            job = self._job(call.function, node.parents)
             planned = call.function(job, *args, **kwargs)
             node.findings = Findings(job.notes, job.tables)
             with self._changing():
                 self._when(node, planned, node.outcome.set_result)
 
         if call.plans:
-            self._spawn([node], plan)
+            self._spawn(call.function, plan, partial(self._fail, [node]))
         else:
             self._when(node, call.function(*args, **kwargs), node.outcome.set_result)
 
     def _look_up(self, ready: list[tuple[_Node, Step[Any]]]) -> None:
-        named = [(node, step, Artefact(self.store, step.key)) for node, step in ready]
-        own: dict[Artefact, tuple[_Node, Step[Any]]] = {}
-        with self._changing():
-            for node, step, artefact in named:
-                if (first := self._by_key.setdefault(artefact.key, node)) is node:
-                    own[artefact] = node, step
-                else:
-                    first.outcome.add_done_callback(partial(_follow, node, first))
-        self.claim(*(artefact.key for artefact in own))
-        self.runner.go_on()
-        done = finished(list(own))
-        batches: dict[Hashable, dict[Artefact, tuple[_Node, Step[Any]]]] = defaultdict(dict)
-        for artefact, (node, step) in own.items():
-            if artefact not in done:
-                batches[type(step), artefact if step.batch is None else step.batch][artefact] = (
-                    node,
-                    step,
-                )
-        for batch in batches.values():
-            nodes, steps = zip(*batch.values(), strict=True)
-            self._spawn(list(nodes), partial(self._make, batch), steps[0].BACKGROUND)
-        self._deliver({artefact: own[artefact] for artefact in own if artefact in done})
+        """Deliver the steps that the store has, and start the others. Equal keys are made once."""
+        artefacts = [Artefact(self.store, step.key) for _, step in ready]
+        new: dict[Artefact, Step[Any]] = {}
+        with self._lock:
+            for artefact, (node, step) in zip(artefacts, ready, strict=True):
+                if artefact not in self._named and artefact not in self._ended:
+                    new[artefact] = step
+                self._named[artefact].append((node, step))
+            ended = [artefact for artefact in artefacts if artefact in self._ended]
+        batches: dict[tuple[type, Hashable], dict[Artefact, Step[Any]]] = defaultdict(dict)
+        try:
+            absent = (new and self.claim(*(artefact.key for artefact in new))) or ()
+            done = finished([artefact for artefact in new if artefact.key not in absent])
+            for artefact, step in new.items():
+                if artefact not in done:
+                    batch = artefact if step.batch is None else step.batch
+                    batches[type(step), batch][artefact] = step
+        except Exception as error:
+            self._deliver([*ended, *new], error)
+            return
+        for (kind, _), steps in batches.items():
+            make = partial(self._make, steps, next(iter(steps)).key in absent)
+            self._spawn(kind, make, partial(self._deliver, steps), kind.BACKGROUND)
+        self._deliver([own for own in artefacts if own in done or own in self._ended])
 
-    def _make(self, batch: Mapping[Artefact, tuple[_Node, Step[Any]]]) -> None:
+    def _make(self, steps: Mapping[Artefact, Step[Any]], fresh: bool) -> None:
         self.store.require_writable()
-        steps = {artefact: step for artefact, (_, step) in batch.items()}
-        job = self.job(making=tuple(steps))
-        job.record(type(next(iter(steps.values()))).make_all(job, steps))
-        self._deliver(batch)
+        kind = type(next(iter(steps.values())))
+        job = self._job(kind, [], making=tuple(steps), fresh=fresh)
+        with one_thread():
+            job.record(kind.make_all(job, steps))
+        self._deliver(steps)
 
-    def _deliver(self, batch: Mapping[Artefact, tuple[_Node, Step[Any]]]) -> None:
-        outputs = {}
-        for artefact, (node, step) in batch.items():
-            tables = dict.fromkeys(step.tables(artefact), artefact)
-            node.findings = Findings(list(step.notes(artefact)), tables)
-            outputs[node] = step.output(artefact)
+    def _deliver(self, artefacts: Iterable[Artefact], error: BaseException | None = None) -> None:
+        """End the steps that name these artefacts together, so that their children may batch."""
+        with self._lock:
+            ends = {artefact: self._ended.setdefault(artefact, error) for artefact in artefacts}
+            named = [(own, *pair) for own in ends for pair in self._named.pop(own, ())]
+        changes = [(node, _ending(node, step, own, ends[own])) for own, node, step in named]
         with self._changing():
-            for node, output in outputs.items():
-                node.outcome.set_result(output)
+            self._changes += changes
 
 
 def evaluate(stages: Mapping[str, T], evaluation: Evaluation) -> Iterator[tuple[str, T]]:
@@ -204,24 +252,26 @@ def evaluate(stages: Mapping[str, T], evaluation: Evaluation) -> Iterator[tuple[
         yield name, evaluation.need(targets)
 
 
-def _fail(node: _Node, error: BaseException) -> None:
-    if not node.outcome.done():
-        node.outcome.set_exception(error)
+def _ending(
+    node: _Node, step: Step[Any], artefact: Artefact, error: BaseException | None
+) -> Callable[[], None]:
+    """Read a step's result, and return the change that gives it, or an error, to its node."""
+    if error:
+        return partial(node.outcome.set_exception, error)
+    try:
+        tables = dict.fromkeys(step.tables(artefact), artefact)
+        node.findings = Findings(list(step.notes(artefact)), tables)
+        return partial(node.outcome.set_result, step.output(artefact))
+    except Exception as own:
+        return partial(node.outcome.set_exception, own)
 
 
-def _follow(node: _Node, first: _Node, outcome: futures.Future[Any]) -> None:
-    """End a step as the first one with its key has ended."""
-    if error := outcome.exception():
-        _fail(node, error)
-    elif not node.outcome.done():
-        node.findings = first.findings
-        node.outcome.set_result(outcome.result())
-
-
-def _in_order(nodes: list[_Node], seen: set[_Node], loud: bool = False) -> Iterator[_Node]:
+def _in_order(root: _Node, loud: bool = False) -> Iterator[_Node]:
     """Each node after its parents. With `loud`, none that is reached only `quietly`."""
-    for node in nodes:
-        if node not in seen and not (loud and isinstance(node.work, Call) and node.work.quiet):
+    seen, path = {root}, [(root, iter(root.parents))]
+    while path:
+        if (node := next(path[-1][1], None)) is None:
+            yield path.pop()[0]
+        elif node not in seen and not (loud and isinstance(node.work, Call) and node.work.quiet):
             seen.add(node)
-            yield from _in_order(node.parents, seen, loud)
-            yield node
+            path.append((node, iter(node.parents)))

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from lsm_cloud.engine.passes import Summaries, Task, add_up, clear_receipts, tile_pass
+from lsm_cloud.engine.passes import Summaries, Task, add_up, tile_pass
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.store.artefact import finish_all
-from lsm_cloud.store.checked import LostError
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
+from lsm_cloud.store.receipts import receipts_folder
 from lsm_cloud.store.zarr_group import write_metadata
 
 T = TypeVar("T")
 R = TypeVar("R")
 # What a finished artefact records about itself, as JSON.
 Facts = Mapping[str, Any] | None
+# Keeps the artefacts of some keys from a prune, and may say which of them are surely absent.
+Claim = Callable[..., Collection[str] | None]
 
 
 class Need(Protocol):
@@ -45,14 +48,16 @@ class Job:
     need: Need
     """Waits for the promises in a value, and gives it with their results in their places."""
     findings: Callable[[Any], Findings]
-    claim: Callable[..., None]
+    claim: Claim
     """Takes the keys of artefacts that the run uses and no step names, so that they are kept."""
     making: tuple[Artefact, ...] = ()
+    fresh: bool = False
+    """Whether no earlier run has begun what it is `making`."""
     notes: list[str] = field(default_factory=list)
     """A plan may add to these and to `tables`. A step gives its own through its methods."""
     tables: dict[str, Artefact] = field(default_factory=dict)
     sent: set[str] = field(default_factory=set)
-    _passes: list[Any] = field(default_factory=list)
+    _passes: list[str] = field(default_factory=list)
     _rasters: list[Raster] = field(default_factory=list)
 
     def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -68,8 +73,10 @@ class Job:
 
         The passes of one step differ by `label` or `variant`.
         """
-        self._passes.append(key := (self.making, label, variant, tiles[:1], len(tiles)))
-        return tile_pass(self.runner, label, self.store, key, tiles, task)
+        key = self.making[0].key if self.making else ""
+        folder = receipts_folder(key, self.making, label, variant, tiles[:1], len(tiles))
+        self._passes.append(folder)
+        return tile_pass(self.runner, label, self.store, folder, tiles, task, fresh=self.fresh)
 
     def write_rasters(
         self,
@@ -85,15 +92,16 @@ class Job:
         `task` writes one tile of each, or one of `windows`, each made of whole tiles. `finish` gets
         the summaries in order; by default it adds them up.
         """
+        sealed = self.runner.meanwhile(partial(self.seal, *rasters))
         summaries = self.tile_pass(label, windows or rasters[0].tiles, task, variant)
         facts = finish(summaries)
         for _ in summaries:
             pass
-        self.seal(*rasters)
+        sealed.result()
         return facts
 
     def seal(self, *rasters: Raster) -> None:
-        """Write the metadata of rasters whose tiles are all written, and expect those tiles."""
+        """Write the metadata of rasters, and expect all of their tiles when they are recorded."""
         write_metadata(*rasters)
         self._rasters += rasters
 
@@ -104,18 +112,14 @@ class Job:
             own = [raster for raster in self._rasters if raster.artefact == artefact]
             finish_all([artefact], facts, [name for raster in own for name in raster.chunk_names])
 
-        try:
-            with ThreadPoolExecutor(1 if self.store.local else REQUESTS_AT_ONCE) as pool:
-                for recording in [pool.submit(finish, *each) for each in made]:
-                    recording.result()
-        except LostError:
-            # The receipts vouch for a tile that is gone.
-            self._clear_receipts()
-            raise
-        self._clear_receipts()
-
-    def _clear_receipts(self) -> None:
-        list(self.store.each(lambda key: clear_receipts(self.store, key), self._passes))
+        with ThreadPoolExecutor(1 if self.store.local else REQUESTS_AT_ONCE) as pool:
+            for recording in [pool.submit(finish, *each) for each in made]:
+                recording.result()
+        for folder in self._passes:
+            # Nothing waits for a bucket to do this. Receipts that stay do no harm.
+            cleared = self.runner.meanwhile(partial(self.store.delete, folder))
+            if self.store.local:
+                cleared.result()
 
     def artefact(self, name: str, *ingredients: Any) -> Artefact:
         artefact = Artefact.of(self.store, name, *ingredients)

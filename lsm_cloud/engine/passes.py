@@ -1,10 +1,8 @@
 """Passes over tiles that a killed run continues from where it stopped."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -12,12 +10,12 @@ import numpy as np
 
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.store import Raster, Store, fingerprint
-from lsm_cloud.store.artefact import finish_all, pack, to_json, unpack
-from lsm_cloud.store.checked import LostError, noting_writes
+from lsm_cloud.store import Raster, Store
+from lsm_cloud.store.artefact import finish_all, pack, unpack
+from lsm_cloud.store.checked import ARTEFACTS, noting_writes, split
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
-from lsm_cloud.store.receipts import open_receipt, receipt
-from lsm_cloud.store.uploads import uploading
+from lsm_cloud.store.receipts import open_receipt, receipt, receipts_folder
+from lsm_cloud.store.uploads import upload, uploading
 from lsm_cloud.store.zarr_group import write_metadata
 
 # What a tile task gives back: a few small arrays or numbers, by name.
@@ -37,7 +35,7 @@ def _run_tile(
 ) -> bytes:
     with noting_writes() as written, uploading(spared):
         summary = pack(task(tile) or {})
-    store.write(f"{folder}/{_receipt(tile)}", *receipt(written, summary))
+        upload(store, f"{folder}/{_receipt(tile)}", *receipt(written, summary))
     return summary
 
 
@@ -45,33 +43,36 @@ def tile_pass(
     runner: Runner,
     label: str,
     store: Store,
-    key: Any,
+    folder: str,
     tiles: Sequence[Window],
     task: Task,
     spared: Collection[str] = (),
+    fresh: bool = False,
 ) -> Summaries:
     """Yield the summary of `task(tile)` for each tile, in order.
 
-    `key` is whatever identifies the pass, such as the artefact that it serves. Each finished tile
-    leaves its summary in the store as a receipt, and a tile with a receipt is not run again. The
-    receipts stay until `clear_receipts`, which is for when the pass's result is safe. The artefacts
-    whose keys are `spared` keep the chunks that they have.
+    Each finished tile leaves its summary in `folder` as a receipt, and a tile with a receipt is not
+    run again. A `fresh` pass is known to have none.
     """
     store.require_writable()
-    folder = _folder(key)
-    finished = set(store.names(folder))
-    if not finished:
-        # Tells `lsm prune` which artefacts these receipts vouch for.
-        store.write(f"{folder}/key", to_json(key))
+    if not str(folder).startswith("progress/"):
+        folder = receipts_folder("", folder)
+    finished = set() if fresh else set(store.names(folder))
     run_tile = partial(_run_tile, store, folder, task, spared)
-    fresh = runner.map(label, run_tile, [tile for tile in tiles if _receipt(tile) not in finished])
-    names = [f"{folder}/{_receipt(tile)}" for tile in tiles if _receipt(tile) in finished]
-    batches = (names[at : at + REQUESTS_AT_ONCE] for at in range(0, len(names), REQUESTS_AT_ONCE))
-    kept = (open_receipt(data)[1] for data in chain.from_iterable(map(store.read_all, batches)))
+    made = runner.map(label, run_tile, [tile for tile in tiles if _receipt(tile) not in finished])
+    kept = _kept(store, [f"{folder}/{_receipt(t)}" for t in tiles if _receipt(t) in finished])
     for tile in tiles:
-        summary = next(kept if _receipt(tile) in finished else fresh)
-        # Empty if the receipt is damaged, or another run has finished the pass and cleared it.
+        summary = next(kept if _receipt(tile) in finished else made)
         yield unpack(summary or next(runner.map(label, run_tile, [tile])))
+
+
+def _kept(store: Store, receipts: Sequence[str]) -> Iterator[bytes]:
+    """The summary in each receipt. It is empty if the receipt, or an object it names, is lost."""
+    held = cache(lambda key: set(store.listing(ARTEFACTS + key)))
+    for at in range(0, len(receipts), REQUESTS_AT_ONCE):
+        for data in store.read_all(receipts[at : at + REQUESTS_AT_ONCE]):
+            written, summary = open_receipt(data)
+            yield summary if all(part in held(key) for key, part in map(split, written)) else b""
 
 
 def tile_groups(raster: Raster, shape: tuple[int, int] | None = None) -> list[Window]:
@@ -89,12 +90,8 @@ def tile_groups(raster: Raster, shape: tuple[int, int] | None = None) -> list[Wi
     return [Window(*corner, height, width).clip(extent) for corner in sorted(corners)]
 
 
-def _folder(key: Any) -> str:
-    return f"progress/{fingerprint(key)}"
-
-
 def clear_receipts(store: Store, key: Any) -> None:
-    store.delete(_folder(key))
+    store.delete(receipts_folder("", key))
 
 
 def add_up(summaries: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -127,17 +124,12 @@ def write_rasters(
     if not (missing := [raster for raster in rasters if raster.artefact.key not in spared]):
         return
     store = artefacts[0].store
-    key = rasters, windows, variant, spared
+    key = receipts_folder(artefacts[0].key, rasters, windows, variant, spared)
     summaries = tile_pass(runner, label, store, key, windows or rasters[0].tiles, task, spared)
     facts = finish(summaries)
     for _ in summaries:
         pass
     write_metadata(*missing)
     chunks = chain.from_iterable(raster.chunk_names for raster in missing)
-    try:
-        finish_all([own for own in artefacts if own.key not in spared], facts, chunks)
-    except LostError:
-        # They vouch for a tile that is gone.
-        clear_receipts(store, key)
-        raise
-    clear_receipts(store, key)
+    finish_all([own for own in artefacts if own.key not in spared], facts, chunks)
+    store.delete(key)

@@ -1,24 +1,28 @@
 """What a task takes to a worker, with the client's own files swapped for their stored copies."""
 
-from __future__ import annotations
-
 import io
 import pickle
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import cloudpickle
 
 from lsm_cloud.engine.cluster import require_build
 from lsm_cloud.engine.imports import one_import_at_a_time
-from lsm_cloud.engine.process import prepare_process
 from lsm_cloud.errors import LsmError
 from lsm_cloud.io import files, watch
 from lsm_cloud.io.files import Located
 from lsm_cloud.io.watch import Seen
+from lsm_cloud.threads import one_thread
+
+# Unpickling imports modules. Two threads that enter SciPy or scikit-learn by different modules may
+# each be handed one that is half loaded.
+_loading = threading.Lock()
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -66,9 +70,15 @@ def wrap(value: Any, copies: Mapping[str, str]) -> bytes:
     return pickle.dumps((wrapped, watched))
 
 
-def _unwrap(parcel: bytes) -> tuple[Any, dict[str, Seen]]:
-    wrapped, watched = pickle.loads(parcel)
-    return pickle.loads(wrapped), watched
+def _unwrap(payload: bytes) -> tuple[Any, dict[str, Seen]]:
+    with _loading:
+        wrapped, watched = pickle.loads(payload)
+        return pickle.loads(wrapped), watched
+
+
+def joined(*parts: bytes) -> Any:
+    """Unpickle a value that was sent in parts."""
+    return pickle.loads(b"".join(parts))
 
 
 @dataclass(frozen=True)
@@ -84,28 +94,36 @@ class Work:
 
     wrapped: bytes
     build: str
+    together: int = 1
+    """The items that are under way at once, so that one is worked on while others wait."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Work, (self.wrapped, self.build)
+        return Work, (self.wrapped, self.build, self.together)
 
     @cached_property
     def _function(self) -> tuple[Callable[[Any], Any], dict[str, Seen]]:
         # A worker that joined during the run has not been checked yet.
         require_build(self.build)
-        prepare_process()
         return _unwrap(self.wrapped)
 
     def __call__(self, items: bytes) -> tuple[list[Any], float]:
         """The results as far as the first refusal, and the seconds that they took."""
-        results, start = [], time.perf_counter()
+        results: list[Any] = []
+        start = time.perf_counter()
         try:
             with one_import_at_a_time():
                 (function, shared), (batch, own) = self._function, _unwrap(items)
-                with watch.watching(None, shared | own):
-                    for item in batch:
-                        results.append(function(item))
+            call = partial(_call, function, shared | own)
+            with ThreadPoolExecutor(self.together) as pool:
+                for result in (pool.map if self.together > 1 else map)(call, batch):
+                    results.append(result)
         except (LsmError, OSError) as error:
             # What led to it, such as an error of GDAL's, may not survive pickling.
             error.__cause__ = error.__context__ = None
             results.append(Refusal(error.with_traceback(None)))
         return results, time.perf_counter() - start
+
+
+def _call(function: Callable[[Any], Any], seen: Mapping[str, Seen], item: Any) -> Any:
+    with one_import_at_a_time(), one_thread(), watch.watching(None, seen):
+        return function(item)

@@ -1,12 +1,17 @@
-"""Settings of the allocator, the system and Python for a process that works on tiles."""
+"""Tune a process that is ours alone: the `lsm` command, or a worker.
 
-from __future__ import annotations
+A worker takes these settings with `dask worker --preload lsm_cloud.engine.process`. The library
+never applies them, since they would outlast a run in the user's own process.
+"""
 
 import ctypes
 import gc
 import platform
 import sys
-from functools import cache
+import warnings
+
+if sys.platform != "win32":
+    import resource
 
 # The parameters of glibc's mallopt(3): M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
 _KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
@@ -18,21 +23,25 @@ SWITCH_SECONDS = 0.0005
 YOUNG_OBJECTS = 20_000
 
 
-@cache
-def prepare_process() -> None:
-    """Unless told, glibc hands each freed tile back to the system, which clears it for the next.
-
-    That takes a quarter of a task's time, and more under the settings that dask gives its workers.
-    """
-    gc.set_threshold(max(gc.get_threshold()[0], YOUNG_OBJECTS) if gc.get_threshold()[0] else 0)
-    sys.setswitchinterval(min(sys.getswitchinterval(), SWITCH_SECONDS))
+def tune_process() -> None:
+    """Set the allocator, the garbage collector, threads, open files and warnings for tile work."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # GDAL remarks on files that are read well, such as NetCDF or a GeoPackage of a later version.
+    warnings.filterwarnings("ignore", module="pyogrio")
+    warnings.filterwarnings("ignore", "Dataset has no geotransform")
+    # glibc would hand each freed tile back to the system, which clears it for the next. That takes
+    # a quarter of a task's time, and more under the settings that dask gives its workers.
     if platform.libc_ver()[0] == "glibc":
         for parameter, value in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(parameter, value)
     if sys.platform != "win32":
-        import resource
-
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def dask_setup(worker: object) -> None:
+    """The entry that dask calls in a preloaded module."""
+    tune_process()

@@ -1,7 +1,5 @@
 """Run one function over many items on a dask cluster, and hand back the results in order."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import operator
@@ -13,19 +11,22 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
+
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
 from lsm_cloud.engine.batches import SHORTEST_SECONDS, Batches
-from lsm_cloud.engine.cluster import build, check_workers, start_local_cluster
+from lsm_cloud.engine.cluster import build, check_workers, local_cluster
 from lsm_cloud.engine.imports import one_import_at_a_time
-from lsm_cloud.engine.payload import Refusal, Work, locations, wrap
+from lsm_cloud.engine.payload import Refusal, Work, joined, locations, wrap
 from lsm_cloud.errors import InputError, PassingError
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Store
-
-if TYPE_CHECKING:
-    from distributed import Client, Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,6 +39,10 @@ Send = Callable[[set[str]], Mapping[str, str]]
 # Results wait their turn on the workers, so the tasks under way bound the memory they hold.
 TASKS_PER_THREAD = 8
 ITEMS_AT_ONCE = 128
+# With the store in a bucket, a task works on several tiles, since each spends long in waiting.
+TILES_TOGETHER, CELLS_TOGETHER = 4, 1 << 22
+# dask warns of a task that is larger than 10 MB.
+PART_BYTES = 8_000_000
 SECONDS_BETWEEN_COUNTS = 2.0
 # A scheduler that does not answer for so long counts as lost.
 SILENCE_SECONDS = 300
@@ -68,25 +73,25 @@ class Runner:
         self._owned = ExitStack()
         self.tasks_run: Counter[str] = Counter()
         self._starting, self._sending = threading.Lock(), threading.Lock()
-        self._sidelines: list[futures.Future[Any]] = []
-        self._abandoned = False
+        self._threads: WeakSet[threading.Thread] = WeakSet()
+        self._abandoned = self._far = False
         self._unchecked: Store | None = None
         self._send: Send | None = None
         self._slots: list[str] = []
         self._counted = -math.inf
 
-    def __enter__(self) -> Runner:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._owned:
-            self._end_sidelines()
+            self._end_threads()
 
     @property
     def client(self) -> Client:
         with self._starting:
             if self._client is None:
-                self._client = start_local_cluster(self._owned, self._workers)
+                self._client = self._owned.enter_context(local_cluster(self._workers))
             return self._client
 
     @contextmanager
@@ -97,34 +102,44 @@ class Runner:
         """
         if self._foreign:
             self._unchecked, self._send = store, send
+        self._far = not store.local
         with one_import_at_a_time():
             try:
                 yield
             finally:
-                self._end_sidelines()
+                self._end_threads()
                 self._unchecked = self._send = None
 
-    def meanwhile(self, function: Callable[[], R], filler: bool = False) -> futures.Future[R]:
+    def meanwhile(self, function: Callable[[], R], background: bool = False) -> futures.Future[R]:
         """Call a function in another thread of the client, so that no worker waits for it.
 
-        The tasks of a `filler` run only where no others wait. If the run ends before it does, it is
-        stopped at its next task.
+        In the `background`, its tasks run only where no others wait. If the run ends before it
+        does, it is stopped at its next task.
         """
-        context, pool = copy_context(), futures.ThreadPoolExecutor(1)
-        context.run(_priority.set, -filler)
-        self._sidelines.append(sideline := pool.submit(context.run, function))
-        pool.shutdown(wait=False)
-        return sideline
+        outcome: futures.Future[R] = futures.Future()
 
-    def _end_sidelines(self) -> None:
-        """If the wait is itself interrupted, they stay abandoned."""
+        def call() -> None:
+            _priority.set(-background)
+            try:
+                outcome.set_result(function())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=copy_context().run, args=[call])
+        thread.start()
+        self._threads.add(thread)
+        return outcome
+
+    def _end_threads(self) -> None:
+        """Stop what runs meanwhile, and wait for it. An interrupted wait leaves it stopping."""
         self._abandoned = True
-        while waiting := [sideline for sideline in self._sidelines if not sideline.done()]:
-            futures.wait(waiting)
-        self._sidelines, self._abandoned = [], False
+        with suppress(KeyError):
+            while True:
+                self._threads.pop().join()
+        self._abandoned = False
 
     def go_on(self) -> None:
-        """Called between the steps of long work, which it ends if the run has ended."""
+        """Raise if the run has ended. Long work calls this between its parts."""
         if self._abandoned:
             raise PassingError("The run was stopped.")
 
@@ -162,14 +177,15 @@ class Runner:
         self, label: str, function: Callable[[T], R], items: Sequence[T], copies: Mapping[str, str]
     ) -> Generator[Any]:
         client, name = self.client, f"{label}-{uuid.uuid4().hex}"
-        work = pickle.dumps(Work(wrap(function, copies), build()))
-        batches, rank = Batches(items), _priority.get()
+        together = _tiles_together(items) if self._far else 1
+        work = pickle.dumps(Work(wrap(function, copies), build(), together))
+        batches, rank = Batches(items, together), _priority.get()
         running: deque[tuple[Future, int]] = deque()
 
         def submit(**place: Any) -> None:
             key, batch = (name, batches.taken), batches.take(len(self._slots))
-            parcel = wrap(batch, copies)
-            task = client.submit(operator.call, shared, parcel, key=key, priority=rank, **place)
+            payload = wrap(batch, copies)
+            task = client.submit(operator.call, shared, payload, key=key, priority=rank, **place)
             running.append((task, len(batch)))
 
         def collect(ready: list[tuple[Future, int]]) -> Iterator[Any]:
@@ -179,7 +195,13 @@ class Runner:
 
         with cluster_failures(label):
             # A task rather than scattered data, so that it outlives the worker that holds it.
-            shared = client.submit(pickle.loads, work, key=f"load-{name}", priority=rank)
+            rest = [
+                client.submit(bytes, work[at : at + PART_BYTES], key=(f"part-{name}", at))
+                for at in range(PART_BYTES, len(work), PART_BYTES)
+            ]
+            shared = client.submit(
+                joined, work[:PART_BYTES], *rest, key=f"load-{name}", priority=rank
+            )
             # Until there are more than two tasks a thread, dask sends all to that one worker.
             for worker in (2 * self._count_slots())[: len(items)]:
                 submit(workers=[worker], allow_other_workers=True)
@@ -245,12 +267,14 @@ class Runner:
                 task.release()
 
 
+def _tiles_together(items: Sequence[Any]) -> int:
+    cells = max(item.cells if isinstance(item, Window) else CELLS_TOGETHER for item in items)
+    return min(max(CELLS_TOGETHER // max(cells, 1), 1), TILES_TOGETHER)
+
+
 @contextmanager
 def cluster_failures(label: str) -> Iterator[None]:
     """Put in our words what dask raises when workers die or the scheduler is lost."""
-    from distributed import KilledWorker
-    from distributed.client import ClosedClientError
-
     try:
         yield
     except KilledWorker as error:
@@ -269,7 +293,5 @@ def cluster_failures(label: str) -> Iterator[None]:
 
 def _of_the_network(error: OSError) -> bool:
     """Whether a connection failed, rather than a file. dask gives a timeout as a bare OSError."""
-    from distributed.comm import CommClosedError
-
     lost = isinstance(error, CommClosedError | ConnectionError | TimeoutError)
     return lost or (type(error) is OSError and error.errno is None)

@@ -40,7 +40,7 @@ def update(
         published = newest["artefacts"] if newest else ()
         if not store.local:
             # The graph asks for these a layer at a time, which is slow from afar.
-            store.recall(Artefact(store, key).name("done.json") for key in published)
+            store.read_all(Artefact(store, key).name("done.json") for key in published)
         recover_if_cut_off(store)
         with Claims(store, published, runner.go_on) as claims:
             evaluation = Evaluation(store, runner, claims.claim)

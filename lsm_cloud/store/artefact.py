@@ -86,7 +86,7 @@ class Artefact:
 
     @property
     def done(self) -> bool:
-        return self.store.recall([self.name(DONE)]) != [None]
+        return self.store.read_all([self.name(DONE)]) != [None]
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Artefact:
         return self._recorded().get(LISTING, [])
 
     def _recorded(self) -> dict[str, Any]:
-        (recorded,) = self.store.recall([self.name(DONE)])
+        (recorded,) = self.store.read_all([self.name(DONE)])
         if recorded is None:
             raise self.store.damage(self.name(DONE), LostError)
         return json.loads(recorded)
@@ -152,7 +152,7 @@ class Artefact:
 def finished(artefacts: Sequence[Artefact]) -> set[Artefact]:
     """Those of some artefacts of one store that are done, for the wait of one request."""
     names = [artefact.name(DONE) for artefact in artefacts]
-    records = artefacts[0].store.recall(names) if artefacts else []
+    records = artefacts[0].store.read_all(names) if artefacts else []
     return {artefact for artefact, own in zip(artefacts, records, strict=True) if own is not None}
 
 
@@ -164,15 +164,18 @@ def finish_all(
     `expected` names objects without which they are not finished.
     """
     store = artefacts[0].store
-    listings = store.each(store.listing, [artefact.folder for artefact in artefacts])
-    held = {
-        artefact: [part for part in parts if part != DONE]
-        for artefact, parts in zip(artefacts, listings, strict=True)
-    }
+    held = dict(
+        zip(artefacts, store.each(store.listing, [own.folder for own in artefacts]), strict=True)
+    )
     if lost := set(expected) - {own.name(part) for own, parts in held.items() for part in parts}:
         raise LostError(f"{store.address(min(lost))} was deleted during the run. Run again.")
+    # Where another run has finished first, its record stands.
     store.write_all(
-        {own.name(DONE): to_json({**(facts or {}), LISTING: parts}) for own, parts in held.items()}
+        {
+            own.name(DONE): to_json({**(facts or {}), LISTING: parts})
+            for own, parts in held.items()
+            if DONE not in parts
+        }
     )
 
 
@@ -186,7 +189,7 @@ def with_needs(store: Store, keys: Iterable[str]) -> set[str]:
     found = set(keys)
     waiting = set(found)
     while waiting:
-        recorded = store.recall(Artefact(store, key).name(DONE) for key in waiting)
+        recorded = store.read_all(Artefact(store, key).name(DONE) for key in waiting)
         listed = (json.loads(own).get("needs", ()) for own in recorded if own and b"needs" in own)
         waiting = set().union(*listed) - found
         found |= waiting

@@ -13,10 +13,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,9 @@ from lsm_cloud.store.checksums import (
     without_trailer,
 )
 from lsm_cloud.store.objects import BLOCK_BYTES, Objects
+from lsm_cloud.store.recent import DONE, Recent, recent_of
 
-ARTEFACTS, DONE, CHECKSUMS = "artefacts/", "done.json", "checksums/"
+ARTEFACTS, CHECKSUMS = "artefacts/", "checksums/"
 # The entry of `done.json` that lists the artefact's objects. Format 1 has none.
 LISTING = "stored_objects"
 # Chunks, arrays, and objects without a suffix.
@@ -77,22 +79,38 @@ def noting_writes() -> Iterator[list[str]]:
         _written.reset(token)
 
 
+def note_writes(*names: str) -> None:
+    if (written := _written.get()) is not None:
+        written += names
+
+
 class Store(Objects):
     """A folder or bucket of results. Reading an artefact's damaged object raises `DamageError`."""
+
+    @cached_property
+    def _opening(self) -> str:
+        return uuid.uuid4().hex
+
+    @cached_property
+    def _recent(self) -> Recent:
+        return recent_of(self._opening)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *super().__reduce__(), {"_opening": self._opening}
 
     def write(self, name: str, *parts: bytes | memoryview) -> None:
         if not name.startswith(ARTEFACTS):
             super().write(name, *parts)
             return
-        names = [name]
+        objects: list[tuple[Any, ...]]
         if (kind := carrier(split(name)[1])) == "name":
-            names.append(checksum_name(name, crc32c(parts)))
-            super().write(names[1])
+            objects = [(checksum_name(name, crc32c(parts)),), (name, *parts)]
         else:
-            parts = (*parts, (trailer if kind == "trailer" else json_line)(*parts))
-        super().write(name, *parts)
-        if (written := _written.get()) is not None:
-            written += names
+            objects = [(name, *parts, (trailer if kind == "trailer" else json_line)(*parts))]
+        list(self.each(lambda own: Objects.write(self, *own), objects))
+        note_writes(*(own[0] for own in objects))
+        if not self.local:
+            self._recent.keep(name, *parts)
 
     def upload(self, file: Path, name: str, share: bool = False) -> None:
         if name.startswith(ARTEFACTS):
@@ -102,6 +120,7 @@ class Store(Objects):
             with file.open("rb") as opened:
                 checksum = crc32c(iter(partial(opened.read, BLOCK_BYTES), b""))
             super().write(checksum_name(name, checksum))
+            note_writes(name, checksum_name(name, checksum))
         super().upload(file, name, share)
 
     def share(self, source: str, name: str) -> None:
@@ -112,28 +131,33 @@ class Store(Objects):
             self.check(source)
             super().upload(Path(self.path(source)), name, share=True)
         else:
-            self.copy(source, name)
+            super().copy(source, name)
+        note_writes(name)
+
+    def copy(self, source: str, name: str) -> None:
+        super().copy(source, name)
+        self._forget(name)
+
+    def delete(self, name: str) -> None:
+        super().delete(name)
+        self._forget(name)
 
     def read(self, name: str) -> bytes:
         if not name.startswith(ARTEFACTS):
             return super().read(name)
-        try:
-            data = super().read(name)
-        except (FileNotFoundError, NotADirectoryError):
-            raise self.damage(name, LostError) from None
-        return bytes(self._checked(name, data))
+        if self.local:
+            return bytes(self._fetch(super().read, name))
+        if (data := self._recent.get(name)) is None:
+            self._recent.keep(name, data := bytes(self._fetch(super().read, name)))
+        return data
 
     def view(self, name: str) -> Buffer:
-        try:
-            data = super().view(name)
-        except (FileNotFoundError, NotADirectoryError):
-            raise self.damage(name, LostError) from None
-        return self._checked(name, data) if self.local else data
+        return self._fetch(super().view, name) if self.local else self.read(name)
 
     def check(self, name: str) -> None:
         """Raise unless an artefact's object is as written. It may be larger than the memory."""
         if carrier(split(name)[1]) != "name":
-            self.view(name)
+            self._fetch(super().view, name)
             return
         try:
             checksum = crc32c(self.blocks(name))
@@ -144,7 +168,7 @@ class Store(Objects):
 
     def in_format_1(self, key: str) -> bool:
         """Whether this artefact was finished before there were checksums."""
-        (recorded,) = self.recall([f"{ARTEFACTS}{key}/{DONE}"])
+        (recorded,) = self.read_all([f"{ARTEFACTS}{key}/{DONE}"])
         return recorded is not None and f'"{LISTING}"'.encode() not in recorded
 
     def damage(self, name: str, kind: type[DamageError] = DamageError) -> DamageError:
@@ -166,11 +190,24 @@ class Store(Objects):
         data = json.dumps(memo).encode()
         self.write(name, data, json_line(data))
 
-    def _checked(self, name: str, data: Buffer) -> Buffer:
-        """An object's own bytes, without their checksum."""
+    def _forget(self, name: str) -> None:
+        if name.startswith(ARTEFACTS):
+            self._recent.forget(name)
+
+    def _has_checksum(self, name: str, checksum: int) -> bool:
+        key, part = split(own := checksum_name(name, checksum))
+        listed = self._recent.get(f"{ARTEFACTS}{key}/{DONE}") or b""
+        return f'"{part}"'.encode() in listed or self.exists(own)
+
+    def _fetch(self, get: Callable[[str], Buffer], name: str) -> Buffer:
+        """An artefact's object, checked and without its checksum."""
+        try:
+            data = get(name)
+        except (FileNotFoundError, NotADirectoryError):
+            raise self.damage(name, LostError) from None
         body: Buffer | None
         if (kind := carrier(part := split(name)[1])) == "name":
-            body = data if self.exists(checksum_name(name, crc32c([data]))) else None
+            body = data if self._has_checksum(name, crc32c([data])) else None
         else:
             body = (without_trailer if kind == "trailer" else without_json_line)(data)
         if body is not None:

@@ -1,8 +1,11 @@
 """Leases, by which a running job and `lsm prune` keep out of each other's way.
 
-A job names an artefact and then looks for a prune; a prune shows itself and then reads the names.
-Whichever comes second sees the other. One that takes a lease for dead deletes it before it acts,
-which is how a holder that was only suspended finds out.
+A job writes what it holds and then looks for a prune; a prune shows itself and then reads what is
+held. Whichever comes second sees the other. A job's lease lists the `others` that it found in the
+store and holds all but those, so it names only those of them that it comes to use.
+
+Whoever takes a lease for dead deletes it before acting, which is how a holder that was only
+suspended finds out.
 """
 
 from __future__ import annotations
@@ -12,13 +15,14 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Self
 
 from lsm_cloud.errors import StoreError, StoreUnavailableError
-from lsm_cloud.store.artefact import Artefact
+from lsm_cloud.store.artefact import Artefact, stored_keys
 from lsm_cloud.store.checked import DONE, Store
+from lsm_cloud.store.receipts import stored_passes
 from lsm_cloud.store.recovery import recover, unpublished
 from lsm_cloud.store.versions import flush_unpublished
 
@@ -101,19 +105,27 @@ class Claims(Lease):
         super().__init__(store, RUNNING)
         self._published, self._go_on = set(published), go_on
         self.keys: set[str] = set()
+        self._found: set[str] = set()
         self._lock = threading.Lock()
 
-    def claim(self, *keys: str) -> None:
+    def claim(self, *keys: str) -> set[str]:
         """Keep artefacts from being pruned, from before they are first looked at.
 
-        With no keys it only takes the lease, for tasks that name what they store.
+        Returns those of which a bucket had no trace when the lease began, so that nobody need ask
+        for them. With no keys it only takes the lease, for tasks that name what they store.
         """
         with self._lock:
             self.require_held()
-            names = sorted(set(keys) - self.keys - self._published)
+            new = set(keys) - self.keys - self._published
             self.keys.update(keys)
-            if (names or not (keys or self.started)) and not self._store.read_only:
-                self._announce(names)
+            if self._store.read_only or (keys and not new):
+                return set()
+            if not self.started:
+                self._begin(new)
+            elif named := new & self._found:
+                self._announce({str(len(self.keys)): named})
+            # A disk is cheap to ask, and may have what another run has made since.
+            return set() if self._store.local else new - self._found
 
     def require_held(self) -> None:
         """Raise if a prune has come while the job was suspended or cut off from the store."""
@@ -123,13 +135,19 @@ class Claims(Lease):
                 "minutes, and `lsm prune` has deleted its work. Run again."
             )
 
-    def _announce(self, names: list[str]) -> None:
-        if not self.started:
-            self.start()
-            # It must outlast a power cut, since it tells the next run to check this one's work.
-            self._store.flush([self.folder])
-            names += self._published
-        self._store.write(f"{self.folder}/{len(self.keys)}", "\n".join(names).encode())
+    def _begin(self, new: set[str]) -> None:
+        store = self._store
+        keys, passes = store.each(lambda find: find(store), [stored_keys, stored_passes])
+        self._found = {*keys, *passes.values()}
+        self.start()
+        # It must outlast a power cut, since it tells the next run to check this one's work.
+        store.flush([self.folder])
+        self._announce({"others": self._found - self._published, "0": new & self._found})
+
+    def _announce(self, lists: Mapping[str, set[str]]) -> None:
+        self._store.write_all(
+            {f"{self.folder}/{name}": "\n".join(keys).encode() for name, keys in lists.items()}
+        )
         if live_leases(self._store, PRUNING):
             _log.warning("Waiting for `lsm prune`, which is at work in %s.", self._store.url)
             self._wait_for_prunes()
@@ -150,7 +168,6 @@ class Claims(Lease):
             flush_unpublished(self._store, self.keys)
         else:
             # What was finished since the prune may lack what was written before it.
-            self._store.delete("progress")
             busy = claimed(self._store, live_leases(self._store, RUNNING))
             for key in self.keys.intersection(unpublished(self._store)) - busy:
                 self._store.delete(Artefact(self._store, key).name(DONE))
@@ -186,11 +203,15 @@ def live_leases(store: Store, kind: str) -> dict[str, float]:
     return live
 
 
-def claimed(store: Store, folders: Iterable[str]) -> set[str]:
-    """The artefacts that the jobs with these leases have named."""
+def claimed(store: Store, folders: Iterable[str], stored: Collection[str] = ()) -> set[str]:
+    """The artefacts that the jobs with these leases have named, and those `stored` that they hold."""
     keys: set[str] = set()
     for folder in folders:
-        for name in filter(str.isdigit, store.names(folder)):
+        for name in store.names(folder):
             with suppress(FileNotFoundError):
-                keys.update(store.read(f"{folder}/{name}").decode(errors="replace").split("\n"))
+                listed = store.read(f"{folder}/{name}").decode(errors="replace").split("\n")
+                if name == "others":
+                    keys |= set(stored).difference(listed)
+                elif name.isdigit():
+                    keys.update(listed)
     return keys

@@ -10,8 +10,9 @@ import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,11 @@ BLOCK_BYTES = 1 << 23
 
 class ReadOnlyError(StoreError):
     """A read-only store was asked to write, which tells `lsm check` that work is out of date."""
+
+
+def _short_of_files(descriptor: int) -> bool:
+    """Whether half of the files that the process may open are open. Each mapping holds one."""
+    return sys.platform != "win32" and 0 < os.sysconf("SC_OPEN_MAX") < 2 * descriptor
 
 
 @dataclass(frozen=True)
@@ -65,10 +71,6 @@ class Objects:
         if isinstance(fs, LocalFileSystem) and fs.isfile(root):
             raise InputError(f"The store {self.url} is a file. Give a folder for the results.")
         return fs, root.rstrip("/")
-
-    @cached_property
-    def _known(self) -> dict[str, bytes]:
-        return {}
 
     @property
     def fs(self) -> fsspec.AbstractFileSystem:
@@ -132,9 +134,9 @@ class Objects:
     def view(self, name: str) -> Buffer:
         """As `read`, for a large object. A disk lends it without a copy, and reads ahead."""
         if not self.local:
-            return self.read(name)
+            return Objects.read(self, name)
         with self._reading(), open(self.path(name), "rb", buffering=0) as file:  # noqa: PTH123
-            if os.fstat(file.fileno()).st_size < MAPPED_BYTES:
+            if os.fstat(file.fileno()).st_size < MAPPED_BYTES or _short_of_files(file.fileno()):
                 return file.read()
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             if sys.platform != "win32":
@@ -145,21 +147,10 @@ class Objects:
         """Many objects for the wait of one, with None for any that is absent."""
         return list(self.each(self._read_if_there, names))
 
-    def recall(self, names: Iterable[str]) -> list[bytes | None]:
-        """As `read_all`, for small objects that never change: a bucket is asked once for each."""
-        if self.local:
-            return self.read_all(names)
-        names = list(names)
-        unknown = [name for name in names if name not in self._known]
-        found = zip(unknown, self.read_all(unknown), strict=True)
-        self._known.update({name: data for name, data in found if data is not None})
-        return [self._known.get(name) for name in names]
-
     def write(self, name: str, *parts: bytes | memoryview) -> None:
         """Store the parts, one after another, as one object."""
         with self._writing():
             if not self.local:
-                self._known.pop(name, None)
                 self.fs.pipe_file(self.path(name), b"".join(parts))
                 return
             # Most folders are there already, and each call to the system lets other threads in.
@@ -208,7 +199,6 @@ class Objects:
 
     def copy(self, source: str, name: str) -> None:
         """Copy an object as it is stored. A power cut leaves the old one or the whole copy."""
-        self._known.pop(name, None)
         with self._writing():
             if self.local:
                 with disk.replacing(self.path(name), durable=True) as staged:
@@ -230,9 +220,6 @@ class Objects:
 
     def delete(self, name: str) -> None:
         """Remove an object or a whole folder, if it is there."""
-        for known in list(self._known):
-            if f"{known}/".startswith(f"{name}/"):
-                self._known.pop(known, None)
         with self._writing(), suppress(FileNotFoundError):
             try:
                 self.fs.rm(self.path(name), recursive=True)
@@ -248,10 +235,11 @@ class Objects:
             yield from map(request, items)
             return
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            waiting = deque(pool.submit(request, item) for item in items[:REQUESTS_AT_ONCE])
-            for item in items[REQUESTS_AT_ONCE:]:
-                yield waiting.popleft().result()
-                waiting.append(pool.submit(request, item))
+            waiting: deque[Future[T]] = deque()
+            for item in items:
+                if len(waiting) == REQUESTS_AT_ONCE:
+                    yield waiting.popleft().result()
+                waiting.append(pool.submit(copy_context().run, request, item))
             while waiting:
                 yield waiting.popleft().result()
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import errno
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from lsm_cloud.errors import StoreError, StoreUnavailableError
-from lsm_cloud.store.artefact import DIGEST, Artefact, stored_keys, with_needs
+from lsm_cloud.store.artefact import Artefact, stored_keys, with_needs
 from lsm_cloud.store.aside import REPAIRS
 from lsm_cloud.store.checked import DONE, Store
 from lsm_cloud.store.disk import CLAIM, PARTIAL
 from lsm_cloud.store.leases import PRUNING, RUNNING, Lease, claimed, leases, live_leases
+from lsm_cloud.store.receipts import stored_passes
 from lsm_cloud.store.versions import SPARES, manifest_name, read_manifest, versions
 
 
@@ -29,16 +29,14 @@ def prune(store: Store, keep: int | None = None, dry_run: bool = False) -> Prune
     if not stored_keys(store):
         read_manifest(store)
     if dry_run:
-        return _plan(store, keep, claimed(store, live_leases(store, RUNNING)))
+        return _plan(store, keep, live_leases)
     rounds: list[Pruned] = []
     with Lease(store, PRUNING) as lease:
         while True:
             # On a full disk no job can claim anything either, so a little may go without a lease.
             leased = _start_unless_full(lease)
             _delete_dead_leases(store, lease)
-            # Claims are read first: a job that ends meanwhile has published by the time we look.
-            busy = claimed(store, leases(store, RUNNING))
-            rounds.append(plan := _plan(store, keep, busy, None if leased else 2 ** len(rounds)))
+            rounds.append(plan := _plan(store, keep, leases, None if leased else 2 ** len(rounds)))
             for name in _in_safe_order(store, plan):
                 if not lease.held():
                     raise StoreUnavailableError(
@@ -72,14 +70,23 @@ def _delete_dead_leases(store: Store, own: Lease) -> None:
                 store.delete(folder)
 
 
-def _plan(store: Store, keep: int | None, busy: set[str], most: int | None = None) -> Pruned:
+def _plan(
+    store: Store,
+    keep: int | None,
+    jobs: Callable[[Store, str], Iterable[str]],
+    most: int | None = None,
+) -> Pruned:
+    """Find what cannot be reached from a kept version, or from a lease that `jobs` gives."""
+    # In this order: the job that made an artefact still has its lease, or else has published.
+    stored = stored_keys(store)
+    busy = claimed(store, jobs(store, RUNNING), stored)
     published = versions(store)
     kept = {number: read_manifest(store, number) for number in published[-(keep or 0) :]}
     for manifest in list(kept.values()):
         if (pinned := manifest["contents"].get("pinned")) in published:
             kept[pinned] = read_manifest(store, pinned)
     used = with_needs(store, busy.union(*(manifest["artefacts"] for manifest in kept.values())))
-    unused = [key for key in stored_keys(store) if key not in used]
+    unused = [key for key in stored if key not in used]
     if most:
         # One that is left for a later round must not vouch for another that is gone.
         unused = sorted(unused, key=lambda key: not _needs(store, key))[:most]
@@ -106,12 +113,8 @@ def _in_safe_order(store: Store, pruned: Pruned) -> Iterator[str]:
     store.flush(["versions"])
     artefacts = [Artefact(store, key) for key in pruned.artefacts]
     yield from (artefact.name(DONE) for artefact in artefacts)
-    digests = {key.rpartition("-")[2] for key in pruned.artefacts}
-    for name in store.names("progress"):
-        if re.fullmatch(DIGEST, name):
-            key = (store.read_all([f"progress/{name}/key"])[0] or b"").decode(errors="replace")
-            if idle or digests & set(re.findall(DIGEST, key)):
-                yield f"progress/{name}"
+    gone = set(pruned.artefacts)
+    yield from (folder for folder, key in stored_passes(store).items() if idle or key in gone)
     yield from (artefact.folder for artefact in artefacts)
     spared = set(store.names(f"{SPARES}artefacts"))
     yield from (SPARES + artefact.folder for artefact in artefacts if artefact.key in spared)

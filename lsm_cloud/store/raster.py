@@ -7,15 +7,16 @@ thread's reads on one event loop, and would read a lost chunk as no data.
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from math import prod
 from typing import Any
 
 import numpy as np
-from numcodecs import Blosc, blosc
+from numcodecs import Blosc
 
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
@@ -23,12 +24,11 @@ from lsm_cloud.store.checked import Store, split
 from lsm_cloud.store.checksums import TRAILER_BYTES, Buffer, trailer
 from lsm_cloud.store.uploads import upload
 
-# Dask supplies the parallelism, and Blosc's own threads share one global lock.
-blosc.use_threads = False
 CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 # Blosc frames describe themselves, so any reader of the one codec reads the other.
 STORED = Blosc(cname="lz4", clevel=0, shuffle=Blosc.NOSHUFFLE)
 GROUP = "data.zarr"
+HEADER_BYTES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ class Raster:
         else:
             chunk = np.full(self.chunk_shape, self.fill, self.dtype)
             chunk[: tile.height, : tile.width] = values
-        upload(self.artefact.store, self._chunk_name(tile), *_encode(chunk))
+        upload(self.artefact.store, self._chunk_name(tile), _encode(chunk))
 
     def share(self, tile: Window, source: Raster) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""
@@ -168,9 +168,9 @@ def read_plain(store: Store, name: str, chunk: np.ndarray) -> bool:
     """Read a chunk straight into place, if it lies on a disk, is only stored and is sound."""
     if not store.local:
         return False
-    header = _stored_header(chunk.shape, chunk.dtype)
     with suppress(OSError), open(store.path(name), "rb", buffering=0) as file:  # noqa: PTH123
-        if file.read(len(header)) == header and file.readinto(chunk.data) == chunk.nbytes:
+        header = file.read(HEADER_BYTES)
+        if _only_stored(header, chunk.nbytes) and file.readinto(chunk.data) == chunk.nbytes:
             if last := file.read(TRAILER_BYTES + 1):
                 return last == trailer(header, chunk.data)
             return store.in_format_1(split(name)[0])
@@ -186,19 +186,16 @@ def view_tiles(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:
     return [raster._tile_in(frame, window) for raster, frame in zip(rasters, frames, strict=True)]
 
 
-def _encode(chunk: np.ndarray) -> list[bytes | memoryview]:
-    """Floats as noisy as curvature cost more to compress than to compute, and shrink by a tenth."""
+def _encode(chunk: np.ndarray) -> bytes:
+    """Compress a chunk, unless it is as noisy as curvature, which is slow and shrinks by a tenth."""
     sample = np.ascontiguousarray(chunk[::61])
-    if len(CODEC.encode(sample)) < 0.66 * sample.nbytes:
-        return [CODEC.encode(chunk)]
-    return [_stored_header(chunk.shape, chunk.dtype), chunk.data.cast("B")]
+    return (CODEC if len(CODEC.encode(sample)) < 0.66 * sample.nbytes else STORED).encode(chunk)
 
 
-@lru_cache(maxsize=8)
-def _stored_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
-    """A frame that is only stored is this and then the array's own bytes, which saves a copy."""
-    blank = np.zeros(shape, dtype)
-    return STORED.encode(blank)[: -blank.nbytes]
+def _only_stored(frame: Buffer, size: int) -> bool:
+    """Whether a Blosc header says that an array's own bytes, of this size, follow it."""
+    whole = int.from_bytes(frame[12:16], "little") == HEADER_BYTES + size
+    return whole and bool(frame[2] & 0x02)
 
 
 def _decode(store: Store, name: str, frame: Buffer, chunk: np.ndarray) -> np.ndarray:
@@ -215,17 +212,28 @@ def _decode(store: Store, name: str, frame: Buffer, chunk: np.ndarray) -> np.nda
 def _chunk(
     store: Store, name: str, frame: Buffer, dtype: str, shape: tuple[int, int]
 ) -> np.ndarray:
-    """Read-only, and without a copy where the frame is only stored."""
-    header, size = _stored_header(shape, np.dtype(dtype)), np.dtype(dtype).itemsize * prod(shape)
-    if frame and len(frame) == len(header) + size and frame[: len(header)] == header:
-        return np.frombuffer(frame, dtype, offset=len(header)).reshape(shape)
+    """The array in a frame: read-only, and without a copy where the frame is only stored."""
+    size = np.dtype(dtype).itemsize * prod(shape)
+    if len(frame) == HEADER_BYTES + size and _only_stored(frame, size):
+        return np.frombuffer(frame, dtype, offset=HEADER_BYTES).reshape(shape)
     chunk = _decode(store, name, frame, np.empty(shape, dtype))
     chunk.flags.writeable = False
     return chunk
 
 
-# A tile's halo lies in eight more chunks, of which the next tile in the row needs five again.
-@lru_cache(maxsize=16)
 def _shared_chunk(store: Store, dtype: str, shape: tuple[int, int], name: str) -> np.ndarray:
-    frame = store.view(name)
-    return _decode(store, name, frame, np.empty(shape, dtype))
+    """A chunk that neighbouring tiles fetch once, even if they ask at the same moment."""
+    lock, fetch = _fetcher(store, dtype, shape, name)
+    with lock:
+        return fetch()
+
+
+# A tile's halo lies in eight more chunks, of which the next tile in the row needs five again.
+@lru_cache(maxsize=20)
+def _fetcher(
+    store: Store, dtype: str, shape: tuple[int, int], name: str
+) -> tuple[threading.Lock, Callable[[], np.ndarray]]:
+    def fetch() -> np.ndarray:
+        return _decode(store, name, store.view(name), np.empty(shape, dtype))
+
+    return threading.Lock(), cache(fetch)

@@ -1,11 +1,27 @@
-"""The receipt of a finished tile: the objects that its task wrote, and the task's summary."""
+"""The receipt of a finished tile: the objects that its task wrote, and the task's summary.
 
-from __future__ import annotations
+A receipt counts only while all the objects that it names are there, so it may be stored before them.
+"""
 
 import json
+import re
 from collections.abc import Sequence
+from typing import Any
 
+from lsm_cloud.store.artefact import DIGEST, fingerprint
+from lsm_cloud.store.checked import Store
 from lsm_cloud.store.checksums import trailer, without_trailer
+
+
+def receipts_folder(key: str, *identity: Any) -> str:
+    """The folder of the receipts of one pass that makes the artefact `key`."""
+    return f"progress/{key}.{fingerprint(*identity)}"
+
+
+def stored_passes(store: Store) -> dict[str, str]:
+    """Each folder of receipts, with the key of its artefact. Format 1 did not give the key."""
+    names = (re.fullmatch(rf"(?:(.*)\.)?{DIGEST}", name) for name in store.names("progress"))
+    return {f"progress/{name[0]}": name[1] or "" for name in names if name}
 
 
 def receipt(written: Sequence[str], summary: bytes) -> tuple[bytes, ...]:

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from lsm_cloud.store.checked import Store, split
+from lsm_cloud.store.checked import Store, note_writes, split
 
 # Each holds a copy of its chunk.
 UNDER_WAY = 8
@@ -42,6 +42,7 @@ def upload(store: Store, name: str, *parts: bytes | memoryview) -> None:
     if store.local or not (found := _open.get()):
         store.write(name, *parts)
         return
+    note_writes(name)
     pool, under_way = found
     if len(under_way) == UNDER_WAY:
         under_way.popleft().result()

@@ -73,7 +73,7 @@ def publish(store: Store, version: int, fields: Draft) -> bool:
     """
     keys = fields["artefacts"]
     flush_unpublished(store, keys)
-    recorded = store.recall(Artefact(store, key).name(DONE) for key in keys)
+    recorded = store.read_all(Artefact(store, key).name(DONE) for key in keys)
     # Working files have no `done.json`. Any other artefact that lacks it has lost it.
     unfinished = [key for key, facts in zip(keys, recorded, strict=True) if facts is None]
     data = to_json({"format": FORMAT, "version": version, **fields, "unfinished": unfinished})

@@ -1,12 +1,11 @@
 """The metadata that makes a raster's chunks a Zarr group, and that group as xarray sees it."""
 
-from __future__ import annotations
-
-import json
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
 
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.store.raster import CODEC, GROUP, Raster
@@ -36,36 +35,31 @@ def _array_metadata(
     dimensions: tuple[str, ...],
     attributes: dict[str, Any],
 ) -> bytes:
-    compression = {
-        "cname": CODEC.cname,
-        "clevel": CODEC.clevel,
-        "shuffle": "shuffle",
-        "typesize": dtype.itemsize,
-        "blocksize": 0,
-    }
-    metadata = {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": shape,
-        "data_type": dtype.name,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-        "fill_value": "NaN" if dtype.kind == "f" else dtype.type(0).item(),
-        "codecs": [
-            {"name": "bytes", "configuration": {"endian": "little"}},
-            {"name": "blosc", "configuration": compression},
-            {"name": "crc32c"},
+    written: dict[str, Any] = {}
+    zarr.create_array(
+        written,
+        shape=shape,
+        chunks=chunks,
+        dtype=dtype,
+        fill_value=np.nan if dtype.kind == "f" else 0,
+        compressors=[
+            BloscCodec(cname="lz4", clevel=CODEC.clevel, shuffle="shuffle"),
+            Crc32cCodec(),
         ],
-        "dimension_names": dimensions,
-        "attributes": attributes,
-    }
-    return json.dumps(metadata).encode()
+        chunk_key_encoding={"name": "default", "separator": "."},
+        dimension_names=dimensions,
+        attributes=attributes,
+        zarr_format=3,
+    )
+    return written["zarr.json"].to_bytes()
 
 
 @lru_cache(maxsize=4)
 def _frame(grid: Grid) -> dict[str, bytes]:
     """The objects that every group on this grid has."""
-    objects = {"zarr.json": b'{"zarr_format": 3, "node_type": "group", "attributes": {}}'}
+    group: dict[str, Any] = {}
+    zarr.create_group(group, zarr_format=3)
+    objects = {"zarr.json": group["zarr.json"].to_bytes()}
     for name, (dimensions, values, attributes) in coordinates(grid).items():
         objects[f"{name}/zarr.json"] = _array_metadata(
             values.shape, values.shape, values.dtype, dimensions, attributes

@@ -28,8 +28,10 @@ def test_a_pass_that_failed_continues_from_its_finished_tiles(new_job):
         return {"attempt": 1}
 
     with pytest.raises(InputError, match="no further"):
-        list(tile_pass(job.runner, "pass", job.store, "key", TILES, failing))
-    again = tile_pass(job.runner, "pass", job.store, "key", TILES, lambda tile: {"attempt": 2})
+        list(tile_pass(job.runner, "pass", job.store, "progress/pass", TILES, failing))
+    again = tile_pass(
+        job.runner, "pass", job.store, "progress/pass", TILES, lambda tile: {"attempt": 2}
+    )
     assert [summary["attempt"] for summary in again] == [1] * 30 + [2] * 10
 
 

@@ -103,7 +103,7 @@ def test_an_interrupted_wait_does_not_revive_what_ran_meanwhile(runner, monkeypa
     own = Runner(runner.client)
     sideline = own.meanwhile(lambda: released.wait(20) and list(own.map("late", abs, [1])))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt), own:
-        patch.setattr(running.futures, "wait", interrupt)
+        patch.setattr(threading.Thread, "join", interrupt)
     released.set()
     assert isinstance(sideline.exception(), PassingError)
     assert not own.tasks_run

@@ -30,7 +30,7 @@ def test_every_kind_of_store_behaves_alike(store, tmp_path_factory):
     store.write_all({odd: b"1", "a/b/empty": b"", "ab": b"333"})
     assert store.names("a") == ["b", odd[2:]] and store.names("none") == []
     assert store.read_all([odd, "none", "a/b/empty"]) == [b"1", None, b""]
-    assert store.recall(["ab"]) == [b"333"] and store.size("a") == 1
+    assert store.read_all(["ab"]) == [b"333"] and store.size("a") == 1
     with pytest.raises(FileNotFoundError):
         store.read("none")
 
@@ -44,7 +44,7 @@ def test_every_kind_of_store_behaves_alike(store, tmp_path_factory):
         store.delete(name)
     assert not store.exists(odd) and store.exists("ab")
     store.delete("ab")
-    assert store.recall(["ab"]) == [None]
+    assert store.read_all(["ab"]) == [None]
 
 
 def test_of_many_that_create_one_object_exactly_one_wins(bucket):

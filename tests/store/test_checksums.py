@@ -13,6 +13,7 @@ from lsm_cloud.store import Artefact, DamageError, Store, view_tiles
 from lsm_cloud.store.checksums import crc32c
 from lsm_cloud.store.versions import publish, read_manifest
 from tests.conftest import ground_of
+from tests.store.drafts import draft
 
 NOISE = np.random.default_rng(0).normal(size=(200, 400)).astype("float32")
 TILE = Window(0, 0, 200, 200)
@@ -121,7 +122,7 @@ def test_either_of_two_racing_writers_leaves_a_sound_file(tmp_path):
 
 def test_every_flipped_bit_and_cut_of_a_manifest_is_an_error(tmp_path):
     store, path = Store(str(tmp_path)), tmp_path / "versions/000001.json"
-    publish(store, 1, {"contents": {"auc": 0.8}, "artefacts": []})
+    publish(store, 1, draft())
     sound = path.read_bytes()
     harmed = [flip(sound, place) for place in range(8 * len(sound))]
     for data in [*harmed, *(sound[:n] for n in range(len(sound))), b"[]", b"{}", b"null"]:

@@ -14,6 +14,7 @@ from lsm_cloud.runs import update as running
 from lsm_cloud.store import Artefact, Store, disk, leases
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune
+from lsm_cloud.store.receipts import receipts_folder
 from lsm_cloud.store.versions import publish, versions
 from tests.store.drafts import draft
 
@@ -83,13 +84,12 @@ def test_a_job_waits_while_a_prune_is_deleting(store):
 
 def test_receipts_go_with_their_artefact_even_while_another_job_runs(store, runner):
     artefact, tiles = Artefact.of(store, "half"), [Window(0, 0, 1, 1)]
-    list(tile_pass(runner, "a", store, artefact, tiles, lambda tile: artefact.write("c", b"")))
+    folder = receipts_folder(artefact.key)
+    list(tile_pass(runner, "a", store, folder, tiles, lambda tile: artefact.write("c", b"")))
     with Claims(store, ()) as claims:
         claims.claim("other")
         prune(store)
-    assert list(tile_pass(runner, "a", store, artefact, tiles, lambda tile: {"again": 1})) == [
-        {"again": 1}
-    ]
+    assert store.names("progress") == []
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff\0", b"nan"])

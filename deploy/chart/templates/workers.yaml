@@ -33,6 +33,7 @@ spec:
             - --dashboard-address=$(POD_IP):{{ .Values.scheduler.httpPort }}
             - --no-dashboard
             - --no-nanny
+            - --preload=lsm_cloud.engine.process
           ports:
             - {name: dask, containerPort: {{ .Values.worker.port }}}
             - {name: http, containerPort: {{ .Values.scheduler.httpPort }}}
