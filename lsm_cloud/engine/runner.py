@@ -24,6 +24,7 @@ from lsm_cloud.engine.batches import SHORTEST_SECONDS, Batches
 from lsm_cloud.engine.cluster import build, check_workers, local_cluster
 from lsm_cloud.engine.imports import one_import_at_a_time
 from lsm_cloud.engine.payload import Refusal, Work, joined, locations, wrap
+from lsm_cloud.engine.warning_filters import filters_restored
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Store
@@ -81,6 +82,7 @@ class Runner:
         self._counted = -math.inf
 
     def __enter__(self) -> Self:
+        self._owned.enter_context(filters_restored())
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.evaluation import Evaluation, evaluate
@@ -17,12 +17,13 @@ from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.upload import send
 from lsm_cloud.errors import StoreError
 from lsm_cloud.io import watch
-from lsm_cloud.publishing.contents import artefacts_in, contents_of
+from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.top_files import FILES, show_newest
 from lsm_cloud.runs.guard import remember_settings, require_no_worse
 from lsm_cloud.runs.idle import State
 from lsm_cloud.store import Artefact, DamageError, Store
 from lsm_cloud.store.leases import Claims, recover_if_cut_off
+from lsm_cloud.store.manifest import Contents, Draft, Manifest, artefacts_in
 from lsm_cloud.store.versions import publish, read_manifest, versions
 from lsm_cloud.study import Study
 from lsm_cloud.workflow import workflow
@@ -66,7 +67,7 @@ def update(
 
 
 def _publish(
-    study: Study, newest: dict[str, Any] | None, named: set[str], config: StudyConfig, accept: bool
+    study: Study, newest: Manifest | None, named: set[str], config: StudyConfig, accept: bool
 ) -> int | None:
     """The version that holds these results, or None if another run has taken the next number."""
     number = newest["version"] if newest else 0
@@ -87,17 +88,17 @@ def _work(evaluation: Evaluation, config: StudyConfig, stages: Mapping[str, Any]
     return Study(evaluation.store, contents, seconds=seconds, trusted=trusted)
 
 
-def _manifest(study: Study, named: set[str]) -> dict[str, Any]:
+def _manifest(study: Study, named: set[str]) -> Draft:
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "lsm_cloud": version("lsm_cloud"),
-        "seconds": study.seconds,
-        "contents": study.contents,
+        "seconds": dict(study.seconds),
+        "contents": cast(Contents, study.contents),
         "artefacts": sorted(named | artefacts_in(study.contents)),
     }
 
 
-def newest_manifest(store: Store) -> dict[str, Any] | None:
+def newest_manifest(store: Store) -> Manifest | None:
     """None for a new store, which is refused if it holds a file that a run would overwrite."""
     if versions(store):
         return read_manifest(store)

@@ -204,7 +204,7 @@ def live_leases(store: Store, kind: str) -> dict[str, float]:
 
 
 def claimed(store: Store, folders: Iterable[str], stored: Collection[str] = ()) -> set[str]:
-    """The artefacts that the jobs with these leases have named, and those `stored` that they hold."""
+    """The artefacts that these leases name, and those of the `stored` that they hold."""
     keys: set[str] = set()
     for folder in folders:
         for name in store.names(folder):

@@ -187,7 +187,7 @@ def view_tiles(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:
 
 
 def _encode(chunk: np.ndarray) -> bytes:
-    """Compress a chunk, unless it is as noisy as curvature, which is slow and shrinks by a tenth."""
+    """Compress a chunk, unless it is noisy: curvature takes long, and shrinks by a tenth."""
     sample = np.ascontiguousarray(chunk[::61])
     return (CODEC if len(CODEC.encode(sample)) < 0.66 * sample.nbytes else STORED).encode(chunk)
 

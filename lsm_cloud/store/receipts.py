@@ -1,6 +1,6 @@
 """The receipt of a finished tile: the objects that its task wrote, and the task's summary.
 
-A receipt counts only while all the objects that it names are there, so it may be stored before them.
+A receipt counts only while all the objects that it names are there, so it may arrive before them.
 """
 
 import json

@@ -139,7 +139,8 @@ def test_a_read_only_store_names_what_is_missing_and_stays_as_it_is(anew, tmp_pa
     anew().need(Sum([1]).result)
     before, evaluation = set(tmp_path.rglob("*")), anew(read_only=True)
     assert evaluation.missing(Sum([1]).result) == []
-    assert evaluation.missing(wanted := Batched([Sum([1]).result]).result) == ["batched"]
+    wanted = Batched([Sum([1]).result]).result
+    assert evaluation.missing(wanted) == ["batched"]
     assert evaluation.missing(Sum([wanted]).result) == ["batched", "sum"]
     with pytest.raises(ReadOnlyError):
         evaluation.need(wanted)

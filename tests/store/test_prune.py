@@ -10,6 +10,7 @@ import lsm_cloud
 from lsm_cloud.engine.passes import tile_pass
 from lsm_cloud.errors import PassingError
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.runs import idle
 from lsm_cloud.runs import update as running
 from lsm_cloud.store import Artefact, Store, disk, leases
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
@@ -62,13 +63,33 @@ def test_a_prune_just_before_a_run_publishes_takes_nothing_from_it(small, run, m
 
 
 def test_a_lease_spares_what_it_names_and_what_that_needs_until_it_expires(store, monkeypatch):
-    pair, idle = made(store, "pair"), made(store, "idle")
+    pair, unused = made(store, "pair"), made(store, "unused")
     stack = made(store, "stack", needs=[pair.key])
     with Claims(store, ()) as claims:
         claims.claim(stack.key)
-        assert prune(store).artefacts == [idle.key]
+        assert prune(store).artefacts == [unused.key]
         monkeypatch.setattr(leases, "EXPIRY_SECONDS", 0)
         assert prune(store).artefacts == [pair.key, stack.key]
+
+
+def test_a_lease_spares_whatever_is_newer_without_naming_it(store):
+    old = made(store, "old")
+    with Claims(store, ()) as claims:
+        claims.claim()
+        before = store.listing("leases")
+        claims.claim((new := made(store, "new")).key)
+        assert store.listing("leases") == before
+        assert prune(store).artefacts == [old.key]
+    assert prune(store).artefacts == [new.key]
+
+
+def test_only_what_a_bucket_had_no_trace_of_is_surely_absent(tmp_path):
+    store = Store(f"memory:/{tmp_path}")
+    old, begun, new = made(store, "old"), Artefact.of(store, "begun"), Artefact.of(store, "new")
+    store.write(f"{receipts_folder(begun.key)}/0_0.npz", b"")
+    with Claims(store, ()) as claims:
+        assert claims.claim(old.key, begun.key, new.key) == {new.key}
+        assert claims.claim(new.key) == set()
 
 
 def test_a_job_waits_while_a_prune_is_deleting(store):
@@ -144,6 +165,7 @@ def test_a_run_that_is_overtaken_by_another_and_a_prune_starts_again(
 ):
     small["store"] = scheme + small["store"]
     expected, work = run(small).maps["zone"].load(), running._work
+    Store(small["store"]).delete(idle.MEMO)
 
     def overtaken(*arguments):
         study = work(*arguments)
