@@ -226,7 +226,7 @@ class Wrapper(Classifier):
             self.__dict__.update(bound.kwargs)
 
         initialise.__signature__ = signature  # type: ignore[attr-defined]
-        cls.__init__ = initialise  # type: ignore[method-assign]
+        cls.__init__ = initialise  # type: ignore[assignment, method-assign]
 
     def _unfitted(self, *without: str) -> Any:
         """The scikit-learn model, which sees only numbers and classes 0 and 1."""

@@ -28,7 +28,7 @@ class Recoding:
 
     @classmethod
     def of(cls, codes: Mapping[int, int], learnt: Legend, given: Legend) -> Self:
-        """From the model's code for each given code whose class it knows."""
+        """Build one from the model's code for each given code whose class it knows."""
         new = tuple(name for code, name in given.items() if int(code) not in codes)
         return cls(dict(sorted(codes.items())), min(map(int, learnt)) - 1, new)
 

@@ -33,7 +33,7 @@ Cells = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Shuffled:
-    """For each batch of either class, the names of its objects in the artefact."""
+    """The batches of either class, each as the names of its objects in the artefact."""
 
     artefact: Artefact
     stable: list[list[str]]

@@ -19,7 +19,7 @@ SCORE_TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class StoredModel:
-    """Where the parts of a `TrainedModel` lie."""
+    """Reads the parts of a `TrainedModel` from a version of a store."""
 
     store: Store
     contents: Mapping[str, Any]

@@ -71,7 +71,7 @@ def typical(
 def main_factor(
     predict: Callable[[np.ndarray], np.ndarray], usual: Sequence[float], values: np.ndarray
 ) -> np.ndarray:
-    """For each cell of `values` (factor, cell), the factor that raises its score most.
+    """Find the factor that raises the score most, for each cell of `values` (factor, cell).
 
     That is the one whose `usual` value would lower it most, counted from 1; 0 if none would.
     `predict` may overwrite what it is given.

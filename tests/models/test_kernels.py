@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from lsm_cloud.models import boosting, create
+from lsm_cloud.models import create
+from lsm_cloud.models.classifiers import boosting
 from lsm_cloud.models.kernels.tree_sums import LargeTrees, SmallTrees
 
 both_types = pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -28,7 +28,7 @@ from lsm_cloud.models.fitting.sites import Sites
 
 @dataclass(frozen=True)
 class Weights:
-    """For each factor, its classes and a number for each slot."""
+    """Each factor's classes, and a weight for each of their slots."""
 
     classes: list[Classes]
     numbers: list[np.ndarray]

@@ -23,7 +23,7 @@ from lsm_cloud.models.fitting.sites import Sites
 
 
 def discriminant_cuts(values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Iterator[float]:
-    """Where the two classes' normal densities, scaled by their sizes, cross; then their midpoint.
+    """Yield the crossing of the classes' normal densities, scaled by size; then their midpoint.
 
     Of two crossings it is the one nearer the means. The midpoint is for when there is none, or
     when it leaves a branch too small.

@@ -28,7 +28,7 @@ class Streaming(Classifier):
 
     def _start(self, sites: Sites) -> None:
         """Set up the columns and an unfitted `estimator_`, and learn from a first batch."""
-        raise NotImplementedError
+        self._fit(sites)
 
     def _learn(self, sites: Sites) -> None:
         """Learn from a further batch."""
@@ -113,9 +113,6 @@ class NaiveBayes(Streaming, Wrapper):
     wraps = GaussianNB
 
     def _fit(self, sites: Sites) -> None:
-        self._start(sites)
-
-    def _start(self, sites: Sites) -> None:
         nominal, factors = sites.categorical | sites.circular, factor_names(self)
         self.nominal_ = np.flatnonzero(nominal).tolist()
         self.continuous_ = np.flatnonzero(~nominal & (np.ptp(sites.values, axis=0) > 0))

@@ -66,11 +66,11 @@ class Tuned(Classifier):
             best = np.argmax(scores := tried["mean_test_score"])
             self.best_params_, self.best_score_ = tried["params"][best], float(scores[best])
         # The last fit is the largest, so it too runs where the trials do.
-        vars(self).update(side_by_side(self._refitted, [sites])[0])
+        self.__dict__.update(side_by_side(self._refitted, [sites])[0])
 
     def _refitted(self, sites: Sites) -> dict[str, Any]:
         self._refit(sites)
-        return vars(self)
+        return self.__dict__
 
 
 def at_most(sites: Sites, rows: int | None, seed: int | None) -> Sites:

@@ -67,7 +67,7 @@ def add_small_trees(
 def _compare(
     block: np.ndarray, start: int, edges: np.ndarray, first: np.ndarray, over: np.ndarray
 ) -> None:
-    """For each edge, the set of the sites that are over it. Bit g of byte i is site g BYTES + i."""
+    """Find the set of the sites over each edge. Bit g of byte i is site g BYTES + i."""
     counts, ranks = np.empty(LANES, uint32), np.empty(LANES, np.int8)
     for column in range(len(block)):
         if first[column] == first[column + 1]:
