@@ -1,7 +1,7 @@
 """Six ways to rank factors, and their consensus. A higher score always ranks first."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -30,13 +30,16 @@ class Ranker:
     factors: tuple[str, ...]
     neighbours: int
     seed: int
+    _scores: dict[tuple[str, Without], list[float]] = field(default_factory=dict)
 
     def rank(self, methods: Sequence[str], without: Without = ()) -> pd.DataFrame:
         """A row a factor, in order of consensus, with each method's score and `<method>_rank`."""
         for method in methods:
             if method not in METHODS:
                 raise InputError(unknown("ranking", method, METHODS))
-        scores = {method: METHODS[method](self, without) for method in methods}
+            if (method, without) not in self._scores:
+                self._scores[method, without] = METHODS[method](self, without)
+        scores = {method: self._scores[method, without] for method in methods}
         return rank_table(pd.DataFrame(scores, pd.Index(self.factors, name="factor")))
 
     def beyond_chance(self, without: Without = ()) -> set[str]:

@@ -17,13 +17,16 @@ COLLINEAR = 1e10
 def cramers_v(counts: ArrayLike) -> float:
     """Measure the association of two classed factors, from 0 to 1 (Cramér 1946).
 
-    Args:
-        counts: The cells in each class of the one (rows) and of the other (columns). If either
-            has a single class, the result is NaN.
+    Parameters
+    ----------
+    counts
+        The cells in each class of the one (rows) and of the other (columns). If either has a single
+        class, the result is NaN.
 
-    Example:
-        >>> cramers_v([[30, 10], [10, 30]])
-        0.5
+    Examples
+    --------
+    >>> cramers_v([[30, 10], [10, 30]])
+    0.5
     """
     counts = np.asarray(counts, float)
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
@@ -39,13 +42,16 @@ def variance_inflation(correlation: pd.DataFrame) -> pd.Series:
 
     It is infinite for a factor that others determine exactly, and NaN for a constant.
 
-    Args:
-        correlation: The square table of Pearson's r among the factors.
+    Parameters
+    ----------
+    correlation
+        The square table of Pearson's r among the factors.
 
-    Example:
-        >>> names = ["slope", "tri"]
-        >>> variance_inflation(pd.DataFrame([[1, 0.6], [0.6, 1]], names, names)).round(4).to_dict()
-        {'slope': 1.5625, 'tri': 1.5625}
+    Examples
+    --------
+    >>> names = ["slope", "tri"]
+    >>> variance_inflation(pd.DataFrame([[1, 0.6], [0.6, 1]], names, names)).round(4).to_dict()
+    {'slope': 1.5625, 'tri': 1.5625}
     """
     matrix = correlation.to_numpy()
     varies = np.isfinite(matrix.diagonal())
@@ -68,18 +74,25 @@ def redundant_factors(
     A factor is kept unless it is constant, is too closely associated with a kept one, or would
     raise a VIF among those kept too high. The landslides play no part.
 
-    Args:
-        association: A square table of Pearson's r among continuous factors, else Cramér's V.
-        continuous: The names of the continuous factors; by default all.
-        correlation: The greatest absolute association between two kept factors, or None.
-        vif: The greatest variance inflation factor among those kept, or None.
-        prefer: The factors to consider first. The rest follow in the table's order.
+    Parameters
+    ----------
+    association
+        A square table of Pearson's r among continuous factors, else Cramér's V.
+    continuous
+        The names of the continuous factors; by default all.
+    correlation
+        The greatest absolute association between two kept factors, or None.
+    vif
+        The greatest variance inflation factor among those kept, or None.
+    prefer
+        The factors to consider first. The rest follow in the table's order.
 
-    Example:
-        >>> names = ["slope", "tri"]
-        >>> redundant_factors(pd.DataFrame([[1, 0.9], [0.9, 1]], names, names), prefer=["tri"])
-          factor       reason  value displaced_by
-        0  slope  correlation    0.9          tri
+    Examples
+    --------
+    >>> names = ["slope", "tri"]
+    >>> redundant_factors(pd.DataFrame([[1, 0.9], [0.9, 1]], names, names), prefer=["tri"])
+      factor       reason  value displaced_by
+    0  slope  correlation    0.9          tri
     """
     names = list(association.columns)
     for name in prefer:

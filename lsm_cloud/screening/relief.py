@@ -35,23 +35,32 @@ class ReliefF(BaseEstimator):
     categories, and the angle over 180° between two directions, with 1 between flat ground (NaN)
     and any direction. Of equally near rows, the earlier is the neighbour.
 
-    Args:
-        n_neighbors: The nearest hits, and the nearest misses, of each row.
-        categorical_features: The names or indices of the columns that hold classes. Text and
-            pandas categories are categorical by themselves.
-        circular_features: Those of the columns that hold directions in degrees.
-        max_queries: Neighbours are sought among all rows, but for a sample of at most this many.
-        random_state: The seed of that sample.
+    Parameters
+    ----------
+    n_neighbors
+        The nearest hits, and the nearest misses, of each row.
+    categorical_features
+        The names or indices of the columns that hold classes. Text and pandas categories are
+        categorical by themselves.
+    circular_features
+        Those of the columns that hold directions in degrees.
+    max_queries
+        Neighbours are sought among all rows, but for a sample of at most this many.
+    random_state
+        The seed of that sample.
 
-    Attributes:
-        feature_importances_: Each factor's weight, from -1 to 1. Noise weighs about 0 if the
-            classes are of equal size.
-        n_queries_: The number of rows behind those weights.
+    Attributes
+    ----------
+    feature_importances_
+        Each factor's weight, from -1 to 1. Noise weighs about 0 if the classes are of equal size.
+    n_queries_
+        The number of rows behind those weights.
 
-    Example:
-        >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
-        >>> ReliefF(n_neighbors=1).fit(X, [0, 0, 1, 1]).feature_importances_.tolist()
-        [1.0, -1.0]
+    Examples
+    --------
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> ReliefF(n_neighbors=1).fit(X, [0, 0, 1, 1]).feature_importances_.tolist()
+    [1.0, -1.0]
     """
 
     def __init__(

@@ -1,7 +1,7 @@
 """Rankings and the search for factor sets, on a plain table."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,26 +23,40 @@ from lsm_cloud.screening.trials import Experiment, SubsetEvaluator
 class Screen:
     """Ranks the factors in a table by what they say about landslides, and compares sets of them.
 
-    Args:
-        X: A row a site and a column a factor. A row with a missing value counts in the class
-            tables only.
-        y: 1 for a landslide and 0 for a stable site.
-        folds: Each row's fold, such as a region or a group of spatial blocks. Only `kappa`,
-            `compare` and `core` need it.
-        categorical: The names or indices of the columns that hold classes, as in `describe`.
-        circular: Those of the columns that hold directions in degrees.
-        classes: The `method`, `count` and `edges` of `describe`.
-        model: The name, for `lsm_cloud.models.create`, of the model that sets are tried with.
-        parameters: That model's parameters.
-        max_rows: The most rows that each of its fits learns from.
-        neighbours: The nearest hits and misses of each row in Relief-F.
-        seed: The seed of every random draw.
-        client: A dask client whose workers make the fits and Relief-F. By default none is used.
+    Parameters
+    ----------
+    X
+        A row a site and a column a factor. A row with a missing value counts in the class tables
+        only.
+    y
+        1 for a landslide and 0 for a stable site.
+    folds
+        Each row's fold, such as a region or a group of spatial blocks. Only `kappa`, `compare` and
+        `core` need it.
+    categorical
+        The names or indices of the columns that hold classes, as in `describe`.
+    circular
+        Those of the columns that hold directions in degrees.
+    classes
+        The `method`, `count` and `edges` of `describe`.
+    model
+        The name, for `lsm_cloud.models.create`, of the model that sets are tried with.
+    parameters
+        That model's parameters.
+    max_rows
+        The most rows that each of its fits learns from.
+    neighbours
+        The nearest hits and misses of each row in Relief-F.
+    seed
+        The seed of every random draw.
+    client
+        A dask client whose workers make the fits and Relief-F. By default none is used.
 
-    Example:
-        >>> X = pd.DataFrame({"noise": [1, 2, 1, 2], "slope": [5, 10, 30, 35]})
-        >>> Screen(X, [0, 0, 1, 1]).rankings(["frequency_ratio"])["factor"].tolist()
-        ['slope', 'noise']
+    Examples
+    --------
+    >>> X = pd.DataFrame({"noise": [1, 2, 1, 2], "slope": [5, 10, 30, 35]})
+    >>> Screen(X, [0, 0, 1, 1]).rankings(["frequency_ratio"])["factor"].tolist()
+    ['slope', 'noise']
     """
 
     def __init__(
@@ -80,16 +94,24 @@ class Screen:
             }
             return models.create(model, **{**settings, "random_state": seed, **(parameters or {})})
 
-        experiment = Experiment(table, rows, partial(np.not_equal, fold), create, max_rows)
+        self._experiment = Experiment(table, rows, partial(np.not_equal, fold), create, max_rows)
         mapper = mapper_of(client)
-        self._evaluator = SubsetEvaluator(experiment, partial(mapper, experiment.score), mapper)
-        self._ranker = Ranker(self.statistics, self._evaluator, tuple(table), neighbours, seed)
-        self._rank = cache(self._ranker.rank)
+        evaluator = SubsetEvaluator(
+            self._experiment, partial(mapper, self._experiment.score), mapper
+        )
+        self._ranker = Ranker(self.statistics, evaluator, tuple(table), neighbours, seed)
 
     def rankings(self, methods: Sequence[str] = defaults.RANKINGS) -> pd.DataFrame:
-        """A row a factor, in order of consensus, with each method's score and rank."""
+        """Rank the factors: a row each, in order of consensus, with each method's score and rank.
+
+        Parameters
+        ----------
+        methods
+            Any of `frequency_ratio`, `index_of_entropy`, `value_entropy`, `weights_of_evidence`,
+            `relieff` and `kappa`.
+        """
         self._require_folds(2 if "kappa" in methods else 1)
-        return self._rank(tuple(methods), ()).copy()
+        return self._ranker.rank(methods)
 
     def compare(
         self,
@@ -98,34 +120,51 @@ class Screen:
         groups: Mapping[str, Sequence[str]] | None = None,
         zone_edges: Sequence[float] = defaults.ZONE_EDGES,
     ) -> pd.DataFrame:
-        """Scores and points for each method's best factors at each size, for all, and groups."""
+        """Score sets of factors on held-out folds. The set of all factors is always one of them.
+
+        Parameters
+        ----------
+        methods
+            The rankings whose best factors are tried.
+        sizes
+            The numbers of best factors to try.
+        groups
+            Further sets of factors, by name.
+        zone_edges
+            The scores between the five zones whose precision is compared.
+        """
         self._require_folds(2 + ("kappa" in methods))
-        experiment = self._evaluator.experiment
+        table = self._experiment.table
         for name in (name for group in (groups or {}).values() for name in group):
-            if name not in experiment.table:
-                raise InputError(f"groups: {unknown('column', name, map(str, experiment.table))}")
-        ranked, prevalence = partial(self._rank, tuple(methods)), experiment.rows["label"].mean()
-        return compare_sets(
-            self._evaluator, ranked, methods, sizes, groups or {}, zone_edges, prevalence
-        )
+            if name not in table:
+                raise InputError(f"groups: {unknown('column', name, map(str, table))}")
+        prevalence = self._experiment.rows["label"].mean()
+        return compare_sets(self._ranker, methods, sizes, groups or {}, zone_edges, prevalence)
 
     def core(
         self,
         methods: Sequence[str] = (*defaults.RANKINGS, "relieff"),
         margin: float = defaults.MARGIN,
     ) -> Core:
-        """The fewest factors, in these methods' consensus, within `margin` of the best AUC."""
+        """Find the fewest factors whose AUC on held-out folds is close to the best.
+
+        Parameters
+        ----------
+        methods
+            The rankings whose consensus orders the factors.
+        margin
+            How far the AUC may fall short of the best.
+        """
         self._require_folds(3 + ("kappa" in methods))
-        ranked = partial(self._rank, tuple(methods))
-        return core_set(self._evaluator, ranked, self._ranker.beyond_chance, margin)
+        return core_set(self._ranker, methods, margin)
 
     def _require_folds(self, count: int) -> None:
-        rows = self._evaluator.experiment.rows
+        rows = self._experiment.rows
         both = rows[rows["test"]].groupby("fold")["label"].nunique().eq(2).sum()
-        if both < max(count, len(self._evaluator.experiment.folds)):
+        if both < max(count, len(self._experiment.folds)):
             raise InputError(
                 f"This needs {count} or more `folds` that each hold complete rows of both classes, "
-                f"but {both} of the {len(self._evaluator.experiment.folds)} do."
+                f"but {both} of the {len(self._experiment.folds)} do."
             )
 
 

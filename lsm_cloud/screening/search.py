@@ -3,7 +3,7 @@
 Every set is chosen anew for each fold, from rankings that did not see that fold.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -12,21 +12,14 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.classing.zones import ZONE_NAMES, zones_of
-from lsm_cloud.screening.trials import SubsetEvaluator, Trial, Without, also
+from lsm_cloud.screening.rankings import Ranker
+from lsm_cloud.screening.trials import Trial, Without, also
 from lsm_cloud.validation.confusion import confusion_scores, zone_precision
 from lsm_cloud.validation.scores import HeldOut, auc, fold_aucs
-
-# The table of `Ranker.rank` without these folds.
-Ranked = Callable[[Without], pd.DataFrame]
 
 ZONE_COLUMNS = [f"{name.lower().replace(' ', '_')}_precision" for name in ZONE_NAMES.values()]
 MEASURES = ("accuracy", "precision", "recall", "f1", "mcc")
 CORE_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96)
-
-
-def top(ranks: pd.DataFrame, method: str, size: int) -> tuple[str, ...]:
-    """The best factors by one method, in order of name so that equal sets are fitted once."""
-    return tuple(sorted(ranks["factor"][ranks[f"{method}_rank"] <= size], key=str))
 
 
 def score_table(sets: pd.DataFrame) -> pd.DataFrame:
@@ -35,15 +28,18 @@ def score_table(sets: pd.DataFrame) -> pd.DataFrame:
     A set's points on a measure are its rank, worst first; ties share theirs. Its `total` is
     those for `auc`, plus those for `very_high_precision`, plus the mean of those for the others.
 
-    Args:
-        sets: A row a set, with the columns `auc`, `very_high_precision`, `accuracy`, `precision`,
-            `recall`, `f1` and `mcc`.
+    Parameters
+    ----------
+    sets
+        A row a set, with the columns `auc`, `very_high_precision`, `accuracy`, `precision`,
+        `recall`, `f1` and `mcc`.
 
-    Example:
-        >>> names = ["auc", "very_high_precision", "accuracy", "precision", "recall", "f1", "mcc"]
-        >>> sets = pd.DataFrame({name: [0.7, 0.8] for name in names})
-        >>> score_table(sets)["total"].tolist()
-        [3.0, 6.0]
+    Examples
+    --------
+    >>> names = ["auc", "very_high_precision", "accuracy", "precision", "recall", "f1", "mcc"]
+    >>> sets = pd.DataFrame({name: [0.7, 0.8] for name in names})
+    >>> score_table(sets)["total"].tolist()
+    [3.0, 6.0]
     """
     points = sets[["auc", "very_high_precision", *MEASURES]].rank(na_option="top")
     total = points["auc"] + points["very_high_precision"] + points[list(MEASURES)].mean(axis=1)
@@ -51,29 +47,29 @@ def score_table(sets: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare_sets(
-    evaluator: SubsetEvaluator,
-    ranked: Ranked,
+    ranker: Ranker,
     methods: Sequence[str],
     sizes: Sequence[int],
     groups: Mapping[str, Sequence[str]],
     zone_edges: Sequence[float],
     prevalence: float,
 ) -> pd.DataFrame:
-    """A row for the best factors by each method at each size, for all, and for each group.
+    """Score the best factors by each method at each size, all factors, and each group.
 
     `factors` and `random_split_auc` come from rankings of all the cells, as in the Zigui study.
     The measures are those of an area of which the share `prevalence` is landslide.
     """
-    splits: list[Without] = [(), *((fold,) for fold in evaluator.experiment.folds)]
-    count = len(ranked(()))
+    evaluator, every = ranker.evaluator, _by_name(ranker.factors)
+    splits = evaluator.experiment.splits
+    rankings = [ranker.rank(methods, without) for without in splits] if methods else []
     sets = [
-        (method, [top(ranked(without), method, size) for without in splits])
+        (method, [_by_name(one["factor"][one[f"{method}_rank"] <= size]) for one in rankings])
         for size in sorted(set(sizes))
         for method in methods
-        if size < count
+        if size < len(every)
     ]
-    sets.append(("all", [top(ranked(()), "consensus", count)] * len(splits)))
-    sets += [(name, [tuple(sorted(set(g), key=str))] * len(splits)) for name, g in groups.items()]
+    for name, group in [("all", every), *groups.items()]:
+        sets.append((name, [_by_name(group)] * len(splits)))
     trials = [list(map(Trial, chosen, splits)) for _, chosen in sets]
     scored = evaluator.run(trial for row in trials for trial in row)
     rows = []
@@ -105,12 +101,7 @@ class Core:
     """Each fold's own set, with its `auc` on that fold and the `all_factors_auc`."""
 
 
-def core_set(
-    evaluator: SubsetEvaluator,
-    ranked: Ranked,
-    beyond_chance: Callable[[Without], set[str]],
-    margin: float,
-) -> Core:
+def core_set(ranker: Ranker, methods: Sequence[str], margin: float) -> Core:
     """Find the fewest factors, in order of consensus, whose AUC is within `margin` of the best.
 
     Only factors beyond chance are eligible: among a few hundred landslides, an AUC is too unsure
@@ -120,12 +111,13 @@ def core_set(
     The AUC that picks a set is flattered by having picked it. So for each fold, the whole choice
     is made again by cross-validation among the other folds, and that set is scored on the fold.
     """
-    folds, every = evaluator.experiment.folds, top(ranked(()), "consensus", len(ranked(())))
+    experiment = ranker.evaluator.experiment
+    folds = experiment.folds
 
     @cache
     def eligible(without: Without) -> list[str]:
-        order, passed = list(ranked(without)["factor"]), beyond_chance(without)
-        return [name for name in order if name in passed] or order[:1]
+        order, passed = ranker.rank(methods, without)["factor"], ranker.beyond_chance(without)
+        return [name for name in order if name in passed] or list(order[:1])
 
     def sizes(outer: Without) -> list[int]:
         count = len(eligible(outer))
@@ -133,13 +125,12 @@ def core_set(
 
     def trial(size: int | None, without: Without) -> Trial:
         """A size of None stands for all factors."""
-        return Trial(tuple(sorted(eligible(without)[:size], key=str)) if size else every, without)
+        return Trial(_by_name(eligible(without)[:size] if size else ranker.factors), without)
 
-    outers: list[Without] = [(), *((fold,) for fold in folds)]
     # Most fits serve twice, since either of two held-out folds may be the outer one.
-    scored = evaluator.run(
+    scored = ranker.evaluator.run(
         trial(size, also(outer, fold))
-        for outer in outers
+        for outer in experiment.splits
         for size in [None, *sizes(outer)]
         for fold in folds
     )
@@ -170,6 +161,11 @@ def core_set(
     size, means = choose(())
     curve = pd.DataFrame({"size": sizes(()), "auc": means})
     return Core(trial(size, ()).factors, by_fold, curve, pd.DataFrame(rows))
+
+
+def _by_name(factors: Iterable[str]) -> tuple[str, ...]:
+    """Put factors in order of name, so that equal sets are fitted once."""
+    return tuple(sorted(set(factors), key=str))
 
 
 def _joined(parts: Sequence[HeldOut]) -> HeldOut:

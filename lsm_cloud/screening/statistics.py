@@ -199,21 +199,31 @@ def describe(
 ) -> Statistics:
     """Describe the factors in a table: their moments, associations, VIFs and class weights.
 
-    Args:
-        X: A row a cell and a column a factor. A column of text is categorical by itself.
-        y: 1 for a landslide and 0 for another cell. Only the class weights need it.
-        categorical: The names or indices of further columns that hold classes.
-        circular: Those of the columns that hold directions in degrees, NaN on flat cells.
-        method: How a continuous factor is cut: `quantiles`, `equal_intervals`, `natural_breaks`.
-        count: The number of classes that it is cut into.
-        edges: Edges of your own, by column.
-        folds: A number from 0 up for each row, by which `Statistics.counts` can leave it out.
+    Parameters
+    ----------
+    X
+        A row a cell and a column a factor. A column of text is categorical by itself.
+    y
+        1 for a landslide and 0 for another cell. Only the class weights need it.
+    categorical
+        The names or indices of further columns that hold classes.
+    circular
+        Those of the columns that hold directions in degrees, NaN on flat cells.
+    method
+        How a continuous factor is cut: `quantiles`, `equal_intervals`, `natural_breaks`.
+    count
+        The number of classes that it is cut into.
+    edges
+        Edges of your own, by column.
+    folds
+        A number from 0 up for each row, by which `Statistics.counts` can leave it out.
 
-    Example:
-        >>> X = pd.DataFrame({"slope": [5, 10, 30, 35], "rock": ["clay", "lime", "clay", "clay"]})
-        >>> found = describe(X, [0, 0, 1, 1], edges={"slope": [20]})
-        >>> found.classes().query("factor == 'slope'")["frequency_ratio"].tolist()
-        [0.0, 2.0]
+    Examples
+    --------
+    >>> X = pd.DataFrame({"slope": [5, 10, 30, 35], "rock": ["clay", "lime", "clay", "clay"]})
+    >>> found = describe(X, [0, 0, 1, 1], edges={"slope": [20]})
+    >>> found.classes().query("factor == 'slope'")["frequency_ratio"].tolist()
+    [0.0, 2.0]
     """
     table, kinds, classes = read_table(X, categorical, circular)
     values = np.ascontiguousarray(table.to_numpy().T)

@@ -44,6 +44,11 @@ class Experiment:
     def folds(self) -> range:
         return range(self.rows["fold"].max() + 1)
 
+    @property
+    def splits(self) -> list[Without]:
+        """No fold held out, and then each in turn."""
+        return [(), *((fold,) for fold in self.folds)]
+
     def training(self, without: Without) -> pd.DataFrame:
         """The rows that are left to learn from when these folds are held out."""
         masks = [self.rows["train"].to_numpy(), *map(self.may_learn, without)]

@@ -12,6 +12,7 @@ import lsm_cloud
 from lsm_cloud.demo.study import write_raster
 from lsm_cloud.demo.terrain import smooth_noise
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.mapping.steps.score import Score
 
 SIZE = 400
 GRID = Grid("EPSG:32633", 25.0, 490_000.0, 5_150_000.0, Window(0, 0, SIZE, SIZE), 256)
@@ -165,3 +166,17 @@ def test_a_model_of_two_scores_has_a_top_zone_and_a_low_one(world, run, method):
     assert list(np.unique(zone)) == [3 if method == "landslides" else 1, 5]
     assert not table["landslides"][table["cells"] == 0].any()
     assert table.loc[5, "landslide_share"] == pytest.approx((zone[world[3]] == 5).mean(), abs=0.03)
+
+
+def test_a_score_shares_its_pass_with_its_diagnostics_and_outlasts_them(small, run, monkeypatch):
+    passes, make_all = [], Score.make_all
+
+    def noted(job, steps):
+        passes.append({step.label for step in steps.values()})
+        return make_all(job, steps)
+
+    monkeypatch.setattr(Score, "make_all", noted)
+    small["screening"] = False
+    full, plain = (run(small, "maps", map={"trust": on}).rasters("maps") for on in (True, False))
+    assert passes == [{"susceptibility", "uncertainty", "applicability"}]
+    assert plain["zone"].key == full["zone"].key

@@ -148,6 +148,12 @@ def test_a_folds_labels_have_no_say_in_its_core_set(sites):
     assert "noise_29" in misled.by_fold[1]
 
 
+def test_a_dask_client_changes_no_digit(sites, runner):
+    X, y = sites[0][REAL], sites[1]
+    here, there = (screen(X, y, client=one).compare(sizes=[2]) for one in (None, runner.client))
+    pd.testing.assert_frame_equal(here, there, check_exact=True)
+
+
 def test_a_search_needs_folds(sites):
     with pytest.raises(InputError, match="needs 3 or more `folds`"):
         Screen(*sites).core()

@@ -40,7 +40,7 @@ MAP_PREFIXES = ("inventory_",)
 
 
 def pinned_model(store: Store, version: int, grid: Grid, factors: Collection[str]) -> StoredModel:
-    """The version's model, or an InputError if it cannot map this grid from factors so named."""
+    """Find the version's model. Raise InputError if it cannot map this grid from these factors."""
     try:
         model = StoredModel.of(store, read_manifest(store, version)["contents"])
     except StoreError as error:
@@ -85,7 +85,7 @@ def _descriptions(factors: Mapping[str, Raster]) -> dict[str, Description]:
 def adopt_version(
     job: Job, version: int, grid: Grid, factors: Mapping[str, Raster]
 ) -> dict[str, Any]:
-    """The contents that a pinned run takes over. The tables of the model join the job's."""
+    """Take over the manifest's entries and the tables that describe the version's model."""
     model = pinned_model(job.store, version, grid, factors)
     require_same_meaning(model, version, _descriptions(factors))
     old = model.contents
@@ -140,7 +140,7 @@ def pinned_maps(
     regions: NamedAreas | None,
     trusted: tuple[str, ...],
 ) -> dict[str, Raster]:
-    """The version's own maps or, if its model now scores any cell otherwise, today's."""
+    """Keep the version's own maps or, if its model now scores any cell otherwise, map anew."""
     model = pinned_model(job.store, version, ground.grid, factors)
     old, grid = model.contents, Grid.from_dict(model.contents["grid"])
     maps = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import Any
 
 from lsm_cloud.classing import steps as histograms
@@ -106,22 +105,19 @@ class ScreeningTables(Step[Artefact]):
 
         evaluator = subset_evaluator(job, self.samples, self.spec, settings.max_rows)
         ranker = Ranker(statistics, evaluator, tuple(kept), settings.neighbours, self.spec.seed)
-        ranked = cache(partial(ranker.rank, settings.methods))
-        tables["rankings"] = ranked(())
+        tables["rankings"] = ranker.rank(settings.methods)
         if search:
             cells, slid = max(statistics.counts().values(), key=lambda counts: counts[0].sum())
-            sets = search.rankings, search.sizes, dict(self.groups)
-            tables["factor_sets"] = compare_sets(
-                evaluator, ranked, *sets, search.zone_edges, prevalence=slid.sum() / cells.sum()
-            )
+            sets = search.rankings, search.sizes, dict(self.groups), search.zone_edges
+            tables["factor_sets"] = compare_sets(ranker, *sets, slid.sum() / cells.sum())
             notes.append(
                 f"Sets of factors were compared with the model {self.spec.name}, which learnt from "
                 f"at most {settings.max_rows:,} rows each time (`screening.max_rows`)."
             )
         if search and search.margin is not None:
-            core = core_set(evaluator, ranked, ranker.beyond_chance, search.margin)
+            core = core_set(ranker, settings.methods, search.margin)
             tables["core_sizes"], tables["core_folds"] = core.sizes, core.folds
-            tables["rankings"] = ranked(()).assign(core=ranked(())["factor"].isin(core.factors))
+            tables["rankings"]["core"] = tables["rankings"]["factor"].isin(core.factors)
             facts["core"] = [core.factors, *core.by_fold]
             score = core.folds[["auc", "all_factors_auc"]].mean()
             notes.append(
