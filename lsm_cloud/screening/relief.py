@@ -121,7 +121,8 @@ def relief_weights(
     search = _Search.of(values[np.ix_(rows, columns)], label[rows], kind[columns], neighbours)
     length = int(np.clip(PAIRS_PER_TASK // len(rows), 256, 2048))
     pieces = [queries[start : start + length] for start in range(0, len(queries), length)]
-    return sum(mapper(search, pieces))[np.argsort(columns)] / len(queries)
+    totals = sum(mapper(search, pieces), np.zeros(len(columns)))
+    return totals[np.argsort(columns)] / len(queries)
 
 
 @dataclass(frozen=True)

@@ -50,11 +50,11 @@ def two_inventories(
     job: Job,
     ground: Ground,
     other: Literal["original"] | InventoryInput,
-    original: Inventory,
+    original: Inventory | None,
     motion: Deformation,
 ) -> InventoryPair:
     """Pair the `other` inventory with the study's own, which has the accepted candidates."""
-    assert motion.inventory and motion.given
+    assert original and motion.inventory and motion.given
     before, after, both = original, motion.inventory, motion.inventory
     if isinstance(other, InventoryInput):
         wanted = other, with_files(motion.given, other.files)
