@@ -1,7 +1,7 @@
-"""Amounts that are spread over the ground, such as people or lengths of road.
+"""Amounts that lie on the ground, such as people or lengths of road.
 
 Points, lines and polygons all become pieces: short, straight segments, each with its amount
-spread evenly along it. A piece is a row of x, y, x, y (in cells, east and south) and amount.
+shared evenly along it. A piece is a row of x, y, x, y (in cells, east and south) and amount.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from lsm_cloud.io.rasters.raster_file import RasterFile
 LONGEST_CELLS = 32
 POINTS_PER_CELL = 4
 # A polygon of fewer cells, such as a building, stands at one point.
-SMALLEST_SPREAD_CELLS = 4
+FEWEST_CELLS = 4
 MOST_SUBDIVISIONS = 4
 AREA_BLOCK = 64
 
@@ -43,11 +43,11 @@ def _in_cells(points: np.ndarray, grid: Grid) -> np.ndarray:
 def pieces_of(shapes: np.ndarray, amounts: np.ndarray, grid: Grid) -> np.ndarray:
     """The pieces of shapes in the grid's CRS. What lies beyond the grid may be left out."""
     dimensions, cells = shapely.get_dimensions(shapes), shapely.area(shapes) / grid.resolution**2
-    box = shapely.box(*grid.bounds(grid.extent))
+    box = grid.bounds(grid.extent)
     lines = (dimensions == 1) & (shapely.length(shapes) > 0)
-    wide = (dimensions == 2) & (cells >= SMALLEST_SPREAD_CELLS)
+    wide = (dimensions == 2) & (cells >= FEWEST_CELLS)
 
-    paths, owner = parts(shapely.clip_by_rect(shapes[lines], *box.bounds))
+    paths, owner = parts(shapely.clip_by_rect(shapes[lines], *box))
     points, path = shapely.get_coordinates(paths, return_index=True)
     points, joined = _in_cells(points, grid), np.flatnonzero(path[1:] == path[:-1])
     per_cell = amounts[lines] / shapely.length(shapes[lines]) * grid.resolution
@@ -55,18 +55,17 @@ def pieces_of(shapes: np.ndarray, amounts: np.ndarray, grid: Grid) -> np.ndarray
     along = length * per_cell[owner[path[joined]]]
     found = [np.column_stack([points[joined], points[joined + 1], along])]
 
-    spread = np.flatnonzero(wide)
-    runs = np.concatenate([np.empty((0, 4), np.int64), *polygon_runs(shapes[spread], grid)])
+    large = np.flatnonzero(wide)
+    runs = np.concatenate([np.empty((0, 4), np.int64), *polygon_runs(shapes[large], grid)])
     which, row, start, stop = runs.T
-    held = np.bincount(which, stop - start, len(spread))
-    inside = shapely.area(shapely.clip_by_rect(shapes[spread], *box.bounds)) / shapely.area(
-        shapes[spread]
-    )
-    share = (stop - start) / held[which] * (amounts[spread] * inside)[which]
+    held = np.bincount(which, stop - start, len(large))
+    polygons = shapes[large]
+    inside = shapely.area(shapely.clip_by_rect(polygons, *box)) / shapely.area(polygons)
+    share = (stop - start) / held[which] * (amounts[large] * inside)[which]
     found.append(np.column_stack([start, row + 0.5, stop, row + 0.5, share]))
 
     # A sliver that holds no cell's centre stands at a point too.
-    wide[spread[held == 0]] = False
+    wide[large[held == 0]] = False
     spot = ~lines & ~wide & ~shapely.is_empty(shapes) & ~shapely.is_missing(shapes)
     points = _in_cells(shapely.get_coordinates(shapely.point_on_surface(shapes[spot])), grid)
     found.append(np.column_stack([points, points, amounts[spot]]))
@@ -103,21 +102,22 @@ class CellAmounts:
         middle = np.array([grid.extent.height // 2]), np.array([grid.extent.width // 2])
         finer = np.sqrt(_source_cells(files[0], grid, *middle).item())
         split = int(np.clip(np.ceil(finer - 0.01), 1, MOST_SUBDIVISIONS))
-        extent = Window(*(cells * split for cells in grid.extent))
-        fine = replace(grid, resolution=grid.resolution / split, extent=extent)
+        fine = replace(grid, resolution=grid.resolution / split, extent=grid.extent.scaled(split))
         return cls(Mosaic.of(files, fine, "nearest"), files[0], grid, split)
 
     def read(self, tile: Window) -> np.ndarray:
-        """No data counts as none, as rasters of people mean it."""
-        fine = np.nan_to_num(self.mosaic.read(Window(*(cells * self.split for cells in tile))))
+        """The amount in each cell of a tile. No data counts as 0, as rasters of people mean it."""
+        fine = np.nan_to_num(self.mosaic.read(tile.scaled(self.split)))
         mean = fine.reshape(tile.height, self.split, tile.width, self.split).mean((1, 3), float)
-        (rows, down), (cols, across) = (
-            np.unique_inverse(
-                (first + np.arange(count)) // AREA_BLOCK * AREA_BLOCK + AREA_BLOCK // 2
-            )
-            for first, count in ((tile.row, tile.height), (tile.col, tile.width))
-        )
+        rows, down = _block_middles(tile.row, tile.height)
+        cols, across = _block_middles(tile.col, tile.width)
         return mean * _source_cells(self.file, self.grid, rows, cols)[down][:, across]
+
+
+def _block_middles(first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of each block that some rows or columns meet, and each one's block."""
+    middles = (first + np.arange(count)) // AREA_BLOCK * AREA_BLOCK + AREA_BLOCK // 2
+    return np.unique_inverse(middles)
 
 
 def _source_cells(file: RasterFile, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:

@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 
 from lsm_cloud.areas.amounts import CellAmounts
-from lsm_cloud.areas.reading import is_raster, notes_on, read_areas, read_pieces
+from lsm_cloud.areas.reading import notes_on, raster_notes, read_areas, read_pieces
 from lsm_cloud.areas.settings import Areas, Exposed
-from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.inputs.inspection import Inspection, require_files
-from lsm_cloud.inputs.sources import find_raster
+from lsm_cloud.inputs.sources import RasterSource, raster_or_features
 
 
 def inspect_areas(
     found: Inspection, areas: Mapping[str, Areas], exposure: Mapping[str, Exposed]
 ) -> None:
-    """Add their problems to `found`."""
+    """Add the problems and notes of these inputs to `found`."""
     for name, polygons in areas.items():
         with found.noting():
             require_files(polygons)
@@ -24,9 +23,9 @@ def inspect_areas(
     for name, exposed in exposure.items():
         with found.noting():
             require_files(exposed)
-            if found.grid and is_raster(exposed):
-                source = find_raster(exposed, found.grid)
-                CellAmounts.of(source.headers, found.grid)
-                found.said += datum_notes(name, [file.crs for file in source.headers], found.grid)
+            given = found.grid and raster_or_features(exposed, found.grid)
+            if found.grid and isinstance(given, RasterSource):
+                CellAmounts.of(given.headers, found.grid)
+                found.said += raster_notes(name, given, found.grid)
             elif found.grid:
                 found.said += read_pieces(name, exposed, found.grid)[2]["notes"]

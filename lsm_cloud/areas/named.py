@@ -23,7 +23,7 @@ class NamedAreas:
 
     @classmethod
     def all_of(cls, store: Store, grid: Grid, listed: Mapping[str, Any]) -> dict[str, Self]:
-        """Those that a manifest lists under `areas`."""
+        """Open the areas that a manifest lists under `areas`."""
         return {
             key: cls(Raster.from_dict(store, grid, own["polygons"]), Artefact(store, own["names"]))
             for key, own in listed.items()

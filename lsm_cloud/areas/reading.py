@@ -12,8 +12,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.inputs.inventory import project
-from lsm_cloud.inputs.sources import features_of
-from lsm_cloud.io.contents import holds_features
+from lsm_cloud.inputs.sources import RasterSource, features_of
 from lsm_cloud.io.values.fields import strict_numbers, words
 from lsm_cloud.io.vectors.features import Features
 
@@ -38,8 +37,9 @@ def notes_on(key: str, features: Features, grid: Grid) -> list[str]:
     return features.omissions() + datum_notes(key, [features.crs], grid)
 
 
-def is_raster(given: Exposed) -> bool:
-    return bool(given.stac) or not holds_features(given.path, bool(given.field))
+def raster_notes(name: str, source: RasterSource[Exposed], grid: Grid) -> list[str]:
+    """Say whether an exposed raster lacks a datum shift."""
+    return datum_notes(name, [file.crs for file in source.headers], grid)
 
 
 def read_pieces(name: str, given: Exposed, grid: Grid) -> tuple[np.ndarray, np.ndarray, dict]:

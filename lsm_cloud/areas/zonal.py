@@ -9,7 +9,7 @@ from lsm_cloud.kernel import kernel
 def sum_by_area(
     edges: np.ndarray, places: np.ndarray, scores: np.ndarray, zones: np.ndarray, step: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each place: its cells in zones 1 to 5 and its sum of scores in steps; its highest score.
+    """Give each place's cells in zones 1 to 5 and sum of scores in steps, and its highest score.
 
     The cells from one of `edges` to the next belong to one of `places`. Zone 0 has no score.
     """

@@ -22,12 +22,12 @@ from lsm_cloud.store.artefact import finished
 
 
 def send(job: Job, locations: set[str]) -> dict[str, str]:
-    """The address of a stored copy of each dataset of which some worker lacks the very files."""
+    """Store each dataset whose files some worker lacks, and give the address of each copy."""
     own = sorted({files.split(location)[0] for location in locations if not files.remote(location)})
     if not own:
         return {}
     finder = Finder()
-    here = {file: _on_this_disk(watch.expected(file) or finder.find(file)) for file in own}
+    here = {file: (watch.expected(file) or finder.find(file)).local() for file in own}
     answers = list(ask_workers(job.runner.client, partial(_lacking, here)).values())
     sure = answers and all(isinstance(answer, list) for answer in answers)
     missing = sorted(set().union(*answers)) if sure else own
@@ -70,10 +70,6 @@ class Upload(Step[Artefact]):
         for done, copy in enumerate(watch.in_threads(upload, steps), 1):
             job.runner.progress("sending files", done, len(steps))
             yield copy, None
-
-
-def _on_this_disk(seen: Seen) -> Seen:
-    return seen.only([file for file in seen.stamps if not files.remote(file)])
 
 
 def _lacking(datasets: Mapping[str, Seen]) -> list[str]:

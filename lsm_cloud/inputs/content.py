@@ -1,8 +1,7 @@
 """What a layer holds, read as far as its header or its shapes."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -11,6 +10,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.rasterising import polygon_runs
+from lsm_cloud.geo.runs import OWNER
 from lsm_cloud.inputs.inventory import project, projected, whereabouts
 from lsm_cloud.inputs.settings import LayerInput
 from lsm_cloud.inputs.sources import (
@@ -18,9 +18,8 @@ from lsm_cloud.inputs.sources import (
     batches_of,
     describe_features,
     features_of,
-    find_raster,
+    raster_or_features,
 )
-from lsm_cloud.io.contents import holds_features
 from lsm_cloud.io.rasters.attribute_tables import mosaic_legend
 from lsm_cloud.io.rasters.band_choice import picture_error
 from lsm_cloud.io.rasters.mosaic import Mosaic
@@ -31,49 +30,34 @@ from lsm_cloud.spread import Spread
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
 FURTHEST_METRES = 300_000
+Read = Callable[[Window], np.ndarray]
 # Takes all the shapes of a distance layer, batch by batch, in the grid's system.
 Keep = Callable[[Iterable[np.ndarray]], Any]
+# A raster layer's files, or the settings of a layer that is read as shapes.
+LayerFiles = RasterSource[LayerInput] | LayerInput
 
 
-@dataclass(frozen=True)
-class Content:
-    """A layer's kind and description. Polygons give `shapes` in the grid's system, and `values`."""
+class Content(NamedTuple):
+    """What a layer holds."""
 
     kind: str
     about: dict[str, Any]
     units: str = ""
-    legend: dict[int, str] | None = None
-    shapes: Any = None
-    values: Any = None
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        legend = list((self.legend or {}).items())
-        return {"kind": self.kind, "units": self.units, "about": self.about, "legend": legend}
-
-    def runs(self, grid: Grid) -> Iterator[np.ndarray]:
-        """The polygons' runs, each owned by the bits of its float32 value."""
-        bits = self.values.astype(np.float32).view(np.int32)
-        for runs in polygon_runs(self.shapes, grid):
-            runs[:, 0] = bits[runs[:, 0]]
-            yield runs
+    legend: Mapping[int, str] = {}
+    runs: Iterable[np.ndarray] = ()
+    """The cells of its polygons, in bands. Each run is owned by the bits of its float32 value."""
 
 
-def burn(runs: Callable[[Window], np.ndarray], tile: Window) -> np.ndarray:
+def burn(runs: Read, tile: Window) -> np.ndarray:
     """The values of a polygon layer, from runs that are owned by their values' bits."""
     # The bits of -1, which marks a cell of no polygon, are those of a NaN.
     return paint(runs(tile), tile).view(np.float32)
 
 
-def raster_source(layer: LayerInput, grid: Grid) -> RasterSource[LayerInput] | None:
-    """The layer's files if it is read cell by cell, and None if it is read as shapes."""
+def layer_files(layer: LayerInput, grid: Grid) -> LayerFiles:
     if layer.stac and layer.kind == "distance":
         raise InputError("A layer from STAC is a raster, so its `kind` cannot be `distance`.")
-    if layer.stac or not (
-        layer.kind == "distance" or holds_features(layer.path, bool(layer.field))
-    ):
-        return find_raster(layer, grid)
-    return None
+    return layer if layer.kind == "distance" else raster_or_features(layer, grid)
 
 
 def require_fitting_keys(name: str, layer: LayerInput, kind: str) -> None:
@@ -86,9 +70,10 @@ def require_fitting_keys(name: str, layer: LayerInput, kind: str) -> None:
         classes.require_classes(np.array([layer.fill]), f"The `fill` of '{name}'")
 
 
-def mosaic_of(source: RasterSource[LayerInput], grid: Grid, kind: str) -> Mosaic:
-    """A raster layer on the grid. Classes are never interpolated."""
-    return Mosaic.of(source.headers, grid, "nearest" if kind == "categorical" else "linear")
+def mosaic_of(files: LayerFiles, grid: Grid, kind: str | None) -> Mosaic | None:
+    """A raster layer on the grid. Only a continuous one is interpolated."""
+    method: Any = "linear" if kind == "continuous" else "nearest"
+    return Mosaic.of(files.headers, grid, method) if isinstance(files, RasterSource) else None
 
 
 def raster_content(name: str, source: RasterSource[LayerInput]) -> Content:
@@ -108,9 +93,8 @@ def raster_content(name: str, source: RasterSource[LayerInput]) -> Content:
     if layer.kind != "continuous":
         column = layer.names if isinstance(layer.names, str) else None
         # Names that are given settle any dispute among the tiles' tables.
-        legend |= mosaic_legend(
-            [first] if isinstance(layer.names, dict) else source.headers, column
-        )
+        tables = [first] if isinstance(layer.names, dict) else source.headers
+        legend |= mosaic_legend(tables, column)
         legend |= source.stated.get(first.location, {}).get("legend", {})
         legend |= layer.names if isinstance(layer.names, dict) else {}
     kind = layer.kind or ("categorical" if legend else "continuous" if (sample % 1).any() else None)
@@ -153,11 +137,8 @@ def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, kee
         )
     features = project(features, grid)
     features = features.take(features.dimensions == 2)
-    features = features.take(
-        shapely.intersects(
-            shapely.envelope(features.shapes), shapely.box(*grid.bounds(grid.extent))
-        )
-    )
+    box = shapely.box(*grid.bounds(grid.extent))
+    features = features.take(shapely.intersects(shapely.envelope(features.shapes), box))
     given = features.table[layer.field]
     kind = layer.kind or _kind_of(name, features, given)
     legend: dict[int, str] = {}
@@ -171,7 +152,16 @@ def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, kee
     # Where polygons overlap the smaller shows, whatever the order of the file.
     order = np.lexsort((values, -shapely.area(features.shapes)))
     order = order[np.isfinite(values[order])]
-    return Content(kind, about, "", legend, shapes=features.shapes[order], values=values[order])
+    return Content(
+        kind, about, "", legend, _valued_runs(features.shapes[order], values[order], grid)
+    )
+
+
+def _valued_runs(shapes: np.ndarray, values: np.ndarray, grid: Grid) -> Iterator[np.ndarray]:
+    bits = values.astype(np.float32).view(np.int32)
+    for runs in polygon_runs(shapes, grid):
+        runs[:, OWNER] = bits[runs[:, OWNER]]
+        yield runs
 
 
 def _kind_of(name: str, features: Features, values: Any) -> str:

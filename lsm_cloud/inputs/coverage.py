@@ -8,7 +8,8 @@ import pandas as pd
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid
-from lsm_cloud.inputs.settings import LayerInput
+from lsm_cloud.inputs.settings import FeatureInput, LayerInput
+from lsm_cloud.io.files import unsigned
 
 COLUMNS = ["input", "crs", "resolution", "coverage", "cells_lost", "landslides_lost"]
 # An input's row in the table of inputs, which may also have `notes` and its coordinate `systems`.
@@ -26,6 +27,13 @@ def input_notes(rows: Iterable[Row], grid: Grid) -> list[str]:
     for row in rows:
         notes += [*row.get("notes", ()), *datum_notes(row["input"], row.get("systems", ()), grid)]
     return list(dict.fromkeys(notes))
+
+
+def lies_outside(key: str, given: FeatureInput) -> InputError:
+    return InputError(
+        f"The polygons of `{key}` ({unsigned(given.path)}) lie outside the study area. "
+        "Check the file and its `crs`."
+    )
 
 
 def checked_loss(layer: LayerInput, kind: str, row: Row, landslides: int) -> str:

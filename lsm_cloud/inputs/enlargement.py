@@ -17,7 +17,7 @@ from lsm_cloud.inputs.layout import cell_metres
 from lsm_cloud.io.files import name
 from lsm_cloud.io.rasters.raster_file import RasterFile
 
-# So many blocks of so many cells a side are spread over the study area. Each file adds its middle.
+# So many blocks of so many cells a side are scattered over the study area. Each file adds its middle.
 BLOCKS, BLOCK = 32, 256
 # Level ground of more cells than this is a flat.
 LONGEST_TREAD = 64
@@ -94,7 +94,7 @@ def _by_repeats(rises: np.ndarray) -> float:
 def _sample(
     files: Sequence[RasterFile], area: shapely.Geometry, grid: Grid
 ) -> Iterator[tuple[RasterFile, Window]]:
-    """Blocks of the files' own cells, under places that are spread over an area of the grid."""
+    """Blocks of the files' own cells, under places that are scattered over an area of the grid."""
     west, south, east, north = area.bounds
     x, y = np.random.default_rng(0).uniform((west, south), (east, north), (100 * BLOCKS, 2)).T
     inside = np.flatnonzero(shapely.contains_xy(area, x, y))[:BLOCKS]

@@ -1,7 +1,7 @@
 """Look over the inputs for `lsm check` and `lsm init`, with no store and no cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,10 +17,12 @@ from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.geo.runs import ROW, START, STOP, by_tile, cells_of, within
 from lsm_cloud.inputs import content
-from lsm_cloud.inputs.coverage import Row, checked_loss, input_notes, table_of
+from lsm_cloud.inputs.content import Read
+from lsm_cloud.inputs.coverage import Row, checked_loss, input_notes, lies_outside, table_of
 from lsm_cloud.inputs.dem import StudyArea, dem_mosaic, find_dem, no_heights
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
 from lsm_cloud.inputs.inventory_files import Sites, find_sites, read_file, single_files
+from lsm_cloud.inputs.layout import Layout
 from lsm_cloud.inputs.settings import (
     DemInput,
     FeatureInput,
@@ -30,22 +32,16 @@ from lsm_cloud.inputs.settings import (
     LayerInput,
 )
 from lsm_cloud.inputs.sites import Cells, state_of
-from lsm_cloud.inputs.sources import (
-    RasterSource,
-    describe_features,
-    features_of,
-    lies_outside,
-    outline_of,
-)
-from lsm_cloud.io import files, members
+from lsm_cloud.inputs.sources import RasterSource, describe_features, features_of, outline_of
+from lsm_cloud.io import files
 from lsm_cloud.io.contents import holds_features
+from lsm_cloud.io.members import Finder
 from lsm_cloud.io.values.classes import require_classes
 from lsm_cloud.io.vectors.features import Features
 
 # A grid of up to this many cells is read whole. Of a larger one, only patches are.
 READ_WHOLE = 16_000_000
 PATCHES, PATCH_RADIUS = 100, 16
-Read = Callable[[Window], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -77,6 +73,7 @@ class Inspection:
     """What a run would find. Unless `exact`, `cells` and the coverages come from a sample."""
 
     grid: Grid | None = None
+    layout: Layout | None = None
     cells: int = 0
     exact: bool = True
     landslides: int = 0
@@ -119,9 +116,10 @@ def _held(runs: np.ndarray, window: Window) -> np.ndarray:
 
 
 def require_files(*inputs: Any) -> None:
+    """Refuse an input if a file that it needs is missing, or a main one is empty."""
     for given in inputs:
         if given.path:
-            members.require_files(given.path)
+            Finder().find_all([files.split(location)[0] for location in files.expand(given.path)])
 
 
 def inspect(
@@ -130,9 +128,9 @@ def inspect(
     layers: Mapping[str, LayerInput],
     inventory: InventoryInput | None,
 ) -> Inspection:
-    """Every problem that can be found before a run, and what the run would keep and lose."""
+    """Find every problem that shows before a run, and what the run would keep and lose."""
     found = Inspection()
-    sample = found.sample = _inspect_ground(found, dem, grid)
+    sample = found.sample = _inspect_dem(found, dem, grid)
     first = len(found.rows)
     sites = found.sites = inspect_inventory(found, inventory, sample) if inventory else None
     site_rows, found.rows = found.rows[first:], found.rows[:first]
@@ -151,7 +149,7 @@ def inspect(
     return found
 
 
-def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) -> Sample | None:
+def _inspect_dem(found: Inspection, dem: DemInput, settings: GridSettings) -> Sample | None:
     boundary = None
     if settings.boundary:
         with found.noting():
@@ -167,6 +165,7 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
         if settings.boundary and boundary is None:
             return None
         area = StudyArea(source, settings, boundary)
+        found.layout = area.layout
         grid = found.grid = area.layout.grid
         row["notes"] = area.notes()
         heights, wanted = dem_mosaic(source, grid).read, _joined(area.runs())
@@ -194,6 +193,7 @@ def _inspect_ground(found: Inspection, dem: DemInput, settings: GridSettings) ->
 def inspect_inventory(
     found: Inspection, given: InventoryInput, sample: Sample | None
 ) -> Sites | None:
+    """Add an inventory's rows and problems to `found`, and give its sites if it has no problem."""
     searched, known = None, len(found.problems)
     if isinstance(given.surveyed, FeatureInput):
         with found.noting():
@@ -218,9 +218,8 @@ def inspect_inventory(
         with found.noting():
             require_files(file)
             for single in single_files([file]):
-                found.rows.append(
-                    {"input": single.source, **describe_features(read_file(single)[0])}
-                )
+                about = describe_features(read_file(single)[0])
+                found.rows.append({"input": single.source, **about})
     return None
 
 
@@ -233,9 +232,9 @@ def _probe(sample: Sample, searched: Read | None, tile: Window, cells: Cells) ->
 def _inspect_layer(
     found: Inspection, name: str, layer: LayerInput, sample: Sample, sites: Sites | None
 ) -> None:
-    grid = sample.grid
-    if source := content.raster_source(layer, grid):
-        held = content.raster_content(name, source)
+    grid, given = sample.grid, content.layer_files(layer, sample.grid)
+    if isinstance(given, RasterSource):
+        held = content.raster_content(name, given)
     else:
         held = content.vector_content(name, layer, grid, map, partial(deque, maxlen=0))
     content.require_fitting_keys(name, layer, held.kind)
@@ -245,18 +244,15 @@ def _inspect_layer(
     found.kinds[name] = "categorical" if classed else "continuous"
     if held.kind == "distance":
         return
-    read: Read
-    if source:
-        read = content.mosaic_of(source, grid, held.kind).read
-    else:
-        read = partial(content.burn, partial(within, _joined(held.runs(grid))))
+    mosaic = content.mosaic_of(given, grid, held.kind)
+    read = mosaic.read if mosaic else partial(content.burn, partial(within, _joined(held.runs)))
     valued, codes = {}, np.empty(0, np.float32)
     for window, mask in sample.masks.items():
         values = read(window)
         valued[window] = mask & ~np.isnan(values)
-        if source and held.kind == "categorical":
+        if isinstance(given, RasterSource) and held.kind == "categorical":
             codes = np.union1d(codes, values[valued[window]])
-            require_classes(codes, source.shown)
+            require_classes(codes, given.shown)
     row["coverage"] = sample.share(valued.__getitem__)
     landslides = 0
     if layer.fill is None and row["coverage"] < 1:

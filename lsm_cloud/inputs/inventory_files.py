@@ -22,6 +22,8 @@ from lsm_cloud.spread import Spread
 
 @dataclass(frozen=True)
 class Sites:
+    """The sites that an inventory keeps, and an account of the others."""
+
     sites: pd.DataFrame
     runs: np.ndarray
     """The cells of the kept sites, each run owned by its `site`."""
@@ -41,9 +43,8 @@ def read_file(file: InventoryFile, spread: Spread = map) -> tuple[Features, pd.D
     features = features_of(file, [None if file.stable else label, file.date], spread, watch)
     features = features.outlined()
     sites = pd.DataFrame({"feature": features.table.index + 1, "reason": None})
-    sites["label"] = (
-        0 if file.stable else inventory.read_labels(features, file.label, file.landslide_values)
-    )
+    keys = file.label, file.landslide_values
+    sites["label"] = 0 if file.stable else inventory.read_labels(features, *keys)
     sites["date"] = np.full(len(sites), "NaT", "datetime64[s]")
     if file.date:
         days = fields.periods(features.table[file.date], file.date_format, features.shown)
@@ -57,7 +58,7 @@ def read_file(file: InventoryFile, spread: Spread = map) -> tuple[Features, pd.D
     return features, sites
 
 
-def _doubts(file: InventoryFile, features: Features, sites: pd.DataFrame) -> list[str]:
+def _file_notes(file: InventoryFile, features: Features, sites: pd.DataFrame) -> list[str]:
     """The notes on a file's landslides that have no date, or whose outline was left open."""
     notes, slid = [], sites["label"].to_numpy() == 1
     if file.date and len(undated := features.table[file.date][slid & sites["date"].isna()]):
@@ -91,15 +92,15 @@ def single_files(given: list[InventoryFile]) -> list[InventoryFile]:
 def find_sites(
     given: InventoryInput, grid: Grid, outline: Any, probe: Probe, spread: Spread
 ) -> Sites:
+    """Read all files, and give each feature its cells or a reason for dropping it."""
     listed = single_files(given.files)
     read = [read_file(file, spread) for file in listed]
     tables, notes = [], []
     for index, (file, (features, sites)) in enumerate(zip(listed, read, strict=True)):
-        notes += _doubts(file, features, sites)
+        notes += _file_notes(file, features, sites)
         shapes = inventory.project(features, grid).shapes
-        sites.loc[sites["reason"].isna() & ~inventory.on_grid(shapes, grid), "reason"] = REASONS[
-            OUTSIDE
-        ]
+        off_grid = sites["reason"].isna() & ~inventory.on_grid(shapes, grid)
+        sites.loc[off_grid, "reason"] = REASONS[OUTSIDE]
         tables.append(sites.assign(shape=shapes, file=index, source=file.source))
     every = pd.concat(tables, ignore_index=True)
     sites = inventory.in_order(inventory.separate(every[every["reason"].isna()]))
@@ -111,9 +112,7 @@ def find_sites(
     lost.append(sites[sites["reason"].notna()])
     kept = sites[sites["reason"].isna()].sort_values(["row", "col"], kind="stable")
     filtered = sum(features.filtered_out for features, _ in read)
-    dropped = _dropped(
-        pd.concat([table[["reason", "source", "feature"]] for table in lost]), filtered
-    )
+    dropped = _dropped(lost, filtered)
     summary = "; ".join(f"{row.reason}: {row.count:,}" for row in dropped.itertuples())
     if not (kept["label"] == 1).any():
         raise _none_left(read[0][0], grid, summary, notes)
@@ -138,12 +137,12 @@ def find_sites(
     if not labelled and (every["label"] == 0).any():
         notes.append("No listed stable site is left, so stable ground is drawn in their place.")
     kept = kept[["site", "label", "row", "col", "source", "date"]].reset_index(drop=True)
-    return Sites(
-        kept, runs[np.lexsort(runs.T[::-1])], dropped, inputs, notes, labelled, int(voided)
-    )
+    runs = runs[np.lexsort(runs.T[::-1])]
+    return Sites(kept, runs, dropped, inputs, notes, labelled, int(voided))
 
 
-def _dropped(lost: pd.DataFrame, filtered: int) -> pd.DataFrame:
+def _dropped(tables: list[pd.DataFrame], filtered: int) -> pd.DataFrame:
+    lost = pd.concat([table[["reason", "source", "feature"]] for table in tables])
     rows = [(inventory.FILTERED, filtered, "")] if filtered else []
     for reason, group in lost.sort_values(["source", "feature"]).groupby("reason"):
         examples = [f"{row.source} #{row.feature}" for row in group.head(6).itertuples()]

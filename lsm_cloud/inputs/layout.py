@@ -18,6 +18,8 @@ from lsm_cloud.io.vectors.features import Features
 # The box around Asia holds 1e12 cells of 10 m.
 MOST_CELLS = 2 * 10**12
 MOST_TILES = 4_000_000
+# More cells than this around a small study are a continent's mosaic, and hardly all meant.
+MOST_UNASKED = 2 * 10**9
 # The share by which a length on the grid may be off anywhere. Over Asia's box it is about 0.2.
 WORST_STRETCH = 0.5
 Points = tuple[np.ndarray, np.ndarray]
@@ -28,6 +30,20 @@ class Layout:
     grid: Grid
     footprint: Window
     """The box around all of the DEM that may be used, which can pass the grid's edges."""
+
+    def needed(self, halo: int | None) -> Window:
+        """The cells of the DEM up to `halo` past the grid's edges; all of them for None."""
+        return self.footprint if halo is None else self.footprint.clip(self.grid.extent.pad(halo))
+
+    def require_modest(self, halo: int | None, margin: float | None) -> None:
+        """Refuse to read a DEM that is far larger than the study, unless a `margin` asks for it."""
+        needed, cells = self.needed(halo).cells, self.grid.extent.cells
+        if margin is None and needed > max(MOST_UNASKED, 100 * cells):
+            raise InputError(
+                f"Drainage would be worked out on all {needed:.1e} cells of the DEM, for a study "
+                f"of {cells:,}. Set `grid.margin` to the metres beyond the boundary that "
+                "hold its catchments."
+            )
 
 
 def _outlines(files: Sequence[RasterFile], crs: str) -> Points:
@@ -93,11 +109,8 @@ def _on_earth(
     files: Sequence[RasterFile], boundary: Features | None, crs: str | None
 ) -> tuple[RasterFile, float, CRS]:
     """The finest file, its cell in metres, and the grid's system."""
-    lon, lat = (
-        _outlines(files, systems.DEGREES)
-        if boundary is None
-        else vertices(boundary, systems.DEGREES)
-    )
+    degrees = systems.DEGREES
+    lon, lat = vertices(boundary, degrees) if boundary else _outlines(files, degrees)
     lon, lat = lon[:: len(lon) // 20_000 + 1], lat[:: len(lat) // 20_000 + 1]
     if boundary is not None:
         lon, lat = _on_the_dem(files, boundary, lon, lat)
@@ -130,7 +143,7 @@ def lay_out(
     margin: float | None,
     tile: int | None,
 ) -> Layout:
-    """The DEM's own grid if that is square and in ground metres, or else one that fits the area."""
+    """Choose the grid: the DEM's own if it is square and in ground metres, else one that fits."""
     on_site = systems.is_site_grid(files[0].crs)
     finest, natural, system = _on_a_site(files, crs) if on_site else _on_earth(files, boundary, crs)
     own, wkt = CRS(finest.crs), system.to_wkt()
@@ -166,19 +179,17 @@ def lay_out(
 
 def _footprint(files: Sequence[RasterFile], outline: Points, grid: Grid) -> Window:
     """The box around the DEM, as far as the grid's projection can hold it."""
-    if systems.is_site_grid(grid.crs):
-        return _box(outline, grid.west, grid.north, grid.resolution)
-    west, south, east, north = systems.box_around(*_outlines(files, systems.DEGREES))
-    if east - west < 90 and north - south < 90:
-        return _box(outline, grid.west, grid.north, grid.resolution)
-    # The edges of a hemisphere say nothing of its inside, and no slope drains further than this.
-    return grid.extent.pad(math.ceil(3_000_000 / grid.resolution))
+    if not systems.is_site_grid(grid.crs):
+        west, south, east, north = systems.box_around(*_outlines(files, systems.DEGREES))
+        if east - west >= 90 or north - south >= 90:
+            # The edges of a hemisphere say nothing of its inside, and no slope drains further.
+            return grid.extent.pad(math.ceil(3_000_000 / grid.resolution))
+    return _box(outline, grid.west, grid.north, grid.resolution)
 
 
 def _span(lon: np.ndarray, lat: np.ndarray) -> str:
-    return "longitude {0:.3f} to {2:.3f}, latitude {1:.3f} to {3:.3f}".format(
-        *systems.box_around(lon, lat)
-    )
+    west, south, east, north = systems.box_around(lon, lat)
+    return f"longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
 
 
 def _span_on_site(x: np.ndarray, y: np.ndarray) -> str:

@@ -41,18 +41,14 @@ def bodies(sites: pd.DataFrame, grid: Grid) -> np.ndarray:
     """The runs of every site. One that holds no cell's centre gets the cell of its middle."""
     shapes = sites["shape"].to_numpy()
     dimensions = shapely.get_dimensions(shapes)
-    runs = [
-        np.empty((0, 4), np.int32),
-        *polygon_runs(np.where(dimensions == 2, shapes, np.array(None)), grid),
-    ]
+    polygons = np.where(dimensions == 2, shapes, np.array(None))
+    runs = [np.empty((0, 4), np.int32), *polygon_runs(polygons, grid)]
     near = shapely.clip_by_rect(shapes[dimensions == 1], *grid.bounds(grid.extent))
     lines, owners = parts(near)
-    points, line = shapely.get_coordinates(
-        shapely.segmentize(lines, grid.resolution / 2), return_index=True
-    )
-    along = _single_cells(
-        np.flatnonzero(dimensions == 1)[owners[line]], points[:, 0], points[:, 1], grid
-    )
+    lines = shapely.segmentize(lines, grid.resolution / 2)
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    owners = np.flatnonzero(dimensions == 1)[owners[line]]
+    along = _single_cells(owners, points[:, 0], points[:, 1], grid)
     runs.append(np.unique(along, axis=0))
     small = np.ones(len(sites), bool)
     for found in runs:

@@ -8,13 +8,12 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.inputs.settings import FeatureInput, RasterInput
 from lsm_cloud.io import files, watch
-from lsm_cloud.io.contents import rasters_at
-from lsm_cloud.io.identity import identify
+from lsm_cloud.io.contents import holds_features, rasters_at
+from lsm_cloud.io.identity import Identified, identify
 from lsm_cloud.io.rasters.raster_file import RasterFile, as_item, open_raster
 from lsm_cloud.io.vectors.features import Features, joined, read_batches
 from lsm_cloud.spread import Spread
@@ -91,6 +90,19 @@ def find_raster(given: Given, grid: Grid) -> RasterSource[Given]:
     return RasterSource.find(given, lambda: crs.box(grid, grid.extent.pad(1)))
 
 
+def raster_or_features(given: Any, grid: Grid) -> Any:
+    """The `RasterSource` of an input that may be either, or the input itself if it is features."""
+    is_raster = given.stac or not holds_features(given.path, bool(given.field))
+    return find_raster(given, grid) if is_raster else given
+
+
+def identified(files: Any, store: Store, *settings: Any) -> Identified[Any]:
+    """A `RasterSource` or a `FeatureInput` as a step's field, with the further settings read."""
+    is_raster = isinstance(files, RasterSource)
+    digest = files.identify(store) if is_raster else identify_features(files, store)
+    return Identified.by(files, digest, settings)
+
+
 def identify_features(given: FeatureInput, store: Store) -> str:
     """A digest of the files' content and of the settings by which it is read."""
     return fingerprint(
@@ -117,13 +129,6 @@ def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
 def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
     """The polygons of an input that marks out an area; `key` is its name in the config."""
     return features_of(given, spread=spread).polygons(f"`{key}` needs polygons or a raster mask.")
-
-
-def lies_outside(key: str, given: FeatureInput) -> InputError:
-    return InputError(
-        f"The polygons of `{key}` ({files.unsigned(given.path)}) lie outside the study area. "
-        "Check the file and its `crs`."
-    )
 
 
 def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, Any]:

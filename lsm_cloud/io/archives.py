@@ -63,7 +63,7 @@ class _Allowance:
             )
 
     def spend_on(self, members: Sequence[zipfile.ZipInfo]) -> None:
-        """Python's zipfile gives no more of a member than its stated size."""
+        """Count members by their stated sizes, beyond which Python's zipfile gives nothing."""
         for member in members:
             self.spend(member.filename, member.file_size + BYTES_A_FILE)
 

@@ -147,7 +147,7 @@ def _unpacked(archive: str) -> Iterator[Path]:
 
 @contextmanager
 def _named(path: Path, location: str) -> Iterator[None]:
-    """Have messages name the user's file, and not our copy."""
+    """Make messages name the user's file in place of our copy."""
     try:
         yield
     except InputError as error:

@@ -97,19 +97,16 @@ def unreadable(location: str, cause: object) -> InputError:
         return ServerBusyError(
             f"The server of {unsigned(location)} is busy or down. Try again later."
         )
-    refused = re.search(r"(answers|HTTP response code:) 40[139]", str(cause))
+    shown, why = unsigned(location), unsigned(str(cause)).rstrip(". ")
+    refused = re.search(r"(answers|HTTP response code:) 40[139]", why)
     if remote(location) and (refused or isinstance(cause, PermissionError)):
         return InputError(
-            unsigned(
-                f"The server refuses access to {unsigned(location)}: {str(cause).rstrip('. ')}. "
-                "Check the address, and its credentials or signature."
-            )
+            f"The server refuses access to {shown}: {why}. "
+            "Check the address, and its credentials or signature."
         )
     return InputError(
-        unsigned(
-            f"Cannot read {unsigned(location)}: {str(cause).rstrip('. ')}. "
-            "Check that the file is whole and can be reached, or fetch it again."
-        )
+        f"Cannot read {shown}: {why}. "
+        "Check that the file is whole and can be reached, or fetch it again."
     )
 
 
@@ -122,11 +119,10 @@ def retry_policy() -> urllib3.Retry:
 
 @contextmanager
 def get(url: str) -> Iterator[Any]:
-    """A response whose body is still to be read. A signed URL may refuse HEAD."""
+    """Request a URL, and leave its body unread. GET is used since a signed URL may refuse HEAD."""
     with requests.Session() as session:
-        session.mount(
-            f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retry_policy())
-        )
+        retrying = requests.adapters.HTTPAdapter(max_retries=retry_policy())
+        session.mount(f"{urlsplit(url).scheme}://", retrying)
         headers = {"Accept-Encoding": "identity"}
         with session.get(signed(url), stream=True, timeout=60, headers=headers) as response:
             response.raw.decode_content = True
@@ -143,7 +139,7 @@ def get(url: str) -> Iterator[Any]:
 
 @contextmanager
 def opened(location: str) -> Iterator[IO[bytes]]:
-    """A file's bytes as they are now. A reader of an input takes `copies.on_disk` instead."""
+    """Open a file as it is now. A reader of an input takes `copies.on_disk` instead."""
     try:
         if on_the_web(location):
             with get(location) as response:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -44,7 +44,7 @@ class Identified(Generic[T]):
 
 
 def _key(file: str, stamp: Stamp | None) -> str:
-    """Names one state of a file. A query may choose the file, but its signature does not."""
+    """Name one state of a file. A query may choose the file, but its signature does not."""
     query = parse_qsl(urlsplit(file).query) if files.on_the_web(file) else []
     chosen = [pair for pair in query if not _SIGNATURE.fullmatch(pair[0])]
     return fingerprint(files.unsigned(file), chosen, stamp)
@@ -54,22 +54,18 @@ def _memo(*about: Any) -> str:
     return f"digests/{fingerprint(REVISION, *about)}.json"
 
 
-def _recall(store: Store | None, memo: str) -> dict[str, Any]:
-    return store.read_memo(memo) if store else {}
-
-
 def _note(store: Store | None, memo: str, content: dict[str, Any]) -> None:
     if store and not store.read_only:
         store.write_memo(memo, content)
 
 
 def remembered(location: str, question: str, answer: Callable[[], Any]) -> Any:
-    """An answer that takes opening a file, which the run's store keeps until the file changes."""
+    """Answer a question about a file, from the store's memo if the file has not changed since."""
     store, (file, inside) = watch.watched_store(), files.split(location)
     if not store or not (stamp := stamps.stamp(file)).tag:
         return answer()
     memo, key = _memo(question, files.unsigned(file), inside), _key(file, stamp)
-    if key not in (known := _recall(store, memo)):
+    if key not in (known := store.read_memo(memo)):
         known = {key: answer()}
         if stamps.stamp(file) == stamp:
             _note(store, memo, known)
@@ -94,7 +90,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
     """The datasets, with the digest of each file that is not too far and large to hash."""
     memo = _memo([files.unsigned(location) for location in locations])
     # Most inputs need no memo, and the store may be far away.
-    known = cache(partial(_recall, store, memo))
+    known = cache(lambda: store.read_memo(memo) if store else {})
     finder = Finder(lambda: known().get("members", {}))
     found = finder.find_all(locations)
     stamped = {
@@ -124,7 +120,7 @@ def _look(locations: Sequence[str], store: Store | None) -> dict[str, Seen]:
         )
         # GDAL and a VRT's text named these files after they were stamped.
         if not files.remote(location) and (len(own) > 1 or any(seen.namesakes.values())):
-            watch.require(seen.only([file for file in seen.stamps if not files.remote(file)]))
+            watch.require(seen.local())
     kept = {_key(file, stamp): digest for file, (digest, stamp) in read.items() if stamp.tag}
     latest = {"members": finder.answers, "digests": {} if small else kept}
     if any(latest.values()) and latest != known():
@@ -142,7 +138,7 @@ def _content(location: str, seen: Seen) -> list[Any]:
         return fingerprint(stamp.size, etag) if is_checksum else _key(file, stamp)
 
     def meaning(file: str) -> str:
-        """What its name adds: an SRTM tile's place, or a file's place in its folder."""
+        """What a file's name adds to its bytes: an SRTM tile's place, or its path in a folder."""
         if formats.plain_suffix(files.name(file)) == ".hgt":
             return formats.stem(files.name(file))
         return file.removeprefix(location) if file.startswith(f"{location}/") else ""

@@ -27,11 +27,6 @@ VECTOR_PARTS = {
 MOST_NESTED_VRTS = 31
 
 
-def require_files(path: str) -> None:
-    """Refuse a path, glob or URL if a file that it needs is missing, or a main one is empty."""
-    Finder().find_all([files.split(location)[0] for location in files.expand(path)])
-
-
 class Finder:
     """One look at some datasets, which asks about each file and folder once.
 
@@ -103,7 +98,7 @@ class Finder:
         return Seen({location: stamps.FOLDER, **own})
 
     def _side_files(self, location: str, near: list[str] | None) -> list[str]:
-        """`near` names the files that start as this one does, if its folder may be listed."""
+        """List a file's side files. `near` names its namesakes, if its folder may be listed."""
         name, ending = files.name(location), formats.plain_suffix(files.name(location))
         packed = files.suffix(location) in formats.COMPRESSED
 

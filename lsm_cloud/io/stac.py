@@ -17,6 +17,7 @@ from lsm_cloud.io import files, formats, signing
 # Copernicus covers all land with 26,450 items.
 MOST_ITEMS = 50_000
 AZURE_BLOBS = ".blob.core.windows.net"
+_MALFORMED = pystac.STACError, pystac.STACTypeError, ValueError, KeyError, TypeError
 Box = tuple[float, float, float, float]
 
 
@@ -79,8 +80,7 @@ def _items(address: str, collection: str | None, when: str | None, box: Box) -> 
             for b in _halves(box)
         ]
         return (item for search in searches for item in search.items())
-    node: Any = pystac.read_dict(root, href=address, stac_io=pystac.StacIO.default())
-    node._stac_io = _StaticIO(io)
+    node = type(pystac.read_dict(root)).from_file(address, _StaticIO(io))
     # The client's own reading of "2021" or "2020-06/2021", so that both kinds agree.
     limits = ItemSearch("", datetime=when).get_parameters().get("datetime", "../..").split("/")
     return (
@@ -91,7 +91,7 @@ def _items(address: str, collection: str | None, when: str | None, box: Box) -> 
 
 
 class _StaticIO(pystac.stac_io.DefaultStacIO):
-    """Reads with the API client's retries, but leaves catalogues static."""
+    """A reader of static catalogues that has the API client's retries."""
 
     def __init__(self, io: StacApiIO) -> None:
         super().__init__()
@@ -173,7 +173,7 @@ def _azure_container(href: str) -> tuple[str, str] | None:
 
 
 def _is_refused(href: str) -> bool:
-    """Any refusal counts, since Azure may hide a private container behind a 404."""
+    """Whether a request is refused at all. Azure may hide a private container behind a 404."""
     try:
         with files.opened(href):
             return False
@@ -190,15 +190,7 @@ def find_items(
     shown = files.unsigned(address)
     try:
         found = list(islice(_items(address, collection, when, box), MOST_ITEMS + 1))
-    except (
-        APIError,
-        OSError,
-        pystac.STACError,
-        pystac.STACTypeError,
-        ValueError,
-        KeyError,
-        TypeError,
-    ) as error:
+    except (APIError, OSError, *_MALFORMED) as error:
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         kind = files.ServerBusyError if files.server_failed(error) else InputError
         raise kind(

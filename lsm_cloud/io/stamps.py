@@ -35,7 +35,7 @@ def of_stat(stat: os.stat_result) -> Stamp:
 
 
 def of_info(info: Mapping[str, Any]) -> Stamp:
-    """From what fsspec gives for a file. The time tells a file that was put back from the first."""
+    """The stamp in fsspec's info on a file. Its time tells a file that was put back."""
     info = {key.lower(): value for key, value in info.items()}
     times = (info.get(key) for key in ("lastmodified", "last_modified", "mtime", "created"))
     when, etag = next(filter(None, times), None), info.get("etag")
@@ -86,7 +86,7 @@ def stamp_unless_gone(file: str, gone: tuple[type[OSError], ...] = _GONE) -> Sta
 
 
 def stamp_if_there(file: str) -> Stamp | None:
-    """None for a missing file, which a bucket that may not be listed calls forbidden."""
+    """A file's stamp, or None if it is missing, which an unlisted bucket calls forbidden."""
     return stamp_unless_gone(file, (*_GONE, PermissionError))
 
 

@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urljoin
@@ -70,19 +71,17 @@ def read(location: str) -> tuple[ElementTree.Element, list[Source]]:
     with files.opened(location) as file:
         try:
             root = ElementTree.parse(file).getroot()
-            # The cells of a VRT that stands inside another are not the outer one's.
-            placed = set(root.iterfind("VRTRasterBand/*"))
-            return root, [
-                Source(
-                    _location(
-                        location, _subdataset(node.text or "")[1], node.get("relativeToVRT") == "1"
-                    ),
-                    _place(parent) if parent in placed else None,
-                    node,
-                )
-                for parent in root.iter()
-                for node in parent
-                if node.tag.lower() in ("sourcefilename", "sourcedataset")
-            ]
+            return root, list(_sources(location, root))
         except (ElementTree.ParseError, ValueError, OverflowError) as error:
             raise files.unreadable(location, error) from None
+
+
+def _sources(location: str, root: ElementTree.Element) -> Iterator[Source]:
+    # The cells of a VRT that stands inside another are not the outer one's.
+    placed = set(root.iterfind("VRTRasterBand/*"))
+    for parent in root.iter():
+        for node in parent:
+            if node.tag.lower() in ("sourcefilename", "sourcedataset"):
+                text, relative = _subdataset(node.text or "")[1], node.get("relativeToVRT") == "1"
+                place = _place(parent) if parent in placed else None
+                yield Source(_location(location, text, relative), place, node)

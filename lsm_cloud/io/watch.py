@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,6 +62,10 @@ class Seen:
             {file: self.digests[file] for file in kept if file in self.digests},
         )
 
+    def local(self) -> Seen:
+        """The files that lie on this machine."""
+        return self.only([file for file in self.stamps if not files.remote(file)])
+
     def within(self, window: Window | None) -> Seen:
         if window is None or not self.places:
             return self
@@ -81,7 +85,7 @@ _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
 
 @contextmanager
 def watching(store: Store | None, seen: Mapping[str, Seen] | None = None) -> Iterator[None]:
-    """Meanwhile, in this context and its copies, hold each input to how it was first seen."""
+    """Hold each input to how it was first seen, in this context and its copies."""
     token = _watch.set(_Watch(store, dict(seen or {})))
     try:
         yield
@@ -114,7 +118,7 @@ def expected(location: str) -> Seen | None:
 
 
 def expected_or_part(file: str) -> Seen | None:
-    """As `expected`, also for a side file or a VRT's source, with its own side files."""
+    """How the run first saw a dataset, a side file or a VRT's source, with its side files."""
     if not (watch := _watch.get()):
         return None
     if file in watch.datasets or files.suffix(file) == ".vrt" or file not in watch.owners:
@@ -168,6 +172,7 @@ def differing(seen: Seen) -> str | None:
 
 
 def require(seen: Seen) -> None:
+    """Raise unless every file is as it was seen."""
     if file := differing(seen):
         raise changed(file)
 
@@ -219,8 +224,6 @@ def unchanged(location: str, window: Window | None = None) -> Iterator[None]:
 
     A file inside an archive needs no guard, since it is read from a copy that had one.
     """
-    if seen := expected_or_part(location):
-        with holding(location, seen.within(window)):
-            yield
-    else:
+    seen = expected_or_part(location)
+    with holding(location, seen.within(window)) if seen else nullcontext():
         yield

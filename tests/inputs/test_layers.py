@@ -140,7 +140,8 @@ def test_only_one_layers_shapes_are_held_at_a_time(bring, dem, tmp_path, monkeyp
     read, alive, counts = content.vector_content, weakref.WeakValueDictionary(), []
 
     def counted(name, *arguments):
-        alive[name] = found = read(name, *arguments)
+        found = read(name, *arguments)
+        alive[name] = found.runs
         counts.append(len(alive))
         return found
 

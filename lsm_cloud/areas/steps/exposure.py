@@ -1,7 +1,6 @@
 """The settlements, buildings, roads or people in each zone."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from functools import partial
 from typing import NamedTuple
 
@@ -9,28 +8,28 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.areas.amounts import LONGEST_CELLS, CellAmounts, amounts_by_class
-from lsm_cloud.areas.reading import is_raster, read_pieces
+from lsm_cloud.areas.reading import raster_notes, read_pieces
 from lsm_cloud.areas.settings import Exposed
 from lsm_cloud.classing.zones import ZONE_NAMES
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary, add_up
 from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.step import Step
-from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.runs import groups
-from lsm_cloud.inputs.sources import RasterSource, find_raster, identify_features
+from lsm_cloud.inputs.sources import RasterSource, identified, raster_or_features
 from lsm_cloud.inputs.steps.reading import reading_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
-RasterFiles = Identified[RasterSource[Exposed]]
+Files = Identified[RasterSource[Exposed] | Exposed]
 
 
 class Assets(NamedTuple):
-    """One exposed layer: a raster's files, or features that are stored as pieces."""
+    """One exposed layer."""
 
-    content: RasterFiles | Artefact
+    files: Files
+    content: Artefact
     units: str
 
 
@@ -42,7 +41,7 @@ def plan_exposure(grid: Grid, layers: Mapping[str, Exposed]) -> dict[str, Assets
 def sum_exposure(layers: Mapping[str, Assets], zone: Raster) -> Artefact:
     """Make the table `exposure`."""
     sums = [
-        (name, assets.units, ZoneAmounts(assets.content, zone, name).result)
+        (name, assets.units, ZoneAmounts(assets.files, assets.content, zone, name).result)
         for name, assets in layers.items()
     ]
     return ExposureTable(sums).result
@@ -50,38 +49,23 @@ def sum_exposure(layers: Mapping[str, Assets], zone: Raster) -> Artefact:
 
 @plan
 def _assets(job: Job, grid: Grid, name: str, given: Exposed) -> Assets:
-    if is_raster(given):
-        source = find_raster(given, grid)
-        files = Identified(source, source.identify(job.store))
-        job.need(DatumNotes(name, grid, files).result)
-        return Assets(files, given.units or "")
-    features = Identified.by(given, identify_features(given, job.store), given.field)
-    pieces = job.need(ExposedPieces(name, grid, features).result)
-    return Assets(pieces, given.units or pieces.facts["units"])
+    files = identified(raster_or_features(given, grid), job.store, given.field)
+    content = job.need(ExposedContent(name, grid, files).result)
+    return Assets(files, content, given.units or content.facts["units"])
 
 
-class DatumNotes(Step[Artefact]):
-    """The notes on a raster whose datum cannot be shifted to the grid's."""
+class ExposedContent(Step[Artefact]):
+    """An exposed layer's notes and units, and its features as pieces in numbered `tiles`."""
 
     name: str
     grid: Grid
-    files: RasterFiles
+    files: Files
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        systems = [file.crs for file in self.files.value.headers]
-        return {"notes": datum_notes(self.name, systems, self.grid)}
-
-
-class ExposedPieces(Step[Artefact]):
-    """Exposed features as pieces, stored under the numbers of their `tiles`."""
-
-    name: str
-    grid: Grid
-    features: Identified[Exposed]
-
-    def make(self, job: Job, artefact: Artefact) -> Facts:
+        if isinstance(files := self.files.value, RasterSource):
+            return {"units": "", "notes": raster_notes(self.name, files, self.grid)}
         with reading_shapes(job, self.name):
-            pieces, tile, facts = read_pieces(self.name, self.features.value, self.grid)
+            pieces, tile, facts = read_pieces(self.name, files, self.grid)
             for number, places in groups(tile):
                 artefact.write_arrays(str(number), {"pieces": pieces[places]})
             return {"tiles": np.unique(tile), **facts}
@@ -90,17 +74,18 @@ class ExposedPieces(Step[Artefact]):
 class ZoneAmounts(Step[list[float]]):
     """An exposed layer's amount on the cells that have no score, and then in zones 1 to 5."""
 
-    content: RasterFiles | Artefact
+    files: Files
+    content: Artefact
     zone: Raster
-    name: str = field(compare=False)
+    name: str
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        content, zone, tiles = self.content, self.zone, self.zone.grid.tiles()
-        if isinstance(content, Artefact):
-            tiles = [tiles[number] for number in content.facts["tiles"]]
-            task = partial(_pieces_tile, content, zone)
+        files, zone, tiles = self.files.value, self.zone, self.zone.grid.tiles()
+        if isinstance(files, RasterSource):
+            task = partial(_raster_tile, CellAmounts.of(files.headers, zone.grid), zone)
         else:
-            task = partial(_raster_tile, CellAmounts.of(content.value.headers, zone.grid), zone)
+            tiles = [tiles[number] for number in self.content.facts["tiles"]]
+            task = partial(_pieces_tile, self.content, zone)
         totals = add_up(job.tile_pass(self.name, tiles, task))["amounts"]
         # The order of a float sum shows only in digits beyond these.
         return {"amounts": [float(f"{amount:.9g}") for amount in totals]}

@@ -16,7 +16,7 @@ from lsm_cloud.engine.promise import later, plan
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import changes
-from lsm_cloud.inputs.sources import identify_features
+from lsm_cloud.inputs.sources import identified
 from lsm_cloud.inputs.steps.polygons import prepare_polygons
 from lsm_cloud.inputs.steps.reading import reading_shapes
 from lsm_cloud.io.identity import Identified
@@ -30,9 +30,8 @@ SCORE_STEP = 2.0**-20
 @plan
 def named_areas(job: Job, area: Raster, name: str, given: Areas) -> NamedAreas:
     """Put the polygons that the config lists under this name on the study area."""
-    polygons = Identified.by(given, identify_features(given, job.store), given.field)
     # Of a file that is wrong in two ways, the same fault is named on every run.
-    names = job.need(AreaNames(name, area.grid, polygons).result)
+    names = job.need(AreaNames(name, area.grid, identified(given, job.store, given.field)).result)
     return later(NamedAreas)(prepare_polygons(area, name, given, "int32")[0], names)
 
 

@@ -11,14 +11,14 @@ from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary
 from lsm_cloud.engine.promise import later, plan
 from lsm_cloud.engine.step import Step
-from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.runs import START, STOP
 from lsm_cloud.inputs.dem import StudyArea, dem_mosaic, find_dem, margin_of, no_heights
 from lsm_cloud.inputs.ground import Ground
+from lsm_cloud.inputs.layout import Layout
 from lsm_cloud.inputs.settings import DemInput, FeatureInput, GridSettings
-from lsm_cloud.inputs.sources import RasterSource, identify_features, outline_of
+from lsm_cloud.inputs.sources import RasterSource, identified, identify_features, outline_of
 from lsm_cloud.inputs.steps.reading import file_pass
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.io.rasters.mosaic import Mosaic
@@ -26,30 +26,25 @@ from lsm_cloud.io.vectors.features import Features
 from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.runs import StoredRuns, store_runs
 
-# More cells than this around a small study are a continent's mosaic, and hardly all meant.
-MOST_UNASKED = 2 * 10**9
 Dem = Identified[RasterSource[DemInput]]
 
 
 @plan
-def identify_dem(job: Job, dem: DemInput, settings: GridSettings) -> Dem:
-    source = find_dem(dem, settings, partial(_read_boundary, job, settings.boundary))
-    return Identified.by(source, source.identify(job.store), dem.units)
-
-
-@plan
-def lay_out_study(job: Job, dem: Dem, settings: GridSettings) -> Artefact:
+def lay_out_study(job: Job, dem: DemInput, settings: GridSettings) -> tuple[Dem, Artefact]:
+    """The DEM's files, and the `StudyLayout`."""
     boundary = settings.boundary and identify_features(settings.boundary, job.store)
-    shape = settings.crs, settings.resolution, margin_of(dem.value.given, settings), settings.tile
-    return StudyLayout(dem, Identified.by(settings, boundary, shape)).result
+    source = find_dem(dem, settings, partial(_read_boundary, job, settings.boundary))
+    files = identified(source, job.store, dem.units)
+    shape = settings.crs, settings.resolution, margin_of(dem, settings), settings.tile
+    return files, StudyLayout(files, Identified.by(settings, boundary, shape)).result
 
 
 def _read_boundary(job: Job, given: FeatureInput | None) -> Features | None:
     return given and outline_of(given, "grid.boundary", partial(job.runner.map, "boundary"))
 
 
-def grid_of(layout: Artefact) -> Grid:
-    return Grid.from_dict(layout.facts["grid"])
+def layout_of(stored: Artefact) -> Layout:
+    return Layout(Grid.from_dict(stored.facts["grid"]), Window(*stored.facts["footprint"]))
 
 
 class StudyLayout(Step[Artefact]):
@@ -76,19 +71,12 @@ class StudyLayout(Step[Artefact]):
 
 
 @plan
-def store_ground(job: Job, dem: Dem, layout: Artefact, halo: int | None, limited: bool) -> Ground:
-    """Store the DEM, up to `halo` cells past the boundary (None: all of it), and the study area.
-
-    Unless `grid.margin` has `limited` it, a DEM far larger than the study is refused.
-    """
+def store_ground(
+    job: Job, dem: Dem, layout: Artefact, halo: int | None, margin: float | None
+) -> Ground:
+    """Store the DEM, up to `halo` cells past the boundary (None: all of it), and the study area."""
+    layout_of(layout).require_modest(halo, margin)
     heights, area = GroundRaster("dem", dem, layout, halo), GroundRaster("area", dem, layout, 0)
-    needed, cells = heights.needed.cells, grid_of(layout).extent.cells
-    if not limited and needed > max(MOST_UNASKED, 100 * cells):
-        raise InputError(
-            f"Drainage would be worked out on all {needed:.1e} cells of the DEM, for a study "
-            f"of {cells:,}. Set `grid.margin` to the metres beyond the boundary that "
-            "hold its catchments."
-        )
     return later(Ground)(area.result, heights.result, fingerprint(layout))
 
 
@@ -109,15 +97,10 @@ class GroundRaster(Step[Raster]):
         return self.layout.key
 
     @property
-    def needed(self) -> Window:
-        """The cells that get a height."""
-        footprint, extent = Window(*self.layout.facts["footprint"]), grid_of(self.layout).extent
-        return footprint if self.halo is None else footprint.clip(extent.pad(self.halo))
-
-    @property
     def grid(self) -> Grid:
-        """The study's, with its tiles continued as far as needed, so one task writes both."""
-        grid, (top, left, height, width) = grid_of(self.layout), self.needed
+        """The study's grid, with its tiles continued as far as needed, so one task writes both."""
+        layout = layout_of(self.layout)
+        grid, (top, left, height, width) = layout.grid, layout.needed(self.halo)
         row, col = top // grid.tile * grid.tile, left // grid.tile * grid.tile
         return grid.covering(Window(row, col, top + height - row, left + width - col))
 
@@ -135,7 +118,7 @@ class GroundRaster(Step[Raster]):
     def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterator[tuple[Artefact, Facts]]:
         artefact, widest = max(steps.items(), key=lambda pair: pair[1].name == "dem")
         layout, source, halo = widest.layout, widest.dem.value, widest.halo
-        grid, wide = grid_of(layout), widest.grid
+        grid, needed, wide = layout_of(layout).grid, layout_of(layout).needed(halo), widest.grid
         inside = None if layout.facts["inside"] is None else StoredRuns.open(layout, "inside", grid)
         study = [tile for tile in grid.tiles() if inside is None or tile[:2] in inside.corners]
         tiles = wide.tiles()
@@ -144,7 +127,7 @@ class GroundRaster(Step[Raster]):
         mosaic = dem_mosaic(source, grid)
         planned = {"dem": mosaic.covers(tiles), "area": study}
         rasters = {step.name: step._raster(own, planned[step.name]) for own, step in steps.items()}
-        task = partial(_ground_tile, mosaic, widest.needed, inside, rasters)
+        task = partial(_ground_tile, mosaic, needed, inside, rasters)
         read = widest._raster(artefact, planned["dem"])
         summaries = job.tile_pass("dem", *file_pass(read, task, mosaic), sorted(rasters))
         found = np.hstack([np.empty(0, int), *(summary["written"] for summary in summaries)])

@@ -1,44 +1,39 @@
 """Raster and vector layers as factors on the study's grid."""
 
-from collections.abc import Callable
 from dataclasses import field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lsm_cloud.distance.steps import store_segments, to_segments
 from lsm_cloud.engine.job import Facts, Job
-from lsm_cloud.engine.passes import Summaries, Summary
+from lsm_cloud.engine.passes import Summary
 from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import changes, mask
 from lsm_cloud.inputs import content
+from lsm_cloud.inputs.content import Read
 from lsm_cloud.inputs.coverage import Row
 from lsm_cloud.inputs.settings import LayerInput, RasterInput
-from lsm_cloud.inputs.sources import RasterSource, find_raster, identify_features
+from lsm_cloud.inputs.sources import RasterSource, find_raster, identified
 from lsm_cloud.inputs.steps.reading import file_pass, reading_shapes
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.identity import Identified
-from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.values import classes
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.runs import StoredRuns, store_runs
 
 # The code of a new class that `fill` names. It is a fill value, so no layer has it for a class.
 UNCOVERED = -9999
-# A layer's raster files, or its settings if it is read as shapes.
-Files = Identified[RasterSource[LayerInput] | LayerInput]
+Files = Identified[content.LayerFiles]
 
 
 @plan
 def read_layer(job: Job, grid: Grid, name: str, layer: LayerInput) -> tuple[Files, Artefact]:
     """A layer's files and its `LayerContent`, which need only the grid."""
-    source = content.raster_source(layer, grid)
-    digest = source.identify(job.store) if source else identify_features(layer, job.store)
     meaning = layer.kind, layer.field, layer.where, layer.names, layer.nodata, bool(layer.buffers)
-    files: Files = Identified.by(source or layer, digest, meaning)
+    files = identified(content.layer_files(layer, grid), job.store, meaning)
     return files, LayerContent(grid, files, name).result
 
 
@@ -66,8 +61,8 @@ def layer_factor(
 @plan
 def nearest_values(job: Job, area: Raster, name: str, given: RasterInput) -> Raster:
     """A raster on the area's tiles with no interpolation, as an angle or a code needs."""
-    source = find_raster(given, area.grid)
-    return NearestValues(area, Identified(source, source.identify(job.store)), name).result
+    files = identified(find_raster(given, area.grid), job.store)
+    return LayerRaster(area, files, None, name, None, {}).result
 
 
 class LayerContent(Step[Artefact]):
@@ -80,86 +75,61 @@ class LayerContent(Step[Artefact]):
     def make(self, job: Job, artefact: Artefact) -> Facts:
         name, files, grid = self.name, self.files.value, self.grid
         if isinstance(files, RasterSource):
-            return content.raster_content(name, files).facts | {"runs": []}
+            return self._store(content.raster_content(name, files), artefact)
         with reading_shapes(job, name) as spread:
             keep = partial(store_segments, name, grid, artefact)
-            found = content.vector_content(name, files, grid, spread, keep)
-            runs = [] if found.values is None else found.runs(grid)
-            return found.facts | {"runs": store_runs(artefact, "runs", runs, grid)}
+            return self._store(content.vector_content(name, files, grid, spread, keep), artefact)
+
+    def _store(self, found: content.Content, artefact: Artefact) -> Facts:
+        runs = store_runs(artefact, "runs", found.runs, self.grid)
+        return found._asdict() | {"legend": list(found.legend.items()), "runs": runs}
 
 
 class LayerRaster(Step[Raster]):
-    """A layer of classes or amounts on the study area. Its facts count the cells `uncovered`."""
+    """A layer on the study area, whose facts count the cells `uncovered`.
+
+    With no `content` and no `kind`, it is the nearest values of a raster.
+    """
 
     area: Raster
     files: Files
-    content: Artefact
+    content: Artefact | None
     name: str
     fill: float | str | None
     attrs: dict[str, str]
-
-    @property
-    def shown(self) -> str:
-        files = self.files.value
-        return files.shown if isinstance(files, RasterSource) else unsigned(files.path)
 
     def output(self, artefact: Artefact) -> Raster:
         return self._raster(artefact, artefact.facts["classes"])
 
     def _raster(self, artefact: Artefact, names: dict[str, str]) -> Raster:
-        named = {"classes": names} if self.attrs["kind"] == "categorical" else {}
+        named = {"classes": names} if self.attrs.get("kind") == "categorical" else {}
         return self.area.like(artefact, self.name, **self.attrs, **named)
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        files, grid, kind = self.files.value, self.area.grid, self.attrs["kind"]
-        mosaic = content.mosaic_of(files, grid, kind) if isinstance(files, RasterSource) else None
-        runs = StoredRuns.open(self.content, "runs", grid)
-        read = mosaic.read if mosaic else partial(content.burn, runs.read)
-        fill, names = self.fill, dict(self.content.facts["legend"])
+        files, grid, stored = self.files.value, self.area.grid, self.content
+        shown = files.shown if isinstance(files, RasterSource) else unsigned(files.path)
+        if mosaic := content.mosaic_of(files, grid, self.attrs.get("kind")):
+            read: Read = mosaic.read
+        elif stored:
+            read = partial(content.burn, StoredRuns.open(stored, "runs", grid).read)
+        fill, names = self.fill, dict(stored.facts["legend"] if stored else ())
         if isinstance(fill, str):
             names[UNCOVERED] = fill
             fill = next(code for code, name in names.items() if name == fill)
         raster = self._raster(artefact, {})
-        task = partial(_layer_tile, raster, self.area, read, fill, self.shown)
-        facts = self._facts(job.tile_pass(self.name, *file_pass(raster, task, mosaic)), names)
-        job.seal(self._raster(artefact, facts["classes"]))
-        return facts
-
-    def _facts(self, summaries: Summaries, names: dict[int, str]) -> dict[str, Any]:
+        task = partial(_layer_tile, raster, self.area, read, fill, shown)
         uncovered, codes = 0, np.empty(0, np.float32)
-        for summary in summaries:
+        for summary in job.tile_pass(self.name, *file_pass(raster, task, mosaic)):
             uncovered += int(summary["uncovered"].sum())
             codes = np.union1d(codes, summary["codes"])
-            classes.require_classes(codes, self.shown)
-        found = {code: names.get(code, str(code)) for code in map(int, codes)}
-        return {"uncovered": uncovered, "classes": classes.distinct_names(found)}
-
-
-class NearestValues(Step[Raster]):
-    """A raster whose cells each take the value of the nearest one in the files."""
-
-    area: Raster
-    files: Identified[RasterSource[RasterInput]]
-    name: str
-
-    def output(self, artefact: Artefact) -> Raster:
-        return self.area.like(artefact, self.name)
-
-    def make(self, job: Job, artefact: Artefact) -> Facts:
-        raster, source = self.output(artefact), self.files.value
-        mosaic = Mosaic.of(source.headers, self.area.grid, "nearest")
-        task = partial(_layer_tile, raster, self.area, mosaic.read, None, source.shown)
-        windows, whole = file_pass(raster, task, mosaic)
-        return job.write_rasters(self.name, [raster], whole, lambda _: None, windows)
+            classes.require_classes(codes, shown)
+        met = classes.distinct_names({code: names.get(code, str(code)) for code in map(int, codes)})
+        job.seal(self._raster(artefact, met))
+        return {"uncovered": uncovered, "classes": met}
 
 
 def _layer_tile(
-    raster: Raster,
-    area: Raster,
-    read: Callable[[Window], np.ndarray],
-    fill: float | None,
-    shown: str,
-    tile: Window,
+    raster: Raster, area: Raster, read: Read, fill: float | None, shown: str, tile: Window
 ) -> Summary:
     values, codes = np.ascontiguousarray(read(tile)), np.empty(0, np.float32)
     uncovered = mask(values, area.read(tile), np.float32(np.nan if fill is None else fill))

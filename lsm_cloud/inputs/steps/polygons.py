@@ -13,10 +13,10 @@ from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
 from lsm_cloud.geo.rasterising import polygon_runs
-from lsm_cloud.inputs.coverage import Row
+from lsm_cloud.inputs.coverage import Row, lies_outside
 from lsm_cloud.inputs.inventory import project
 from lsm_cloud.inputs.settings import FeatureInput
-from lsm_cloud.inputs.sources import describe_features, identify_features, lies_outside, outline_of
+from lsm_cloud.inputs.sources import describe_features, identified, outline_of
 from lsm_cloud.inputs.steps.reading import reading_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
@@ -31,8 +31,7 @@ def prepare_polygons(
 
     Inside, a uint8 raster is 1, and an int32 one counts the polygons of `outline_of` from 1.
     """
-    polygons = Identified(given, identify_features(given, job.store))
-    runs = PolygonRuns(area.grid, polygons, name).result
+    runs = PolygonRuns(area.grid, identified(given, job.store), name).result
     raster, stored = job.need((PolygonRaster(area, runs, name, dtype).result, runs))
     if not (cells := raster.artefact.facts["cells"]):
         raise lies_outside(name, given)

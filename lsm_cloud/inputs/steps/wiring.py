@@ -9,7 +9,7 @@ from lsm_cloud.inputs.dem import margin_of
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.settings import DemInput, GridSettings, InventoryInput, LayerInput
 from lsm_cloud.inputs.steps.coverage import account_for
-from lsm_cloud.inputs.steps.dem import grid_of, identify_dem, lay_out_study, store_ground
+from lsm_cloud.inputs.steps.dem import lay_out_study, layout_of, store_ground
 from lsm_cloud.inputs.steps.inventory import Inventory, prepare_inventory
 from lsm_cloud.inputs.steps.layers import layer_factor, read_layer
 from lsm_cloud.store import Artefact, Raster
@@ -35,11 +35,11 @@ def read_inputs(
 
     `reach` gives, for a cell size, the cells of DEM needed past the boundary; None for all.
     """
-    files = identify_dem(dem, settings)
-    layout = lay_out_study(files, settings)
-    grid = later(grid_of)(layout)
+    laid_out = lay_out_study(dem, settings)
+    files, layout = laid_out[0], laid_out[1]
+    grid = later(layout_of)(layout).grid
     halo = later(reach)(grid.resolution) if settings.boundary else None
-    ground = store_ground(files, layout, halo, settings.margin is not None)
+    ground = store_ground(files, layout, halo, settings.margin)
     sites = prepare_inventory(ground, layout, inventory) if inventory else None
     read = {
         name: layer_factor(ground.area, name, layer, read_layer(grid, name, layer))
