@@ -17,7 +17,7 @@ from lsm_cloud.inputs.layout import cell_metres
 from lsm_cloud.io.files import name
 from lsm_cloud.io.rasters.raster_file import RasterFile
 
-# So many blocks of so many cells a side are scattered over the study area. Each file adds its middle.
+# So many blocks of so many cells a side lie all over the study area. Each file adds its middle.
 BLOCKS, BLOCK = 32, 256
 # Level ground of more cells than this is a flat.
 LONGEST_TREAD = 64

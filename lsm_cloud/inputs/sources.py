@@ -19,7 +19,7 @@ from lsm_cloud.io.vectors.features import Features, joined, read_batches
 from lsm_cloud.spread import Spread
 from lsm_cloud.store import Store, fingerprint
 
-Given = TypeVar("Given", bound=RasterInput, covariant=True)
+Given = TypeVar("Given", bound=RasterInput)
 # West, south, east and north, in degrees.
 Box = tuple[float, float, float, float]
 
@@ -36,7 +36,7 @@ class RasterSource(Generic[Given]):
     """Each file's location, and what a catalogue says about it."""
 
     @classmethod
-    def find(cls, given: Any, box: Callable[[], Box]) -> Self:
+    def find(cls, given: Given, box: Callable[[], Box]) -> Self:
         """List an input's files. `box` gives the area to search a catalogue for."""
         if not given.stac:
             return cls(given, {location: {} for location in files.expand(given.path)})

@@ -14,7 +14,7 @@ from lsm_cloud.io.stamps import Stamp
 from lsm_cloud.io.watch import Seen
 from lsm_cloud.store import Store, fingerprint
 
-T = TypeVar("T", covariant=True)
+T = TypeVar("T")
 
 # Under the first revision a result could be made from other bytes than those in its name.
 REVISION = 2
@@ -38,7 +38,7 @@ class Identified(Generic[T]):
     key: str
 
     @classmethod
-    def by(cls, value: Any, *ingredients: Any) -> Self:
+    def by(cls, value: T, *ingredients: Any) -> Self:
         """Know an input by its files' digest, and by each setting that the step reads."""
         return cls(value, fingerprint(*ingredients))
 

@@ -117,6 +117,12 @@ def expected(location: str) -> Seen | None:
     return watch.datasets.get(location) if watch else None
 
 
+def all_expected() -> Mapping[str, Seen]:
+    """Give every dataset that the run has looked at, as it first saw it."""
+    watch = _watch.get()
+    return watch.datasets if watch else {}
+
+
 def expected_or_part(file: str) -> Seen | None:
     """How the run first saw a dataset, a side file or a VRT's source, with its side files."""
     if not (watch := _watch.get()):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +40,8 @@ def lay_out_study(job: Job, dem: DemInput, settings: GridSettings) -> tuple[Dem,
 
 
 def _read_boundary(job: Job, given: FeatureInput | None) -> Features | None:
-    return given and outline_of(given, "grid.boundary", partial(job.runner.map, "boundary"))
+    spread = partial(job.runner.map, "boundary")
+    return outline_of(given, "grid.boundary", spread) if given else None
 
 
 def layout_of(stored: Artefact) -> Layout:
@@ -81,9 +82,9 @@ def store_ground(
 
 
 class GroundRaster(Step[Raster]):
-    """The DEM on the grid, or the study area. One pass over the DEM's files makes both."""
+    """The `dem` on the grid, or the study `area`. One pass over the DEM's files makes both."""
 
-    name: Literal["dem", "area"]
+    name: str
     dem: Dem
     layout: Artefact
     halo: int | None

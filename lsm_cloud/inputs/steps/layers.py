@@ -2,6 +2,7 @@
 
 from dataclasses import field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,7 @@ class LayerRaster(Step[Raster]):
         return self._raster(artefact, artefact.facts["classes"])
 
     def _raster(self, artefact: Artefact, names: dict[str, str]) -> Raster:
-        named = {"classes": names} if self.attrs.get("kind") == "categorical" else {}
+        named: Any = {"classes": names} if self.attrs.get("kind") == "categorical" else {}
         return self.area.like(artefact, self.name, **self.attrs, **named)
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
