@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.commands import Cost, lsm_run, saved
 from benchmarks.generated import generate
 from benchmarks.timing import Row
-from lsm_cloud.engine.passes import write_rasters
+from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store import Artefact, Raster, Store
@@ -43,7 +43,8 @@ def _tiny_tiles(count: int) -> tuple[float, float, float]:
             return time.thread_time() + loop
 
         before, start = handing_out(), time.perf_counter()
-        write_rasters(runner, "tiny", [raster], task)
+        job = Evaluation(raster.artefact.store, runner).job()
+        job.record([(raster.artefact, job.write_rasters("tiny", [raster], task))])
         seconds = np.array([time.perf_counter() - start, handing_out() - before])
     return *(seconds / count * 1000), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 

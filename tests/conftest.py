@@ -9,11 +9,10 @@ from pyproj import CRS
 
 from lsm_cloud.cli import main
 from lsm_cloud.engine.evaluation import Evaluation
-from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
-from lsm_cloud.store import Raster, Store
+from lsm_cloud.store import Artefact, Raster, Store
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -51,9 +50,16 @@ def new_job(tmp_path_factory, runner):
     return lambda: Evaluation(Store(str(tmp_path_factory.mktemp("store"))), runner).job()
 
 
+def make_rasters(job, rasters, task, *finish):
+    """Make the rasters of one artefact, as a step would."""
+    own = Evaluation(job.store, job.runner).job()
+    own.making = (rasters[0].artefact,)
+    own.record([(*own.making, own.write_rasters(rasters[0].name, rasters, task, *finish))])
+
+
 def stored(job, name, values, grid, **attrs):
     """A raster that holds this array."""
-    artefact = job.artefact(name, grid, hash(values.tobytes()))
+    artefact = Artefact.of(job.store, name, grid, hash(values.tobytes()))
     raster = Raster.plan(artefact, name, grid, grid.tiles(), values.dtype.name, **attrs)
 
     def task(tile):
@@ -61,7 +67,8 @@ def stored(job, name, values, grid, **attrs):
         raster.write(tile, part)
         return {"cells": np.count_nonzero(np.nan_to_num(part))}
 
-    write_rasters(job.runner, name, [raster], task)
+    if not artefact.done:
+        make_rasters(job, [raster], task)
     return raster
 
 

@@ -20,6 +20,7 @@ from distributed.utils import LoopRunner, sync
 
 from lsm_cloud.errors import InputError, LsmError, PassingError
 from lsm_cloud.store import Store
+from lsm_cloud.store.uploads import uploading
 
 # dask reads these as a cluster starts, and has no argument for them.
 _WITHOUT_CHORES = {
@@ -145,7 +146,8 @@ def check_workers(client: Client, store: Store) -> None:
     """Refuse workers that run other code than ours, or that do not share our store."""
     # Reading what we have just written shows that they see this store, and not one of its name.
     token = f"progress/{uuid.uuid4().hex[:20]}"
-    store.write(f"{token}/key", b"")
+    with uploading():
+        store.write(f"{token}/key", b"")
     answers = ask_workers(client, partial(_examine, build(), store, f"{token}/key"))
     store.delete(token)
     failed = {worker: error for worker, error in answers.items() if error}

@@ -17,6 +17,7 @@ from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.step import Step
 from lsm_cloud.store import Artefact, Store
 from lsm_cloud.store.artefact import finished
+from lsm_cloud.store.uploads import await_uploads
 from lsm_cloud.threads import one_thread
 
 T = TypeVar("T")
@@ -179,6 +180,7 @@ class Evaluation:
         """A job that adds what it waits for to `parents`, and meanwhile counts as not working."""
 
         def need(value: T) -> T:
+            await_uploads()
             parents.append(root := self._root(value))
             self._count(kind, -1)
             try:

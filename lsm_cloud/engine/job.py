@@ -1,10 +1,9 @@
 """What a step or a plan may ask of the evaluation that runs it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from contextvars import copy_context
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -12,7 +11,7 @@ from lsm_cloud.engine.passes import Summaries, Task, add_up, tile_pass
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.store.artefact import finish_all
+from lsm_cloud.store.artefact import finish
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
 from lsm_cloud.store.receipts import receipts_folder
 from lsm_cloud.store.zarr_group import write_metadata
@@ -62,8 +61,6 @@ class Job:
 
     def map(self, label: str, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """Run a function on the workers, and yield its result for each item in order."""
-        if items:
-            self.store.require_writable()
         return self.runner.map(label, function, items)
 
     def tile_pass(
@@ -108,38 +105,15 @@ class Job:
     def record(self, made: Iterable[tuple[Artefact, Facts]]) -> None:
         """Mark each artefact as done as soon as it is made, and then drop the tiles' receipts."""
 
-        def finish(artefact: Artefact, facts: Facts) -> None:
+        def mark(artefact: Artefact, facts: Facts) -> None:
             own = [raster for raster in self._rasters if raster.artefact == artefact]
-            finish_all([artefact], facts, [name for raster in own for name in raster.chunk_names])
+            finish(artefact, facts, [name for raster in own for name in raster.chunk_names])
 
         with ThreadPoolExecutor(1 if self.store.local else REQUESTS_AT_ONCE) as pool:
-            for recording in [pool.submit(finish, *each) for each in made]:
-                recording.result()
+            for marking in [pool.submit(copy_context().run, mark, *each) for each in made]:
+                marking.result()
         for folder in self._passes:
             # Nothing waits for a bucket to do this. Receipts that stay do no harm.
             cleared = self.runner.meanwhile(partial(self.store.delete, folder))
             if self.store.local:
                 cleared.result()
-
-    def artefact(self, name: str, *ingredients: Any) -> Artefact:
-        artefact = Artefact.of(self.store, name, *ingredients)
-        self.claim(artefact.key)
-        return artefact
-
-    def start(self, work: Callable[[Job], R], filler: bool = False) -> Callable[[], R]:
-        """Begin work beside this thread's, and give the function that waits for its result.
-
-        Its notes and tables join the job's only then, so their order is the same on every run. On a
-        read-only store it waits to be asked, so that the stages try to write in their order.
-        """
-        before = dict(self.tables)
-        own = replace(self, tables=dict(before), notes=[])
-        coming = None if self.store.read_only else self.runner.meanwhile(lambda: work(own), filler)
-
-        def result() -> R:
-            found = coming.result() if coming else work(own)
-            self.tables |= {k: table for k, table in own.tables.items() if before.get(k) != table}
-            self.notes += own.notes
-            return found
-
-        return result

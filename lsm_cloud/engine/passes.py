@@ -1,9 +1,8 @@
 """Passes over tiles that a killed run continues from where it stopped."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,10 @@ import numpy as np
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Raster, Store
-from lsm_cloud.store.artefact import finish_all, pack, unpack
+from lsm_cloud.store.artefact import pack, unpack
 from lsm_cloud.store.checked import ARTEFACTS, noting_writes, split
 from lsm_cloud.store.objects import REQUESTS_AT_ONCE
-from lsm_cloud.store.receipts import open_receipt, receipt, receipts_folder
-from lsm_cloud.store.uploads import upload, uploading
-from lsm_cloud.store.zarr_group import write_metadata
+from lsm_cloud.store.receipts import open_receipt, receipt
 
 # What a tile task gives back: a few small arrays or numbers, by name.
 Summary = Mapping[str, Any]
@@ -30,12 +27,10 @@ def _receipt(tile: Window) -> str:
     return f"{tile.row}_{tile.col}.npz"
 
 
-def _run_tile(
-    store: Store, folder: str, task: Task, spared: Collection[str], tile: Window
-) -> bytes:
-    with noting_writes() as written, uploading(spared):
+def _run_tile(store: Store, folder: str, task: Task, tile: Window) -> bytes:
+    with noting_writes() as written:
         summary = pack(task(tile) or {})
-        upload(store, f"{folder}/{_receipt(tile)}", *receipt(written, summary))
+    store.write(f"{folder}/{_receipt(tile)}", *receipt(written, summary))
     return summary
 
 
@@ -46,7 +41,6 @@ def tile_pass(
     folder: str,
     tiles: Sequence[Window],
     task: Task,
-    spared: Collection[str] = (),
     fresh: bool = False,
 ) -> Summaries:
     """Yield the summary of `task(tile)` for each tile, in order.
@@ -54,11 +48,8 @@ def tile_pass(
     Each finished tile leaves its summary in `folder` as a receipt, and a tile with a receipt is not
     run again. A `fresh` pass is known to have none.
     """
-    store.require_writable()
-    if not str(folder).startswith("progress/"):
-        folder = receipts_folder("", folder)
     finished = set() if fresh else set(store.names(folder))
-    run_tile = partial(_run_tile, store, folder, task, spared)
+    run_tile = partial(_run_tile, store, folder, task)
     made = runner.map(label, run_tile, [tile for tile in tiles if _receipt(tile) not in finished])
     kept = _kept(store, [f"{folder}/{_receipt(t)}" for t in tiles if _receipt(t) in finished])
     for tile in tiles:
@@ -90,10 +81,6 @@ def tile_groups(raster: Raster, shape: tuple[int, int] | None = None) -> list[Wi
     return [Window(*corner, height, width).clip(extent) for corner in sorted(corners)]
 
 
-def clear_receipts(store: Store, key: Any) -> None:
-    store.delete(receipts_folder("", key))
-
-
 def add_up(summaries: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """The sum over tiles of each named array."""
     totals: dict[str, np.ndarray] = {}
@@ -101,35 +88,3 @@ def add_up(summaries: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarra
         for name, value in summary.items():
             totals[name] = totals[name] + value if name in totals else value
     return totals
-
-
-def write_rasters(
-    runner: Runner,
-    label: str,
-    rasters: Sequence[Raster],
-    task: Task,
-    finish: Callable[[Summaries], Mapping[str, Any] | None] = add_up,
-    windows: Sequence[Window] | None = None,
-    variant: Any = None,
-) -> None:
-    """Unless they are there, make rasters that share their tiles, in one pass.
-
-    `task` writes one tile of each. `finish` gets the tiles' summaries in order, and returns the
-    facts that the rasters' artefacts record; it may write more objects into them, or raise.
-    With `windows`, each made of whole tiles, a task gets one of those in place of a tile.
-    `variant` tells apart passes that make the same rasters and give other summaries.
-    """
-    artefacts = list(dict.fromkeys(raster.artefact for raster in rasters))
-    spared = [artefact.key for artefact in artefacts if artefact.done]
-    if not (missing := [raster for raster in rasters if raster.artefact.key not in spared]):
-        return
-    store = artefacts[0].store
-    key = receipts_folder(artefacts[0].key, rasters, windows, variant, spared)
-    summaries = tile_pass(runner, label, store, key, windows or rasters[0].tiles, task, spared)
-    facts = finish(summaries)
-    for _ in summaries:
-        pass
-    write_metadata(*missing)
-    chunks = chain.from_iterable(raster.chunk_names for raster in missing)
-    finish_all([own for own in artefacts if own.key not in spared], facts, chunks)
-    store.delete(key)

@@ -13,11 +13,11 @@ from typing import Any
 import cloudpickle
 
 from lsm_cloud.engine.cluster import require_build
-from lsm_cloud.engine.imports import one_import_at_a_time
 from lsm_cloud.errors import LsmError
 from lsm_cloud.io import files, watch
 from lsm_cloud.io.files import Located
 from lsm_cloud.io.watch import Seen
+from lsm_cloud.store.uploads import uploading
 from lsm_cloud.threads import one_thread
 
 # Unpickling imports modules. Two threads that enter SciPy or scikit-learn by different modules may
@@ -125,5 +125,5 @@ class Work:
 
 
 def _call(function: Callable[[Any], Any], seen: Mapping[str, Seen], item: Any) -> Any:
-    with one_import_at_a_time(), one_thread(), watch.watching(None, seen):
+    with one_thread(), uploading(), watch.watching(None, seen):
         return function(item)

@@ -22,12 +22,12 @@ from distributed.comm import CommClosedError
 
 from lsm_cloud.engine.batches import SHORTEST_SECONDS, Batches
 from lsm_cloud.engine.cluster import build, check_workers, local_cluster
-from lsm_cloud.engine.imports import one_import_at_a_time
 from lsm_cloud.engine.payload import Refusal, Work, joined, locations, wrap
 from lsm_cloud.engine.warning_filters import filters_restored
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Store
+from lsm_cloud.store.uploads import await_uploads, uploading
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -105,12 +105,11 @@ class Runner:
         if self._foreign:
             self._unchecked, self._send = store, send
         self._far = not store.local
-        with one_import_at_a_time():
-            try:
-                yield
-            finally:
-                self._end_threads()
-                self._unchecked = self._send = None
+        try:
+            yield
+        finally:
+            self._end_threads()
+            self._unchecked = self._send = None
 
     def meanwhile(self, function: Callable[[], R], background: bool = False) -> futures.Future[R]:
         """Call a function in another thread of the client, so that no worker waits for it.
@@ -123,7 +122,9 @@ class Runner:
         def call() -> None:
             _priority.set(-background)
             try:
-                outcome.set_result(function())
+                with uploading():
+                    result = function()
+                outcome.set_result(result)
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -153,6 +154,7 @@ class Runner:
         """
         if not items:
             return
+        await_uploads()
         with cluster_failures(label), self._sending:
             if self._unchecked:
                 self._check(self._unchecked)

@@ -11,7 +11,7 @@ from typing import Any
 
 from lsm_cloud.insar.readers.products import Product
 from lsm_cloud.store import Artefact, Store, fingerprint
-from lsm_cloud.store.artefact import finish_all
+from lsm_cloud.store.artefact import finish
 
 # What a task `found` in a product, or its `problem`; and whether that is `lasting`.
 Outcome = dict[str, Any]
@@ -23,9 +23,9 @@ def store_once(
     store: Store, name: str, content: Sequence[Any], write: Callable[[Artefact], Any]
 ) -> Artefact:
     """Name an artefact by its content. If it is missing, `write` makes it and returns its facts."""
-    artefact = Artefact(store, f"{name}-{fingerprint(name, *content)}")
+    artefact = Artefact.of(store, name, *content)
     if not artefact.done:
-        finish_all([artefact], write(artefact))
+        finish(artefact, write(artefact))
     return artefact
 
 

@@ -19,7 +19,6 @@ from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.stored import ANGLES, REVISION, StoredPair, look_rasters, no_look
 from lsm_cloud.io import files, watch
 from lsm_cloud.store import Artefact, Store
-from lsm_cloud.store.uploads import uploading
 from lsm_cloud.store.zarr_group import write_metadata
 
 
@@ -64,7 +63,7 @@ def store_pair(store: Store, track: Track, grid: RadarGrid, product: Product) ->
         blank = StoredPair("", pair.first, pair.second, pair.wavelength, extent, extent, 0)
 
         def write(artefact: Artefact) -> dict[str, Any]:
-            with _unchanged(product), uploading():
+            with _unchanged(product):
                 return {"pair": _write_pair(artefact, blank._replace(key=artefact.key), pair, grid)}
 
         artefact = store_once(store, "pair", (REVISION, *ingredients), write)

@@ -1,7 +1,7 @@
 """The `contents` of a manifest, from the results of a study's stages."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -41,17 +41,3 @@ def _contents(name: str, stages: list[dict[str, Any]], findings: Findings) -> di
         "notes": findings.notes,
     }
     return json.loads(to_json(contents))
-
-
-def artefacts_in(contents: Mapping[str, Any]) -> set[str]:
-    """List the artefacts that contents name. Those of a pinned model come from no step."""
-
-    def named(entry: Any) -> Iterator[str]:
-        for key, value in entry.items() if isinstance(entry, dict) else ():
-            yield from [value] if key == "artefact" and isinstance(value, str) else named(value)
-
-    # Not `model`, where a user's parameter may have any name.
-    groups = ("dem", "factors", "maps", "region", "areas", "deformation", "report")
-    found = {key for group in groups for key in named(contents.get(group))}
-    found |= {*contents["tables"].values(), *(own["names"] for own in contents["areas"].values())}
-    return found | {contents["model"]["artefact"], contents["report"]["record"]}

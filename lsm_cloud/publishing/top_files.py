@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -30,26 +31,31 @@ def show_newest(store: Store, anew: bool = False) -> None:
     while True:
         manifest, shown = read_manifest(store), store.read_memo(SHOWN)
         files = _files(manifest)
-        there = shown.get("version") == manifest["version"] and all(map(store.exists, files))
+        there = shown.get("version") == manifest["version"] and all(store.each(store.exists, files))
         if there and not anew:
             return
         try:
-            list(store.each(store.check, files.values()))
+            checked = zip(files, store.each(store.check, files.values()), strict=True)
+            checksums = {name: f"{checksum:08x}" for name, checksum in checked}
             store.write_memo(SHOWN, {**shown, "version": None})
-            for name in FILES:
-                _keep_if_edited(store, name, shown)
-                if name in files:
-                    store.copy(files[name], name)
-                else:
-                    store.delete(name)
-            checksums = {name: _checksum(store, source) for name, source in files.items()}
+            list(store.each(partial(_show, store, files, shown), FILES))
         except (DamageError, OSError):
             # A later version may have let this one be pruned meanwhile.
             if manifest["version"] in versions(store):
                 raise
             continue
         store.write_memo(SHOWN, {"version": manifest["version"], "checksums": checksums})
+        if max(versions(store)) == manifest["version"]:
+            return
         anew = False
+
+
+def _show(store: Store, files: Mapping[str, str], shown: Mapping[str, Any], name: str) -> None:
+    _keep_if_edited(store, name, shown)
+    if name in files:
+        store.copy(files[name], name)
+    else:
+        store.delete(name)
 
 
 def differing(store: Store) -> list[str]:

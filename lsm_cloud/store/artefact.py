@@ -7,7 +7,7 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -86,6 +86,8 @@ class Artefact:
 
     @property
     def done(self) -> bool:
+        """Whether the store has it at this moment."""
+        self.store.forget(self.name(DONE))
         return self.store.read_all([self.name(DONE)]) != [None]
 
     @property
@@ -114,16 +116,6 @@ class Artefact:
         """Raise unless all is as written. Call it before another library reads the files."""
         names = [self.name(part) for part in self.parts if not part.startswith(CHECKSUMS)]
         list(self.store.each(self.store.check, names))
-
-    def finish(self, facts: Mapping[str, Any] | None = None) -> None:
-        finish_all([self], facts)
-
-    def ensure(self, make: Callable[[Artefact], Mapping[str, Any] | None]) -> Artefact:
-        """Unless it is there, have `make` write its objects and return its facts."""
-        if not self.done:
-            self.store.require_writable()
-            self.finish(make(self))
-        return self
 
     def read(self, part: str) -> bytes:
         return self.store.read(self.name(part))
@@ -156,27 +148,17 @@ def finished(artefacts: Sequence[Artefact]) -> set[Artefact]:
     return {artefact for artefact, own in zip(artefacts, records, strict=True) if own is not None}
 
 
-def finish_all(
-    artefacts: Sequence[Artefact], facts: Mapping[str, Any] | None, expected: Iterable[str] = ()
+def finish(
+    artefact: Artefact, facts: Mapping[str, Any] | None, expected: Iterable[str] = ()
 ) -> None:
-    """Record the same facts in artefacts of one store, and what each of them holds.
-
-    `expected` names objects without which they are not finished.
-    """
-    store = artefacts[0].store
-    held = dict(
-        zip(artefacts, store.each(store.listing, [own.folder for own in artefacts]), strict=True)
-    )
-    if lost := set(expected) - {own.name(part) for own, parts in held.items() for part in parts}:
+    """Record an artefact's facts, and what it holds. It must hold the `expected` objects."""
+    store = artefact.store
+    parts = store.listing(artefact.folder)
+    if lost := set(expected).difference(map(artefact.name, parts)):
         raise LostError(f"{store.address(min(lost))} was deleted during the run. Run again.")
     # Where another run has finished first, its record stands.
-    store.write_all(
-        {
-            own.name(DONE): to_json({**(facts or {}), LISTING: parts})
-            for own, parts in held.items()
-            if DONE not in parts
-        }
-    )
+    if DONE not in parts:
+        artefact.write(DONE, to_json({**(facts or {}), LISTING: parts}))
 
 
 def stored_keys(store: Store) -> list[str]:

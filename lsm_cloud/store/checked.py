@@ -32,6 +32,7 @@ from lsm_cloud.store.checksums import (
 )
 from lsm_cloud.store.objects import BLOCK_BYTES, Objects
 from lsm_cloud.store.recent import DONE, Recent, recent_of
+from lsm_cloud.store.uploads import await_uploads, upload
 
 ARTEFACTS, CHECKSUMS = "artefacts/", "checksums/"
 # The entry of `done.json` that lists the artefact's objects. Format 1 has none.
@@ -70,7 +71,7 @@ def checksum_name(name: str, checksum: int) -> str:
 
 @contextmanager
 def noting_writes() -> Iterator[list[str]]:
-    """Collect the names of the artefacts' objects that this thread writes meanwhile."""
+    """Collect the names of the artefacts' objects that this work writes meanwhile."""
     names: list[str] = []
     token = _written.set(names)
     try:
@@ -79,7 +80,7 @@ def noting_writes() -> Iterator[list[str]]:
         _written.reset(token)
 
 
-def note_writes(*names: str) -> None:
+def _note(*names: str) -> None:
     if (written := _written.get()) is not None:
         written += names
 
@@ -98,18 +99,27 @@ class Store(Objects):
     def __reduce__(self) -> tuple[Any, ...]:
         return *super().__reduce__(), {"_opening": self._opening}
 
+    def path(self, name: str) -> str:
+        """Where an object or folder is. What this work is still uploading there arrives first."""
+        await_uploads(name)
+        return super().path(name)
+
     def write(self, name: str, *parts: bytes | memoryview) -> None:
-        if not name.startswith(ARTEFACTS):
-            super().write(name, *parts)
-            return
-        objects: list[tuple[Any, ...]]
-        if (kind := carrier(split(name)[1])) == "name":
-            objects = [(checksum_name(name, crc32c(parts)),), (name, *parts)]
-        else:
-            objects = [(name, *parts, (trailer if kind == "trailer" else json_line)(*parts))]
-        list(self.each(lambda own: Objects.write(self, *own), objects))
-        note_writes(*(own[0] for own in objects))
-        if not self.local:
+        """Store an object. Within `uploading`, only `done.json` waits for a bucket's answer."""
+        objects = {name: parts}
+        if in_artefact := name.startswith(ARTEFACTS):
+            if (kind := carrier(split(name)[1])) == "name":
+                objects = {checksum_name(name, crc32c(parts)): (), name: parts}
+            else:
+                objects = {name: (*parts, (trailer if kind == "trailer" else json_line)(*parts))}
+            _note(*objects)
+        at_once = self.local or name.endswith(DONE) or not name.startswith((ARTEFACTS, "progress/"))
+        for own, data in objects.items():
+            if at_once:
+                super().write(own, *data)
+            else:
+                upload(own, b"".join(data), super().write)
+        if in_artefact and not self.local:
             self._recent.keep(name, *parts)
 
     def upload(self, file: Path, name: str, share: bool = False) -> None:
@@ -120,7 +130,7 @@ class Store(Objects):
             with file.open("rb") as opened:
                 checksum = crc32c(iter(partial(opened.read, BLOCK_BYTES), b""))
             super().write(checksum_name(name, checksum))
-            note_writes(name, checksum_name(name, checksum))
+            _note(name, checksum_name(name, checksum))
         super().upload(file, name, share)
 
     def share(self, source: str, name: str) -> None:
@@ -132,15 +142,15 @@ class Store(Objects):
             super().upload(Path(self.path(source)), name, share=True)
         else:
             super().copy(source, name)
-        note_writes(name)
+        _note(name)
 
     def copy(self, source: str, name: str) -> None:
         super().copy(source, name)
-        self._forget(name)
+        self.forget(name)
 
     def delete(self, name: str) -> None:
         super().delete(name)
-        self._forget(name)
+        self.forget(name)
 
     def read(self, name: str) -> bytes:
         if not name.startswith(ARTEFACTS):
@@ -154,17 +164,21 @@ class Store(Objects):
     def view(self, name: str) -> Buffer:
         return self._fetch(super().view, name) if self.local else self.read(name)
 
-    def check(self, name: str) -> None:
-        """Raise unless an artefact's object is as written. It may be larger than the memory."""
+    def check(self, name: str) -> int | None:
+        """Raise unless an artefact's object is as written. It may be larger than the memory.
+
+        Returns the checksum of a file that other programs open.
+        """
         if carrier(split(name)[1]) != "name":
             self._fetch(super().view, name)
-            return
+            return None
         try:
             checksum = crc32c(self.blocks(name))
         except (FileNotFoundError, NotADirectoryError):
             raise self.damage(name, LostError) from None
         if not self.exists(checksum_name(name, checksum)):
             self._require_format_1(name)
+        return checksum
 
     def in_format_1(self, key: str) -> bool:
         """Whether this artefact was finished before there were checksums."""
@@ -190,7 +204,8 @@ class Store(Objects):
         data = json.dumps(memo).encode()
         self.write(name, data, json_line(data))
 
-    def _forget(self, name: str) -> None:
+    def forget(self, name: str) -> None:
+        """Ask the bucket again for an artefact's object or folder, which may have changed."""
         if name.startswith(ARTEFACTS):
             self._recent.forget(name)
 

@@ -1,10 +1,9 @@
 """A tile of every factor, as the table that models take."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -20,8 +19,11 @@ def of_kind(factors: Mapping[str, Raster], kind: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Stack:
-    """A direction is NaN where it is undefined, as on flat ground, and is not missing there."""
+class FactorTile:
+    """One window of every factor.
+
+    A direction is NaN where it is undefined, as on flat ground, and is not missing there.
+    """
 
     planes: Sequence[np.ndarray]
     inside: np.ndarray
@@ -29,7 +31,7 @@ class Stack:
     """For each factor, whether a cell is incomplete without it."""
 
     @classmethod
-    def read(cls, factors: Mapping[str, Raster], area: Raster, window: Window) -> Stack:
+    def read(cls, factors: Mapping[str, Raster], area: Raster, window: Window) -> Self:
         inside, *planes = view_tiles([area, *factors.values()], window)
         return cls(planes, inside > 0, ~np.isin(list(factors), of_kind(factors, "circular")))
 

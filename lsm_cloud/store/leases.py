@@ -124,6 +124,9 @@ class Claims(Lease):
                 self._begin(new)
             elif named := new & self._found:
                 self._announce({str(len(self.keys)): named})
+            for key in new & self._found:
+                # A task may have read it before it was held.
+                self._store.forget(Artefact(self._store, key).name(DONE))
             # A disk is cheap to ask, and may have what another run has made since.
             return set() if self._store.local else new - self._found
 

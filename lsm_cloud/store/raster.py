@@ -22,7 +22,6 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
 from lsm_cloud.store.checked import Store, split
 from lsm_cloud.store.checksums import TRAILER_BYTES, Buffer, trailer
-from lsm_cloud.store.uploads import upload
 
 CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 # Blosc frames describe themselves, so any reader of the one codec reads the other.
@@ -141,7 +140,7 @@ class Raster:
         else:
             chunk = np.full(self.chunk_shape, self.fill, self.dtype)
             chunk[: tile.height, : tile.width] = values
-        upload(self.artefact.store, self._chunk_name(tile), _encode(chunk))
+        self.artefact.store.write(self._chunk_name(tile), _encode(chunk))
 
     def share(self, tile: Window, source: Raster) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""

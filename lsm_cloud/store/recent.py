@@ -36,7 +36,8 @@ class Recent:
         with self._lock:
             self._facts.pop(name, None)
             self._facts.pop(f"{name}/{DONE}", None)
-            self._small, self._bytes = {}, 0
+            if not name.endswith(DONE):
+                self._small, self._bytes = {}, 0
 
 
 @lru_cache(maxsize=2)

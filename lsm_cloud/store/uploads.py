@@ -1,49 +1,58 @@
-"""Lets a task go on working while its chunks travel to a bucket, which may well take longer."""
+"""Let work go on while what it has written travels to a bucket, which may well take longer."""
 
-from __future__ import annotations
-
-from collections import deque
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from lsm_cloud.store.checked import Store, note_writes, split
+from lsm_cloud.store.objects import REQUESTS_AT_ONCE
 
-# Each holds a copy of its chunk.
-UNDER_WAY = 8
+# Each upload holds a copy of its bytes.
+MOST_BYTES = 32 << 20
 
-_open: ContextVar[tuple[ThreadPoolExecutor, deque[Future[None]]] | None]
-_open = ContextVar("uploads", default=None)
-_finished: ContextVar[Collection[str]] = ContextVar("finished", default=())
+
+class _Uploads:
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(REQUESTS_AT_ONCE)
+        self.under_way: dict[str, tuple[Future[None], int]] = {}
+        self.lock = threading.Lock()
+
+
+_open: ContextVar[_Uploads | None] = ContextVar("uploads", default=None)
 
 
 @contextmanager
-def uploading(finished: Collection[str] = ()) -> Iterator[None]:
-    """What `upload` is given meanwhile has been stored by the end of the block, or that raises.
-
-    The chunks of the `finished` artefacts are dropped: a published version may be using those.
-    """
-    under_way: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(UNDER_WAY) as pool:
-        token, spared = _open.set((pool, under_way)), _finished.set(finished)
-        try:
+def uploading() -> Iterator[None]:
+    """What `upload` is given meanwhile has been stored by the end of the block, or that raises."""
+    token = _open.set(uploads := _Uploads())
+    try:
+        with uploads.pool:
             yield
-        finally:
-            _open.reset(token)
-            _finished.reset(spared)
-    for write in under_way:
-        write.result()
+            await_uploads()
+    finally:
+        _open.reset(token)
 
 
-def upload(store: Store, name: str, *parts: bytes | memoryview) -> None:
-    if (finished := _finished.get()) and split(name)[0] in finished:
+def upload(name: str, data: bytes, write: Callable[[str, bytes], None]) -> None:
+    """Call `write`, and within `uploading` do not wait for it."""
+    if not (uploads := _open.get()):
+        write(name, data)
         return
-    if store.local or not (found := _open.get()):
-        store.write(name, *parts)
-        return
-    note_writes(name)
-    pool, under_way = found
-    if len(under_way) == UNDER_WAY:
-        under_way.popleft().result()
-    under_way.append(pool.submit(store.write, name, b"".join(parts)))
+    await_uploads(name)
+    with uploads.lock:
+        under_way = uploads.under_way
+        while len(under_way) >= 2 * REQUESTS_AT_ONCE or (
+            under_way and len(data) + sum(size for _, size in under_way.values()) > MOST_BYTES
+        ):
+            under_way[oldest := next(iter(under_way))][0].result()
+            del under_way[oldest]
+        under_way[name] = uploads.pool.submit(write, name, data), len(data)
+
+
+def await_uploads(start: str = "") -> None:
+    """Wait for this work's uploads whose names start so, and raise if one has failed."""
+    if uploads := _open.get():
+        for name, (written, _) in uploads.under_way.copy().items():
+            if name.startswith(start):
+                written.result()

@@ -9,7 +9,7 @@ import xarray as xr
 from lsm_cloud.export.cog import write_cog, write_plain_cog
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.report.style import palette_of
-from lsm_cloud.store import Raster
+from lsm_cloud.store import Artefact, Raster
 from tests.conftest import ground_of, stored
 from tests.export.test_bundle import gdalinfo, values
 
@@ -62,7 +62,7 @@ def test_a_window_with_absent_tiles_has_its_cells_at_every_level_and_the_same_by
 def test_one_tile_in_a_large_box_makes_a_small_file(new_job, tmp_path):
     job, box = new_job(), np.broadcast_to(np.float32(0.5), (512, 512))
     grid = replace(ground_of(job, box, 512).grid, extent=Window(0, 0, 8192, 8192))
-    raster = Raster.plan(job.artefact("island"), "susceptibility", grid, grid.tiles()[:1])
+    raster = Raster.plan(Artefact.of(job.store, "island"), "susceptibility", grid, grid.tiles()[:1])
     raster.write(raster.tiles[0], box)
     write_plain_cog(raster, path := tmp_path / "a.tif", palette_of(raster))
     # One block of 1 MiB at full size, and one in each of four overviews.

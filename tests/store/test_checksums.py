@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from lsm_cloud.errors import StoreError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.store import Artefact, DamageError, Store, view_tiles
+from lsm_cloud.store.artefact import finish
 from lsm_cloud.store.checksums import crc32c
 from lsm_cloud.store.versions import publish, read_manifest
 from tests.conftest import ground_of
-from tests.store.drafts import draft
+from tests.store.drafts import draft, made
 
 NOISE = np.random.default_rng(0).normal(size=(200, 400)).astype("float32")
 TILE = Window(0, 0, 200, 200)
@@ -93,9 +94,8 @@ def artefact(tmp_path_factory):
         artefact.write_table("t", pd.DataFrame({"a": [1, 2]}))
         for part in ("probes", "model.skops", "picture.json", "files/0"):
             artefact.write(part, b'{"name": "' + part.encode() + b'"}')
-        return {"cells": 12}
 
-    return Artefact.of(Store(str(tmp_path_factory.mktemp("store"))), "some").ensure(make)
+    return made(Store(str(tmp_path_factory.mktemp("store"))), "some", make, cells=12)
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -115,7 +115,7 @@ def test_files_that_other_programs_open_are_stored_as_given(artefact):
 def test_either_of_two_racing_writers_leaves_a_sound_file(tmp_path):
     artefact = Artefact.of(Store(str(tmp_path)), "fit")
     artefact.write("model.skops", b"one")
-    artefact.finish()
+    finish(artefact, {})
     artefact.write("model.skops", b"the other")
     assert artefact.read("model.skops") == b"the other"
 

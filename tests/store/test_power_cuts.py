@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lsm_cloud.engine.passes import write_rasters
 from lsm_cloud.errors import InputError
 from lsm_cloud.store import Artefact, DamageError, Raster, Store
+from lsm_cloud.store.artefact import finish
 from lsm_cloud.store.leases import Claims, recover_if_cut_off
 from lsm_cloud.store.versions import publish
-from tests.conftest import ground_of
-from tests.store.drafts import draft
+from tests.conftest import ground_of, make_rasters
+from tests.store.drafts import draft, made
 
 HEIGHTS = np.arange(32.0 * 32).reshape(32, 32)
 
@@ -31,7 +31,7 @@ def leave_a_lease(store):
 def test_all_that_a_version_needs_is_on_the_disk_before_its_manifest(new_job, flushed):
     store = (job := new_job()).store
     dem = ground_of(job, HEIGHTS, 16).dem
-    catalogue = job.artefact("catalogue").ensure(lambda _: {"needs": [dem.artefact.key]})
+    catalogue = made(store, "catalogue", needs=[dem.artefact.key])
     publish(store, 1, draft(catalogue.key))
     root = Path(store.url)
     folders = [root / own.folder for own in (catalogue, dem.artefact)]
@@ -45,22 +45,22 @@ def test_all_that_a_version_needs_is_on_the_disk_before_its_manifest(new_job, fl
 def test_a_run_that_publishes_nothing_flushes_its_work_before_it_leaves(tmp_path, flushed):
     store = Store(str(tmp_path))
     with Claims(store, ()) as claims:
-        claims.claim((made := Artefact.of(store, "factor")).key)
-        made.finish()
-    assert (tmp_path / made.name("done.json")).stat().st_ino in flushed
+        claims.claim((own := Artefact.of(store, "factor")).key)
+        finish(own, {})
+    assert (tmp_path / own.name("done.json")).stat().st_ino in flushed
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_after_a_power_cut_only_the_tiles_that_were_lost_are_made_again(new_job, harm):
     store = (job := new_job()).store
     grid = ground_of(job, HEIGHTS, 16).grid
-    raster = Raster.plan(job.artefact("copy"), "copy", grid, grid.tiles())
+    raster = Raster.plan(Artefact.of(job.store, "copy"), "copy", grid, grid.tiles())
 
-    def attempt(number, finish):
+    def attempt(number, ending):
         def task(tile):
             raster.write(tile, np.full(tile.shape, number))
 
-        write_rasters(job.runner, "copy", [raster], task, finish)
+        make_rasters(job, [raster], task, ending)
 
     def cut_off(summaries):
         list(summaries)
@@ -79,10 +79,10 @@ def test_after_a_power_cut_only_the_tiles_that_were_lost_are_made_again(new_job,
 def test_after_a_power_cut_unsound_work_no_longer_counts_as_done(tmp_path):
     store = Store(str(tmp_path))
     sound, pair, published = (
-        Artefact.of(store, name).ensure(lambda own: own.write("probes", b"1234"))
+        made(store, name, lambda own: own.write("probes", b"1234"))
         for name in ("sound", "pair", "published")
     )
-    catalogue = Artefact.of(store, "catalogue").ensure(lambda _: {"needs": [pair.key]})
+    catalogue = made(store, "catalogue", needs=[pair.key])
     publish(store, 1, draft(published.key))
     leave_a_lease(store)
     for artefact in (pair, published):
@@ -93,7 +93,7 @@ def test_after_a_power_cut_unsound_work_no_longer_counts_as_done(tmp_path):
 
 def test_a_raster_that_lost_a_tile_on_the_way_is_not_finished(new_job):
     grid = ground_of(job := new_job(), HEIGHTS, 16).grid
-    raster = Raster.plan(job.artefact("copy"), "copy", grid, grid.tiles())
+    raster = Raster.plan(Artefact.of(job.store, "copy"), "copy", grid, grid.tiles())
 
     def lose_one(summaries):
         list(summaries)
@@ -103,8 +103,8 @@ def test_a_raster_that_lost_a_tile_on_the_way_is_not_finished(new_job):
         raster.write(tile, np.ones(tile.shape))
 
     with pytest.raises(DamageError, match="Run again"):
-        write_rasters(job.runner, "copy", [raster], task, lose_one)
-    write_rasters(job.runner, "copy", [raster], task)
+        make_rasters(job, [raster], task, lose_one)
+    make_rasters(job, [raster], task)
     assert (raster.read(grid.extent) == 1).all()
 
 

@@ -13,11 +13,12 @@ from lsm_cloud.geo.grid import Window
 from lsm_cloud.runs import idle
 from lsm_cloud.runs import update as running
 from lsm_cloud.store import Artefact, Store, disk, leases
+from lsm_cloud.store.artefact import finish
 from lsm_cloud.store.leases import PRUNING, RUNNING, Claims, Lease
 from lsm_cloud.store.prune import prune
 from lsm_cloud.store.receipts import receipts_folder
 from lsm_cloud.store.versions import publish, versions
-from tests.store.drafts import draft
+from tests.store.drafts import draft, made
 
 
 @pytest.fixture
@@ -25,10 +26,6 @@ def store(tmp_path):
     store = Store(str(tmp_path))
     publish(store, 1, draft())
     return store
-
-
-def made(store, name, **facts):
-    return Artefact.of(store, name).ensure(lambda artefact: facts)
 
 
 def test_pruning_keeps_the_newest_version_whole_and_up_to_date(small, run):
@@ -140,7 +137,7 @@ def test_a_job_whose_lease_expired_and_was_pruned_stops_and_vouches_for_nothing(
         monkeypatch.setattr(leases, "EXPIRY_SECONDS", 0)
         claims.require_held()
         assert prune(store).artefacts == [half.key]
-        half.finish()
+        finish(half, {})
         with pytest.raises(PassingError, match="has deleted its work"):
             claims.require_held()
     assert not half.done

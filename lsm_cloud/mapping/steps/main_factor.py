@@ -9,7 +9,7 @@ from lsm_cloud.engine.step import Layer
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.models.fit import Fit
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import Stack
+from lsm_cloud.store.factor_tile import FactorTile
 from lsm_cloud.validation.explain import main_factor, typical
 from lsm_cloud.validation.samples import Samples
 
@@ -31,5 +31,5 @@ class MainFactor(Layer):
         samples, used = self.samples, {name: self.factors[name] for name in self.fit.spec.columns}
         usual = typical(samples.background()[list(used)], samples.categorical, samples.circular)
         measure = partial(main_factor, self.fit.block_scorer(), list(usual.values()))
-        cells = Stack.read(used, self.area, tile)
+        cells = FactorTile.read(used, self.area, tile)
         return cells.maps(lambda values: [measure(values)], ["main"])["main"]

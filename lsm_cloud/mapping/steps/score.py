@@ -16,7 +16,7 @@ from lsm_cloud.models.class_codes import Recoding, listing
 from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks
 from lsm_cloud.models.trained import recode
 from lsm_cloud.store import Artefact, Raster, fingerprint
-from lsm_cloud.store.factor_tile import Stack
+from lsm_cloud.store.factor_tile import FactorTile
 
 MEANINGS = {
     "susceptibility": "Relative susceptibility, 0 to 1: a ranking of ground, not a probability",
@@ -105,7 +105,9 @@ class Score(Step[Raster]):
             scores = predict(values.copy() if measures else values)
             return [scores, *(one(values, scores) for one in measures.values())]
 
-        maps = Stack.read(factors, self.area, tile).maps(measure, ["susceptibility", *measures])
+        maps = FactorTile.read(factors, self.area, tile).maps(
+            measure, ["susceptibility", *measures]
+        )
         for raster in rasters:
             raster.write(tile, maps[raster.name])
         outside = np.count_nonzero(maps.get("applicability") == 0)

@@ -18,7 +18,7 @@ from lsm_cloud.geo.grid import Window
 from lsm_cloud.models.every_cell import Shuffled, read_cells
 from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import Stack
+from lsm_cloud.store.factor_tile import FactorTile
 from lsm_cloud.validation.samples import Samples
 
 SQUARE = 512
@@ -86,7 +86,7 @@ def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Win
     state = samples.survey.read(square).ravel()
     if not state.any():
         return {}
-    factors = Stack.read(samples.factors, samples.survey, square)
+    factors = FactorTile.read(samples.factors, samples.survey, square)
     complete = factors.complete()
     site, rows, cols = samples.inventory.cells(square)
     slid = (rows.astype(np.int64) - square.row) * square.width + cols - square.col

@@ -18,7 +18,7 @@ from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.sampling.draws import Cell, Draw, cell_hashes, draw_cells, lowest_per_group
 from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.store.factor_tile import Stack
+from lsm_cloud.store.factor_tile import FactorTile
 
 # With this many test cells, their draw moves an AUC by about 0.002.
 TEST_CELLS = 20_000
@@ -50,7 +50,7 @@ class _Drawing:
         step, seed = self.step, self.step.seed
         state = step.survey.read(tile)
         listed = self.listed[:, tile.holds(self.listed[1], self.listed[2])]
-        factors = Stack.read(dict(step.factors), step.ground.area, tile)
+        factors = FactorTile.read(dict(step.factors), step.ground.area, tile)
         complete = factors.complete()
 
         def usable(
