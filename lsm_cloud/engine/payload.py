@@ -111,8 +111,7 @@ class Work:
         results: list[Any] = []
         start = time.perf_counter()
         try:
-            with one_import_at_a_time():
-                (function, shared), (batch, own) = self._function, _unwrap(items)
+            (function, shared), (batch, own) = self._function, _unwrap(items)
             call = partial(_call, function, shared | own)
             with ThreadPoolExecutor(self.together) as pool:
                 for result in (pool.map if self.together > 1 else map)(call, batch):
