@@ -35,7 +35,27 @@ def quantiles(levels: np.ndarray, weights: np.ndarray, shares: ArrayLike) -> np.
 def quantile_breaks(
     values: ArrayLike, classes: int, weights: ArrayLike | None = None
 ) -> np.ndarray:
-    """Classes of equal weight, as nearly as tied values allow."""
+    """Classes of equal weight, as nearly as tied values allow.
+
+    Parameters
+    ----------
+    values : array_like
+        The values to cut. Missing ones are left out.
+    classes : int
+        The number of classes.
+    weights : array_like, optional
+        The weight of each value, such as a histogram's counts.
+
+    Returns
+    -------
+    numpy.ndarray
+        The rising inner edges. A value on an edge belongs to the class below it.
+
+    Examples
+    --------
+    >>> quantile_breaks([1, 2, 3, 4, 5, 60], 3).tolist()
+    [2.0, 4.0]
+    """
     levels, weights = _levels(values, classes, weights)
     if len(levels) <= classes:
         return levels[:-1]
@@ -44,7 +64,27 @@ def quantile_breaks(
 
 
 def equal_breaks(values: ArrayLike, classes: int, weights: ArrayLike | None = None) -> np.ndarray:
-    """Classes of equal width between the least and the greatest value."""
+    """Classes of equal width between the least and the greatest value.
+
+    Parameters
+    ----------
+    values : array_like
+        The values to cut. Missing ones are left out.
+    classes : int
+        The number of classes.
+    weights : array_like, optional
+        The weight of each value, such as a histogram's counts.
+
+    Returns
+    -------
+    numpy.ndarray
+        The rising inner edges. A value on an edge belongs to the class below it.
+
+    Examples
+    --------
+    >>> equal_breaks([0, 1, 2, 30], 3).tolist()
+    [10.0, 20.0]
+    """
     levels, _ = _levels(values, classes, weights)
     if len(levels) < 2:
         return levels[:0]
@@ -55,6 +95,25 @@ def natural_breaks(values: ArrayLike, classes: int, weights: ArrayLike | None = 
     """The classes with the least sum of squares about their means (Fisher 1958; Jenks 1977).
 
     The optimum is exact, and takes time in step with classes x n log n.
+
+    Parameters
+    ----------
+    values : array_like
+        The values to cut. Missing ones are left out.
+    classes : int
+        The number of classes.
+    weights : array_like, optional
+        The weight of each value, such as a histogram's counts.
+
+    Returns
+    -------
+    numpy.ndarray
+        The rising inner edges. A value on an edge belongs to the class below it.
+
+    Examples
+    --------
+    >>> natural_breaks([1, 2, 3, 20, 21, 50], 3).tolist()
+    [3.0, 21.0]
     """
     levels, weights = _levels(values, classes, weights)
     if len(levels) <= classes:

@@ -55,7 +55,7 @@ class Classes:
 
     @property
     def slots(self) -> int:
-        """The classes, and one more for missing values."""
+        """The number of classes, and one more for missing values."""
         return len(self.names) + 1
 
     def index(self, values: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class Classes:
 
 
 def _number(value: float, digits: int) -> str:
-    """So many significant digits, but every digit of the whole part."""
+    """Write a number to so many significant digits, but with every digit of its whole part."""
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 

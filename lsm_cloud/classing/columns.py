@@ -39,7 +39,7 @@ def kinds_of(
 
 
 def places(names: Sequence[Any], columns: Columns, about: str = "") -> list[int]:
-    """Of columns that are given by name or by place. An error starts with `about`."""
+    """Find the places of columns given by name or by place. An error starts with `about`."""
     found = []
     for column in [] if columns is None else [columns] if isinstance(columns, str) else columns:
         if column in names:

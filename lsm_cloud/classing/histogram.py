@@ -20,7 +20,7 @@ _INFINITY = 0x7F800000
 
 
 def _coarser(bins: Any, bits: int) -> Any:
-    """Rounds up, so that a bin is named by the greatest value that it can hold."""
+    """Drop bits from bins, rounding up, so that a bin is named by its greatest value."""
     return -(-bins >> bits)
 
 

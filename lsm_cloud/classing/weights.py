@@ -14,13 +14,25 @@ CORRECTION = 0.5
 
 
 def class_weights(cells: ArrayLike, landslide_cells: ArrayLike) -> pd.DataFrame:
-    """A row for each class of one factor. `cells` includes landslide cells; both may be weights.
+    """Give a table of weights, with a row for each class of one factor.
 
     `frequency_ratio` is the class's landslide density over that of all classes (Lee and Talib
     2005), and `information_value` its natural logarithm (Yin and Yan 1988). `w_plus`, `w_minus`,
     `contrast` and `studentised_contrast` are the weights of evidence (Bonham-Carter 1994).
     All are finite, and neutral for a class without cells. Without both landslides and other cells
     there is nothing to compare, and all are NaN.
+
+    Parameters
+    ----------
+    cells : array_like
+        The cells in each class, landslide cells included.
+    landslide_cells : array_like
+        The landslide cells in each class. Both counts may be weights.
+
+    Examples
+    --------
+    >>> class_weights([900, 100], [20, 30])["frequency_ratio"].round(2).tolist()
+    [0.44, 6.0]
     """
     cells, slid = np.asarray(cells, float), np.asarray(landslide_cells, float)
     if cells.shape != slid.shape or not np.all((slid >= 0) & (slid <= cells)):
@@ -56,6 +68,18 @@ def index_of_entropy(cells: ArrayLike, landslide_cells: ArrayLike) -> float:
 
     With the frequency ratios of the S classes scaled to sum to 1, and H their entropy, it is
     (1 - H / log S) times the mean ratio: 0 where all classes are alike.
+
+    Parameters
+    ----------
+    cells : array_like
+        The cells in each class, landslide cells included.
+    landslide_cells : array_like
+        The landslide cells in each class.
+
+    Examples
+    --------
+    >>> round(index_of_entropy([100, 100], [0, 10]), 6)
+    1.0
     """
     ratios = class_weights(cells, landslide_cells)["frequency_ratio"].to_numpy()
     ratios = ratios[np.asarray(cells) > 0]
@@ -65,9 +89,21 @@ def index_of_entropy(cells: ArrayLike, landslide_cells: ArrayLike) -> float:
 
 
 def value_entropy(values: ArrayLike, cells: ArrayLike = 1) -> float:
-    """-Σ x ln x over all cells, x being the factor scaled to 0..1. It ignores the landslides.
+    """Sum -x ln x over all cells, x being the factor scaled to 0..1. It ignores the landslides.
 
-    The Zigui study calls this the index of entropy. `cells` is the number that hold each value.
+    The Zigui study calls this the index of entropy.
+
+    Parameters
+    ----------
+    values : array_like
+        The factor's values.
+    cells : array_like, optional
+        The number of cells that hold each value.
+
+    Examples
+    --------
+    >>> round(value_entropy([0, 5, 10]), 4)  # -0.5 ln 0.5
+    0.3466
     """
     values = np.asarray(values, float)
     known = np.isfinite(values) & (np.asarray(cells) > 0)

@@ -25,18 +25,20 @@ def capture_edges(scores: np.ndarray, weight: np.ndarray, shares: Sequence[float
     return -levels[nearest][::-1].astype(np.float32)
 
 
-def matched(scores: np.ndarray, own_ground: np.ndarray, mapped_ground: np.ndarray) -> np.ndarray:
-    """A fold's scores on the map's scale: the map's at the same rank among the same ground.
+def matched(
+    scores: np.ndarray, own_background: np.ndarray, map_background: np.ndarray
+) -> np.ndarray:
+    """Put a fold's scores on the map's scale, by their rank among the same background cells.
 
     A tree's best leaf scores a little differently in each fit, and is the same zone in all.
     """
-    own, mapped = np.sort(own_ground), np.sort(mapped_ground)
+    own, mapped = np.sort(own_background), np.sort(map_background)
     rank = (own.searchsorted(scores, "left") + own.searchsorted(scores, "right")) // 2
     return mapped[rank.clip(max=len(mapped) - 1)]
 
 
 def zones_of(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """A score on an edge belongs to the zone above it."""
+    """Give each score its zone. A score on an edge belongs to the zone above it."""
     zones = np.isfinite(scores).view(np.uint8)
     for edge in edges:
         zones += scores >= edge
@@ -66,9 +68,9 @@ def histogram_edges(counts: np.ndarray, method: str) -> np.ndarray:
     return np.append(starts, 1)[zones.searchsorted([2, 3, 4, 5])].astype(np.float32)
 
 
-def rate_curve(ground: np.ndarray, landslides: np.ndarray, area_shares: np.ndarray) -> np.ndarray:
-    """From two histograms, the share of landslide cells in each top share of the ground."""
+def rate_curve(cells: np.ndarray, landslides: np.ndarray, area_shares: np.ndarray) -> np.ndarray:
+    """From two histograms, give the share of landslide cells in each top share of the area."""
     area, caught = (
-        np.concatenate([[0], np.cumsum(counts[::-1])]) for counts in (ground, landslides)
+        np.concatenate([[0], np.cumsum(counts[::-1])]) for counts in (cells, landslides)
     )
     return np.interp(area_shares, area / area[-1], caught / caught[-1])

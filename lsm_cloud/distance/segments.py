@@ -58,8 +58,11 @@ def _hatch(outlines: np.ndarray, polygon: np.ndarray, extent: Window) -> np.ndar
 
 
 def near(segments: np.ndarray, extent: Window, reach: float) -> tuple[np.ndarray, float]:
-    """The segments that may be the nearest to a cell of the extent, and a distance from its
-    centre beyond which no part of them is. `reach` is that distance for any earlier segments."""
+    """Keep the segments that may be the nearest to a cell of the extent.
+
+    It also gives a distance from the extent's centre beyond which no part of them is the nearest.
+    `reach` is that distance for any earlier segments.
+    """
     start = segments[:, :2] - (extent.row + extent.height / 2, extent.col + extent.width / 2)
     along = segments[:, 2:] - segments[:, :2]
     lengths = np.maximum(np.einsum("ij,ij->i", along, along), 1e-300)

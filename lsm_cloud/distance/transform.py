@@ -64,8 +64,11 @@ def _transform(
     size: float,
     out: np.ndarray,
 ) -> None:
-    """`sites` has a column for each of `columns`. `above` and `below` give, for each, how far the
-    nearest site beyond lies from the row before the first and from the row after the last."""
+    """Fill in the distance to the nearest site, a row at a time.
+
+    `sites` has a column for each of `columns`. `above` and `below` give, for each, how far the
+    nearest site beyond lies from the row before the first and from the row after the last.
+    """
     height, count = sites.shape
     gaps = np.empty(sites.shape, np.int32)
     for row in range(height - 1, -1, -1):
@@ -143,8 +146,11 @@ def distances(
 
 @kernel
 def outermost(sites: np.ndarray) -> np.ndarray:
-    """In a square block: the first and the last site's row in each column, then the first and
-    the last site's column in each row; -1 for none. No other site is nearest to the outside."""
+    """Find the outermost sites of a square block. No other site is nearest to the outside.
+
+    They are the first and the last site's row in each column, then the first and the last site's
+    column in each row; -1 for none.
+    """
     side = sites.shape[0]
     ends = np.full((4, side), -1, np.int32)
     top, bottom = ends[0], ends[1]
@@ -161,7 +167,7 @@ def outermost(sites: np.ndarray) -> np.ndarray:
 
 
 def facing(ends: np.ndarray, block: Window, other: Window) -> np.ndarray:
-    """Of a block's `outermost` sites, those toward another, as rows and columns of that one."""
+    """Pick a block's `outermost` sites that face another, as rows and columns of that one."""
     if block.row != other.row:
         line = ends[int(other.row > block.row)]
         cols = np.flatnonzero(line >= 0)

@@ -31,7 +31,7 @@ class Readings:
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, dip: np.ndarray, direction: np.ndarray) -> Self:
-        """From angles in degrees. Their order does not matter; those at one place are pooled."""
+        """Take readings in degrees, in any order. Those at one place are pooled."""
         order = np.lexsort((direction, dip))
         dip, direction = np.radians(dip[order]), np.radians(direction[order])
         normal = np.array([np.sin(dip) * np.sin(direction), np.sin(dip) * np.cos(direction)])
@@ -55,8 +55,11 @@ class Readings:
         return each_cell(angles.slope, p, q), each_cell(angles.aspect, p, q)
 
     def _tensors_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """By inverse squared distance, fading to 0 at the first reading left out (Franke &
-        Nielson 1980), so that nothing jumps where the set of neighbours changes."""
+        """Interpolate the tensors by inverse squared distance.
+
+        Weights fade to 0 at the first reading left out (Franke & Nielson 1980), so that nothing
+        jumps where the set of neighbours changes.
+        """
         distance, index = self.places.query(np.stack([x, y], axis=-1), NEIGHBOURS + 1)
         fade = 1 / (distance[..., -1] + 1e-3)
         total, weights = np.zeros((6, *x.shape)), np.zeros(x.shape)

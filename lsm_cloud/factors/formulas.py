@@ -18,7 +18,7 @@ def landform(near: np.ndarray, far: np.ndarray, slope: np.ndarray) -> np.ndarray
 
 
 def buffers(distance: np.ndarray, edges: Sequence[float]) -> np.ndarray:
-    """1 up to and including the first edge, 2 up to the second, and so on."""
+    """Class distances as 1 up to and including the first edge, 2 up to the second, and so on."""
     codes = np.where(np.isnan(distance), distance, np.float32(1))
     for edge in edges:
         codes += distance > edge
@@ -33,7 +33,7 @@ def slope_structure(
     limits: Sequence[float],
     level: float,
 ) -> np.ndarray:
-    """How the beds lie in a slope, from angles in degrees.
+    """Class how the beds lie in a slope, from angles in degrees.
 
     The four `limits` part the angle between aspect and dip direction. Ground or beds gentler than
     `level` face no way, and have a class of their own.

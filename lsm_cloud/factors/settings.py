@@ -145,7 +145,7 @@ def chosen(factors: Factors) -> tuple[Choice, ...]:
 
 
 def expand(factors: Factors, bedding: Bedding | None) -> list[Factor]:
-    """Each factor once, in the order asked. Without `bedding`, a set leaves out what needs it."""
+    """List each factor once, in order. Without `bedding`, a set leaves out what needs it."""
     found: dict[str, Factor] = {}
     for choice in chosen(factors):
         for factor in choice.factors():

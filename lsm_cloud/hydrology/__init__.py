@@ -1,1 +1,1 @@
-"""Drainage and the factors that follow from it, exact across tiles."""
+"""Drainage, exact across tiles. A new factor from it goes in `formulas.py` and `entries.py`."""

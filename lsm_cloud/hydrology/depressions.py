@@ -24,8 +24,11 @@ _SLOTS = 1 << 12
 
 @kernel
 def _descend(heights: np.ndarray) -> np.ndarray:
-    """Each cell's lowest neighbour, inside a rim of one cell. Level ground leads to earlier cells,
-    which keeps basins few. No data becomes bottomless, and the rim a wall."""
+    """Find each cell's lowest neighbour, inside a rim of one cell.
+
+    Level ground leads to earlier cells, which keeps basins few. No data becomes bottomless, and
+    the rim a wall.
+    """
     height, width = heights.shape
     z = heights.reshape(-1)
     for cell in range(z.size):

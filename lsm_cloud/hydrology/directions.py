@@ -67,7 +67,7 @@ def steepest(filled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sea(heights: np.ndarray, filled: np.ndarray, level: float) -> np.ndarray:
-    """Wide ground at exactly this level, up to its shore, from where water runs off unhindered.
+    """Mark the sea: wide ground at exactly this level, from where water runs off unhindered.
 
     `heights` has a rim of `SEA_RIM` cells that `filled` lacks. Land below the level is not sea,
     though it fills to that level: it drains to the sea as a flat.
@@ -97,7 +97,7 @@ def neighbour_offsets(width: int) -> np.ndarray:
 
 @kernel
 def flats_of(direction: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """1 for a flat cell beside level ground that drains, -1 for any other flat cell, else 0."""
+    """Mark flat cells: 1 beside level ground that drains, and -1 elsewhere. Others are 0."""
     height, width = direction.shape
     offsets, codes, sets = neighbour_offsets(width), direction.reshape(-1), level.reshape(-1)
     flats, shore = np.zeros(direction.shape, np.int8), np.empty(width, np.uint8)
@@ -116,8 +116,11 @@ def flats_of(direction: np.ndarray, level: np.ndarray) -> np.ndarray:
 
 @kernel
 def steps_off_flats(flats: np.ndarray, known: np.ndarray, known_steps: np.ndarray) -> np.ndarray:
-    """How many steps each flat cell is from level ground that drains: 0 off the flats, and where no
-    way is known. The cells `known` have a way in `known_steps`, which ascend."""
+    """Count the steps from each flat cell to level ground that drains.
+
+    They are 0 off the flats, and where no way is known. The cells `known` have a way in
+    `known_steps`, which ascend.
+    """
     offsets, kinds = neighbour_offsets(flats.shape[1]), flats.reshape(-1)
     steps, queue = np.empty(kinds.size, np.int32), np.empty(kinds.size + 1, np.uint32)
     tail = np.uint64(0)
@@ -219,7 +222,7 @@ def graph(
 
 
 def stopped(marked: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """The directions, with outlets at these cells."""
+    """Put outlets at these cells of the directions."""
     return np.where(where, marked & ENTRY, marked)
 
 

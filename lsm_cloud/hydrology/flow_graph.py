@@ -26,7 +26,7 @@ BATCH = 1 << 13
 
 @kernel
 def upstream_first(receivers: np.ndarray) -> np.ndarray:
-    """The nodes, each before its receiver.
+    """Order the nodes so that each comes before its receiver.
 
     The queue grows without a branch, as no processor can guess where streams join. Nodes are let
     in by batches that fit the cache, so each waits for its own turn as well as for its donors.
@@ -85,7 +85,7 @@ def basins(receivers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _totals(basin: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """As `np.bincount`, but a run of one basin is added up without a trip to memory."""
+    """Add up each basin's values. Unlike `np.bincount`, it sums a run with no trip to memory."""
     totals, current, total = np.zeros(count), np.uint32(0), 0.0
     for node in range(basin.size):
         if basin[node] != current:
@@ -138,7 +138,7 @@ class FlowGraph:
         return upstream_first(self.receivers)
 
     def summary(self) -> Summary:
-        """All that the outside needs to know: where each entry leads, and what leaves."""
+        """Contract the graph to where each entry leads, and what leaves at each exit."""
         basin, roots = basins(self.receivers)
         leads_to = np.full(roots.size, places.NOWHERE)
         leads_to[basin[self.exits]] = self.exit_places
@@ -184,10 +184,8 @@ class Joined:
         entries, leads_on = self._find(whole["entry"]), whole["next"] != places.NOWHERE
         receivers = np.arange(nodes.size, dtype=np.uint32)
         receivers[entries[leads_on]] = self._find(whole["next"][leads_on])
-        values, steps = (
-            np.full(nodes.size, 0.0 if carry == "sum" else -np.inf),
-            np.zeros(nodes.size),
-        )
+        values = np.full(nodes.size, 0.0 if carry == "sum" else -np.inf)
+        steps = np.zeros(nodes.size)
         if carry == "root":
             values[entries] = whole["value"]
         else:
@@ -198,9 +196,8 @@ class Joined:
             inside = places.within(region, nodes)
             rim = np.flatnonzero(inside & ~places.within(region.pad(-1), nodes))
             exits = np.flatnonzero(~inside)
-        self._graph = FlowGraph(
-            carry, receivers, values, steps, rim, nodes[rim], exits, nodes[exits]
-        )
+        crossings = rim, nodes[rim], exits, nodes[exits]
+        self._graph = FlowGraph(carry, receivers, values, steps, *crossings)
 
     def _find(self, wanted: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._places, wanted)
@@ -209,7 +206,7 @@ class Joined:
         return self._graph.summary()
 
     def answers(self, outside: np.ndarray) -> list[np.ndarray]:
-        """The `outside` of each part."""
+        """Solve the graph, and give each part its `outside`."""
         values = self._graph.solve(outside)
         asked = "exit" if self._graph.carry == "root" else "entry"
         return [values[self._find(part[asked])] for part in self._parts]

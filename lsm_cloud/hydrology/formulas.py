@@ -11,6 +11,9 @@ import numpy as np
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.hydrology import directions, indices
 
+# Gives the values of one of the filled DEM's tiles.
+Source = Callable[[Window], np.ndarray]
+
 
 def _area(cells: np.ndarray, size: float) -> np.ndarray:
     return cells.astype(np.float32) * size**2
@@ -55,7 +58,7 @@ def sources_of(names: Iterable[str]) -> Iterator[str]:
 class Values(dict[str, np.ndarray]):
     """A tile's factors by name, each worked out when it is first looked up."""
 
-    def __init__(self, sources: Mapping[str, Callable[[Window], np.ndarray]], tile: Window) -> None:
+    def __init__(self, sources: Mapping[str, Source], tile: Window) -> None:
         self.sources, self.tile = sources, tile
 
     def __missing__(self, name: str) -> np.ndarray:

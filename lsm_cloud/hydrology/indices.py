@@ -17,33 +17,33 @@ def flow_width(gradient: np.ndarray, tangent: np.ndarray, size: float) -> np.nda
 
 
 def wetness(specific: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-    """Beven & Kirkby (1979)."""
+    """The topographic wetness index (Beven & Kirkby 1979)."""
     return np.log(specific / np.maximum(tangent, np.float32(LEAST_TANGENT)))
 
 
 def sediment_transport(specific: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-    """Moore & Burch (1986)."""
+    """The sediment transport index (Moore & Burch 1986)."""
     return _against_unit_plot(specific, tangent, 0.6)
 
 
 def length_slope(specific: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-    """Moore, Grayson & Ladson (1991)."""
+    """The LS factor of the soil loss equation (Moore, Grayson & Ladson 1991)."""
     return 1.4 * _against_unit_plot(specific, tangent, 0.4)
 
 
 def _against_unit_plot(specific: np.ndarray, tangent: np.ndarray, power: float) -> np.ndarray:
-    """The soil loss equation's plot is 22.13 m long, and the sine of its slope is 0.0896."""
+    """Compare a slope with the soil loss equation's plot: 22.13 m long, with a sine of 0.0896."""
     sine = tangent / np.sqrt(1 + tangent * tangent)
     return (specific / 22.13) ** power * (sine / 0.0896) ** 1.3
 
 
 def melton(highest: np.ndarray, height: np.ndarray, area: np.ndarray) -> np.ndarray:
-    """Melton (1965), from the highest point and the area of the catchment."""
+    """Melton's (1965) ruggedness, from the highest point and the area of the catchment."""
     return (highest - height) / np.sqrt(area)
 
 
 def mid_slope_position(height: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """0 halfway up a slope and 1 at its crest and foot. Level ground is all foot."""
+    """The position on a slope: 0 halfway up, and 1 at its crest and foot and on level ground."""
     relief = height + depth
     return np.divide(abs(height - depth), relief, out=np.ones_like(relief), where=relief > 0)
 

@@ -15,7 +15,7 @@ from lsm_cloud.terrain.distortion import Distortion
 
 @dataclass(frozen=True)
 class Slopes:
-    """Reads as a raster of slope in degrees would, in any window of the DEM."""
+    """The DEM's slope in degrees, worked out for any window that is `read`."""
 
     dem: Raster
     distortion: Distortion | None

@@ -26,7 +26,7 @@ A0, A1, A2, A3, A4, A5, A6, A7, A8 = np.degrees(
 
 @kernel(forceinline=True)
 def angle(rise: np.float32, run: np.float32) -> np.float32:
-    """arctan(rise / run) in degrees, where neither is negative. NaN where both are 0."""
+    """Give arctan(rise / run) in degrees. Neither is negative; if both are 0, it is NaN."""
     steep = rise > run
     x = (run if steep else rise) / (rise if steep else run)
     x2 = x * x
@@ -39,14 +39,14 @@ def angle(rise: np.float32, run: np.float32) -> np.float32:
 
 @kernel
 def slope(p: np.ndarray, q: np.ndarray, out: np.ndarray) -> None:
-    """Degrees from the horizontal."""
+    """Fill in the slope, in degrees from the horizontal."""
     for i in range(out.size):
         out[i] = angle(np.sqrt(p[i] * p[i] + q[i] * q[i]), ONE)
 
 
 @kernel
 def aspect(p: np.ndarray, q: np.ndarray, out: np.ndarray) -> None:
-    """The bearing downhill, clockwise from north. NaN on level ground."""
+    """Fill in the bearing downhill, clockwise from north. It is NaN on level ground."""
     for i in range(out.size):
         bearing = angle(abs(p[i]), abs(q[i]))
         bearing = STRAIGHT - bearing if q[i] > ZERO else bearing

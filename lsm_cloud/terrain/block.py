@@ -19,8 +19,10 @@ STEPS_PER_GRADIENT = 2.0**22
 
 
 class Block:
-    """Heights in metres on cells of `size` metres, with a rim of `halo` cells around the ones
-    that are asked about. `jacobian` is the grid's distortion at each, if that matters."""
+    """Heights in metres on cells of `size` metres, with a rim of `halo` cells.
+
+    `jacobian` is the grid's distortion at each cell, if that matters.
+    """
 
     def __init__(
         self, heights: np.ndarray, halo: int, size: float, jacobian: np.ndarray | None
@@ -100,7 +102,7 @@ class Scale:
 
     @cached_property
     def _mean_gradient(self) -> list[np.ndarray]:
-        """With a rim of `_step` cells."""
+        """The smoothed gradient, with a rim of `_step` cells."""
         # One square alone would streak the map along its sides, so a second smooths the first.
         first, second = self.radius // 2, (self.radius - 1) // 2
         rim = self.block.halo - 1 - self._step - second
@@ -114,7 +116,7 @@ class Scale:
 
     @cached_property
     def gradient(self) -> Planes:
-        """p and q on the ground."""
+        """The first derivatives p and q, corrected for distortion."""
         if self.radius == 1:
             p, q = self.block.gradient()
         else:
@@ -123,7 +125,7 @@ class Scale:
 
     @cached_property
     def bending(self) -> Planes:
-        """r, s and t on the ground."""
+        """The second derivatives r, s and t, corrected for distortion."""
         if self.radius == 1:
             r, s, t = self.block.bending()
         else:

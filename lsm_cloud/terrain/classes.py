@@ -7,12 +7,12 @@ STRAIGHT = 1 / 2000
 
 
 def side(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """0 up to `low`, 2 from `high`, and 1 between."""
+    """Class values as 0 up to `low`, 2 from `high`, and 1 between."""
     return (values > low).view(np.uint8) + (values >= high).view(np.uint8)
 
 
 def aspect_class(aspect: np.ndarray) -> np.ndarray:
-    """1 to 8 clockwise from north, each 45° wide, and 9 for level ground."""
+    """Class bearings as 1 to 8 clockwise from north, each 45° wide, and level ground as 9."""
     codes = np.floor(aspect / np.float32(45) + np.float32(1.5))
     return np.fmin(codes - np.float32(8) * (codes == 9), np.float32(9))
 

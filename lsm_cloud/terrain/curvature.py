@@ -23,7 +23,7 @@ def _convexity(x: float, y: float, r: float, s: float, t: float) -> np.float32:
 
 @kernel
 def profile(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """Of the ground down the slope. Flow gathers speed where it is positive."""
+    """Fill in the curvature down the slope. Flow gathers speed where it is positive."""
     for i in range(out.size):
         stretch = ONE + p[i] * p[i] + q[i] * q[i]
         out[i] = _convexity(p[i], q[i], r[i], s[i], t[i]) / (stretch * np.sqrt(stretch))
@@ -31,7 +31,7 @@ def profile(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> Non
 
 @kernel
 def plan(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """Of the contour line. Flow spreads where it is positive."""
+    """Fill in the curvature of the contour line. Flow spreads where it is positive."""
     for i in range(out.size):
         g = max(p[i] * p[i] + q[i] * q[i], LEVEL)
         out[i] = _convexity(-q[i], p[i], r[i], s[i], t[i]) / np.sqrt(g)
@@ -39,7 +39,7 @@ def plan(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
 
 @kernel
 def tangential(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """Of the ground across the slope: plan curvature times the sine of the slope."""
+    """Fill in the curvature across the slope: plan curvature times the sine of the slope."""
     for i in range(out.size):
         stretch = ONE + p[i] * p[i] + q[i] * q[i]
         out[i] = _convexity(-q[i], p[i], r[i], s[i], t[i]) / np.sqrt(stretch)
@@ -47,21 +47,21 @@ def tangential(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> 
 
 @kernel
 def longitudinal(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """Profile curvature as if the ground were level, however steep it is."""
+    """Fill in profile curvature as if the ground were level, however steep it is."""
     for i in range(out.size):
         out[i] = _convexity(p[i], q[i], r[i], s[i], t[i])
 
 
 @kernel
 def cross_sectional(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """The same for tangential curvature."""
+    """Fill in tangential curvature as if the ground were level, however steep it is."""
     for i in range(out.size):
         out[i] = _convexity(-q[i], p[i], r[i], s[i], t[i])
 
 
 @kernel
 def flow_line(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """Of the flow line on the map, positive where it turns clockwise on its way down."""
+    """Fill in the flow line's curvature on the map, positive where it turns clockwise downhill."""
     for i in range(out.size):
         g = p[i] * p[i] + q[i] * q[i]
         turn = (p[i] * p[i] - q[i] * q[i]) * s[i] - p[i] * q[i] * (r[i] - t[i])
@@ -76,7 +76,7 @@ def general(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> Non
 
 @kernel
 def total(p: Array, q: Array, r: Array, s: Array, t: Array, out: Array) -> None:
-    """In 1/m², and never negative."""
+    """Fill in total curvature, which is in 1/m² and never negative."""
     for i in range(out.size):
         out[i] = r[i] * r[i] + TWO * s[i] * s[i] + t[i] * t[i]
 

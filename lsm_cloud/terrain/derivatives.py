@@ -33,7 +33,7 @@ def _rows(heights: np.ndarray, halo: int, row: int) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def gradient(heights: np.ndarray, halo: int, size: float, p: np.ndarray, q: np.ndarray) -> None:
-    """Fill in p and q."""
+    """Fill in the first derivatives p and q."""
     per_metre = np.float32(1 / size)
     for row in range(p.shape[0]):
         north, level, south = _rows(heights, halo, row)
@@ -129,7 +129,7 @@ def convergence(heights: np.ndarray, halo: int, out: np.ndarray) -> None:
 
 @kernel
 def pits_and_peaks(heights: np.ndarray, out: np.ndarray) -> None:
-    """100 where a cell is over 1 m off its 3 x 3 median, and else 0, inside a rim of one cell.
+    """Mark with 100 the cells over 1 m off their 3 x 3 median, inside a rim of one cell.
 
     That is so when most of the window's cells lie that far to one side of it.
     """

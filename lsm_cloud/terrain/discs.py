@@ -29,7 +29,7 @@ def _bands(radius: int) -> np.ndarray:
 
 
 class Discs:
-    """Of `values`, which are first rounded to 1 / `steps`."""
+    """Means in discs of `values`, which are first rounded to 1 / `steps`."""
 
     def __init__(self, values: np.ndarray, steps: float) -> None:
         self._values, self._steps = values, steps
@@ -63,7 +63,7 @@ class Discs:
 def _tabulate(
     values: np.ndarray, steps: float, least: int, table: np.ndarray, cells: np.ndarray
 ) -> None:
-    """Above and left of each corner: the sum of the steps over the `least`, and the valid cells."""
+    """Sum, above and left of each corner, the steps over the `least` and the valid cells."""
     table[0], cells[0] = 0, 0
     width = values.shape[1]
     sums, counts = np.zeros(width, np.int64), np.zeros(width, np.int64)

@@ -19,14 +19,14 @@ NODES = 33
 
 @dataclass(frozen=True)
 class Distortion:
-    """A grid's jacobian at a lattice of nodes from corner to corner of its `extent`."""
+    """A grid's jacobian at evenly spaced nodes, from corner to corner of its `extent`."""
 
     extent: Window
     nodes: np.ndarray
 
     @classmethod
     def of(cls, grid: Grid) -> Self | None:
-        """None where the grid's scale is everywhere within 0.5% and its north within 3°."""
+        """Measure a grid's distortion: None if its scale is within 0.5% and its north within 3°."""
         nodes = _jacobian_at_nodes(grid)
         scales = np.linalg.svd(nodes.reshape(2, 2, -1).T, compute_uv=False)
         north = np.degrees(np.arctan2(nodes[2], nodes[3]))
@@ -35,7 +35,7 @@ class Distortion:
         return cls(grid.extent, nodes.astype(np.float32))
 
     def jacobian(self, window: Window) -> np.ndarray:
-        """At each cell of any window, the same whichever window holds the cell."""
+        """Interpolate the jacobian at each cell, the same whichever window holds the cell."""
         extent = self.extent
         col, right = _between(window.col - extent.col, window.width, extent.width)
         row, down = _between(window.row - extent.row, window.height, extent.height)
@@ -81,7 +81,7 @@ def areal_scale(jacobian: np.ndarray) -> np.ndarray:
 
 
 def gradient(jacobian: np.ndarray, p: np.ndarray, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A gradient along the grid's axes, as one to the east and north on the ground."""
+    """Turn a gradient along the grid's axes into one to the east and north on the ground."""
     a, b, c, d = jacobian
     return a * p + b * q, c * p + d * q
 
@@ -89,7 +89,7 @@ def gradient(jacobian: np.ndarray, p: np.ndarray, q: np.ndarray) -> tuple[np.nda
 def bending(
     jacobian: np.ndarray, r: np.ndarray, s: np.ndarray, t: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same for the second derivatives."""
+    """Turn second derivatives along the grid's axes into those to the east and north."""
     a, b, c, d = jacobian
     x_east, x_north = gradient(jacobian, r, s)
     y_east, y_north = gradient(jacobian, s, t)

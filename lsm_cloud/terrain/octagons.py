@@ -24,7 +24,7 @@ class Octagons:
         self._straight = self._diagonal = 1
 
     def range(self, radius: int, rim: int) -> np.ndarray:
-        """Highest less lowest, for the cells inside the rim."""
+        """Give the highest less the lowest value, for the cells inside the rim."""
         cut = min(round(radius * (1 - 0.5**0.5)), (radius - 1) // 2)
         straight, diagonal = 2 * (radius - 2 * cut) + 1, 2 * cut + 1
         if straight < self._straight or diagonal < self._diagonal:

@@ -32,7 +32,7 @@ def scatter(values: np.ndarray, steps: float, radius: int, rim: int) -> np.ndarr
 
 @kernel
 def _accumulate(columns: np.ndarray, totals: np.ndarray) -> None:
-    """A total may overflow: its differences are exact all the same."""
+    """Fill in running totals. One may overflow: their differences are exact all the same."""
     running = np.int64(0)
     for col in range(columns.size):
         running += columns[col]
@@ -107,6 +107,6 @@ def _deviation(
             about = energy_past[col] - energy[col] - near * (2 * added - valid * near)
             offset = about_own * (average - as_float(in_steps(own[col], steps)))
             wide = as_float(about >> 32) * 2.0**32 + as_float(about & 0xFFFFFFFF)
-            spread = wide + count * (offset**2 - (average - near) ** 2)
-            variance = max(spread, 0.0) / max(count - about_own, 1.0)
+            squared = wide + count * (offset**2 - (average - near) ** 2)
+            variance = max(squared, 0.0) / max(count - about_own, 1.0)
             out[row, col] = np.sqrt(np.float32(variance)) / np.float32(steps)

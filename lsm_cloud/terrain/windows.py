@@ -12,7 +12,7 @@ from lsm_cloud.kernel import kernel, whole
 
 @kernel(forceinline=True)
 def in_steps(value: np.float32, steps: float) -> np.int64:
-    """NaN counts as 0."""
+    """Round a value to a whole number of steps. NaN counts as 0."""
     return whole((value if value == value else np.float32(0)) * steps)
 
 

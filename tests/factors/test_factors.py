@@ -11,7 +11,6 @@ from lsm_cloud.classing.steps import count, read
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.runner import Runner
-from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.factors.catalogue import CATALOGUE
 from lsm_cloud.factors.settings import Factors
 from lsm_cloud.factors.steps.classes import buffer_classes
@@ -21,6 +20,7 @@ from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import ReadOnlyError, Store
 from lsm_cloud.terrain.formulas import FORMULAS
 from tests.conftest import ground_of, stored
+from tests.terrain.arrays import window_factors
 
 asked = TypeAdapter(Factors).validate_python
 WINDOWS = [*FORMULAS, *(f"{name}_13" for name in FORMULAS if CATALOGUE[name].radius)]

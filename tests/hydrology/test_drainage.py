@@ -11,7 +11,6 @@ from scipy import ndimage
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError
-from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.hydrology.entries import ENTRIES
 from lsm_cloud.hydrology.settings import DrainageSettings
@@ -21,6 +20,7 @@ from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.store import Raster, ReadOnlyError, Store
 from tests.conftest import ground_of, stored
 from tests.hydrology import plain
+from tests.terrain.arrays import window_factors
 
 NAMES = [entry.name for entry in ENTRIES]
 CELL = 100  # m²

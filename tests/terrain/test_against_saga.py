@@ -8,7 +8,7 @@ from affine import Affine
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from lsm_cloud.factors.arrays import window_factors
+from tests.terrain.arrays import window_factors
 
 pytestmark = pytest.mark.skipif(not shutil.which("saga_cmd"), reason="SAGA is not installed")
 NOISE = np.random.default_rng(0).normal(size=(50, 60))

@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from lsm_cloud.factors.arrays import window_factors
 from lsm_cloud.factors.catalogue import CATALOGUE
 from lsm_cloud.terrain.formulas import FORMULAS
+from tests.terrain.arrays import window_factors
 
 SIZE = 10.0
 CURVATURES = [name for name in FORMULAS if name.endswith("_curvature")]

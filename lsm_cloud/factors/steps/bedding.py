@@ -18,9 +18,11 @@ from lsm_cloud.factors.entries import SLOPE_STRUCTURE
 from lsm_cloud.factors.settings import Bedding, BeddingPoints
 from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.inputs.sources import features_of, identify_features
-from lsm_cloud.inputs.steps.layers import find_raster, nearest_values
+from lsm_cloud.inputs.sources import features_of, find_raster, identify_features
+from lsm_cloud.inputs.steps.layers import nearest_values
+from lsm_cloud.inputs.steps.reading import reading_shapes
 from lsm_cloud.io.files import unsigned
+from lsm_cloud.io.identity import Identified
 from lsm_cloud.io.values.fields import strict_numbers
 from lsm_cloud.store import Artefact, Raster
 
@@ -29,7 +31,7 @@ FURTHEST_METRES = 10_000
 
 
 def inspect(bedding: Bedding, grid: Grid) -> list[str]:
-    """The problems that the readings or the rasters' headers show. Nothing is written."""
+    """List the problems that the readings or the rasters' headers show. Nothing is written."""
     problems = []
     for given in (bedding.points, bedding.dip, bedding.dip_direction):
         try:
@@ -114,23 +116,23 @@ def _require_degrees(dips: np.ndarray, directions: np.ndarray, shown: str) -> No
 @plan
 def _interpolated(job: Job, area: Raster, points: BeddingPoints) -> list[Raster]:
     fields = points.dip, points.dip_direction, points.strike
-    return Attitude(area, identify_features(points, job.store), fields, points).result
+    content = identify_features(points, job.store)
+    return Attitude(area, Identified.by(points, content, fields)).result
 
 
 class Attitude(Step[list[Raster]]):
     """The dip and dip direction of the beds at each cell, interpolated between field readings."""
 
     area: Raster
-    content: str
-    """Identifies the readings, wherever their file lies."""
-    fields: tuple[str, str, str | None]
-    points: BeddingPoints = field(compare=False)
+    points: Identified[BeddingPoints]
 
     def output(self, artefact: Artefact) -> list[Raster]:
         return [self.area.like(artefact, own, units="degrees") for own in ("dip", "dip_direction")]
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        rasters, (readings, notes) = self.output(artefact), _read(self.points, self.area.grid)
+        with reading_shapes(job, "bedding"):
+            readings, notes = _read(self.points.value, self.area.grid)
+        rasters = self.output(artefact)
         job.write_rasters("bedding", rasters, partial(_attitude_tile, readings, rasters))
         return {"notes": notes}
 
@@ -141,7 +143,7 @@ def _attitude_tile(readings: Readings, rasters: Sequence[Raster], tile: Window) 
 
 
 def _read(points: BeddingPoints, grid: Grid) -> tuple[Readings, list[str]]:
-    """The readings that can be used, and the notes on the others and on their datum."""
+    """Read the readings that can be used, and make the notes on the others and on their datum."""
     fields = points.dip, points.strike or points.dip_direction
     features = features_of(points, fields)
     notes = datum_notes("bedding", [features.crs], grid)

@@ -1,6 +1,6 @@
 """The steps that write drainage factors on the study area's tiles."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from typing import Self
 
@@ -13,7 +13,7 @@ from lsm_cloud.engine.step import Layer, Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.hydrology import indices
 from lsm_cloud.hydrology.entries import ENTRIES
-from lsm_cloud.hydrology.formulas import Values, sources_of
+from lsm_cloud.hydrology.formulas import Source, Values, sources_of
 from lsm_cloud.hydrology.settings import DrainageSettings
 from lsm_cloud.hydrology.steps.network import Channels, catchment_cells, sources
 from lsm_cloud.hydrology.steps.routing import route
@@ -29,16 +29,15 @@ def drainage_factor(ground: Ground, name: str, drainage: DrainageSettings) -> Ra
     """Promise the factor of this name among `hydrology.entries`."""
     if name == "tci_low":
         parts = "vertical_distance_to_channels", "twi"
-        above, twi = (drainage_factor(ground, part, drainage) for part in parts)
-        return TciLow(above, twi, above.artefact.facts["range"], twi.artefact.facts["range"]).result
+        return TciLow(*(drainage_factor(ground, part, drainage) for part in parts)).result
     settings = ground, name, drainage.channel_km2, drainage.sea_level
     if name.startswith("distance_to_"):
         main_stream_km2 = drainage.main_stream_km2 if name in BY_SIZE else np.inf
         return StreamDistance(*settings, main_stream_km2).result
-    return Formula(*settings).result
+    return DrainageFactor(*settings).result
 
 
-class _DrainageFactor(Step[Raster]):
+class _Drained(Step[Raster]):
     """A factor whose routing is wanted only while the factor is missing."""
 
     BACKGROUND = True
@@ -56,12 +55,8 @@ class _DrainageFactor(Step[Raster]):
         return self.ground.area.like(artefact, self.name, **_ATTRS[self.name])
 
 
-class Formula(_DrainageFactor):
+class DrainageFactor(_Drained):
     """A factor of `hydrology.formulas`, with its `range`. The missing ones share one pass."""
-
-    @classmethod
-    def title(cls) -> str:
-        return "drainage factor"
 
     @property
     def batch(self) -> Hashable:
@@ -82,11 +77,7 @@ class Formula(_DrainageFactor):
 
 
 def _write_tile(
-    area: Raster,
-    grid: Grid,
-    found: Mapping[str, Callable[[Window], np.ndarray]],
-    rasters: Iterable[Raster],
-    tile: Window,
+    area: Raster, grid: Grid, found: Mapping[str, Source], rasters: list[Raster], tile: Window
 ) -> Summary:
     (whole,) = grid.tiles(tile)
     values, blank, extremes = Values(found, whole), area.read(tile) == 0, {}
@@ -112,18 +103,16 @@ class TciLow(Layer):
 
     above: Raster
     twi: Raster
-    above_range: list[float]
-    twi_range: list[float]
 
     def output(self, artefact: Artefact) -> Raster:
         return self.twi.like(artefact, self.label, **_ATTRS[self.label])
 
     def values(self, tile: Window) -> np.ndarray:
-        ranges = np.array([self.above_range, self.twi_range])
+        ranges = np.array([part.artefact.facts["range"] for part in (self.above, self.twi)])
         return indices.lowland(self.above.read(tile), self.twi.read(tile), *ranges)
 
 
-class StreamDistance(_DrainageFactor):
+class StreamDistance(_Drained):
     """The distance to the streams of one kind."""
 
     main_stream_km2: float

@@ -4,9 +4,8 @@ It is carried along D8 paths, spreads over hillslopes and is then carried by the
 the slopes against the flow. `sources` wires all that the formulas can start from.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from lsm_cloud.engine.promise import later
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.hydrology import directions, flow_graph, spreading
 from lsm_cloud.hydrology.flow_graph import Carry, FlowGraph, Summary
+from lsm_cloud.hydrology.formulas import Source
 from lsm_cloud.hydrology.slopes import Slopes
 from lsm_cloud.hydrology.steps.borders import Borders, Solution
 from lsm_cloud.hydrology.steps.rounds import Planes, Rounds
@@ -43,7 +43,8 @@ def catchment_cells(km2: float, size: float) -> float:
 class Carried(Borders):
     """A quantity that is carried along D8 paths. It needs `graph`."""
 
-    CARRY: ClassVar[Carry] = "largest"
+    direction: Raster
+    carry: Carry
 
     def graph(self, tile: Window) -> FlowGraph:
         raise NotImplementedError
@@ -52,7 +53,7 @@ class Carried(Borders):
         return self.graph(tile).summary()
 
     def join(self, parts: Sequence[Summary], region: Window | None) -> flow_graph.Joined:
-        return flow_graph.Joined(self.CARRY, parts, region)
+        return flow_graph.Joined(self.carry, parts, region)
 
     def values(self, artefact: Artefact, tile: Window, outside: np.ndarray) -> np.ndarray:
         return self.graph(tile).solve(outside)
@@ -61,7 +62,6 @@ class Carried(Borders):
 class LongestPath(Carried):
     """The longest path to each cell. Given `slopes`, one ends where the slope falls by half."""
 
-    direction: Raster
     slopes: Slopes | None
 
     def graph(self, tile: Window) -> FlowGraph:
@@ -71,29 +71,18 @@ class LongestPath(Carried):
             below = directions.at_receivers(marked, degrees)
             marked = directions.stopped(marked, 2 * below <= degrees[1:-1, 1:-1])
         steps = directions.STEP_LENGTHS[marked.ravel() % directions.ENTRY]
-        return directions.graph(self.CARRY, tile, marked, np.zeros(tile.shape), steps)
+        return directions.graph(self.carry, tile, marked, np.zeros(tile.shape), steps)
 
 
-class HighestPoint(Carried):
-    """The greatest height in each cell's catchment."""
+class CarriedHeight(Carried):
+    """The `largest` height above each cell, or that of its `root`: an outlet, or one of `stops`."""
 
-    direction: Raster
-
-    def graph(self, tile: Window) -> FlowGraph:
-        heights = np.nan_to_num(self.filled.read(tile))
-        return directions.graph(self.CARRY, tile, self.direction.read(tile), heights)
-
-
-class ChannelHeight(Carried):
-    """The height of the first channel or outlet below each cell."""
-
-    CARRY = "root"
-
-    channels: Channels
+    stops: Channels | None
 
     def graph(self, tile: Window) -> FlowGraph:
-        marked = directions.stopped(self.channels.routing.direction.read(tile), self.channels(tile))
-        return directions.graph(self.CARRY, tile, marked, np.nan_to_num(self.filled.read(tile)))
+        marked = self.direction.read(tile)
+        marked = directions.stopped(marked, self.stops(tile)) if self.stops else marked
+        return directions.graph(self.carry, tile, marked, np.nan_to_num(self.filled.read(tile)))
 
 
 class Hillslopes(Rounds):
@@ -151,9 +140,8 @@ class ChannelFlow(Borders):
         return self.filled.like(artefact, "gathered", "float64")
 
     def _graph(self, tile: Window, flow: np.ndarray) -> FlowGraph:
-        marked = directions.stopped(
-            self.channels.routing.direction.read(tile), ~self.channels(tile)
-        )
+        marked = self.channels.routing.direction.read(tile)
+        marked = directions.stopped(marked, ~self.channels(tile))
         return directions.graph("sum", tile, marked, flow)
 
 
@@ -180,26 +168,25 @@ class Strahler(Rounds):
 
 
 @later
-def _in_units(solution: Solution, parts: float) -> Callable[[Window], np.ndarray]:
+def _in_units(solution: Solution, parts: float) -> Source:
     return lambda tile: solution.read(tile) / parts
 
 
-def sources(
-    ground: Ground, channel_km2: float, sea_level: float | None
-) -> dict[str, Callable[[Window], np.ndarray]]:
+def sources(ground: Ground, channel_km2: float, sea_level: float | None) -> dict[str, Source]:
     """Promise, for each name that a formula may start from, the function that gives a tile of it.
 
     Names with spaces are not factors.
     """
     filled, routing = route(ground, sea_level)
+    paths = filled, routing.direction
     size, slopes = ground.grid.resolution, Slopes.of(ground)
     channels = later(Channels)(routing, catchment_cells(channel_km2, size))
 
-    def above(load: Raster | Slopes | None, parts: float) -> Callable[[Window], np.ndarray]:
+    def above(load: Raster | Slopes | None, parts: float) -> Source:
         hillslopes = Hillslopes(filled, routing, load, parts, channels).result
         return _in_units(ChannelFlow(filled, channels, hillslopes).result, parts)
 
-    def below(load: Raster | None, parts: float) -> Callable[[Window], np.ndarray]:
+    def below(load: Raster | None, parts: float) -> Source:
         return _in_units(Hillslopes(filled, routing, load, parts, None).result, parts)
 
     # The parts are fine enough that a mean height, one sum over another, is right to a centimetre.
@@ -217,8 +204,8 @@ def sources(
         "heights above": above(filled, 2.0**10),
         "cells below": below(None, 2.0**20),
         "heights below": below(filled, 2.0**10),
-        "longest path": LongestPath(filled, routing.direction, None).result.read,
-        "longest slope": LongestPath(filled, routing.direction, slopes).result.read,
-        "highest point": HighestPoint(filled, routing.direction).result.read,
-        "channel height": ChannelHeight(filled, channels).result.read,
+        "longest path": LongestPath(*paths, "largest", None).result.read,
+        "longest slope": LongestPath(*paths, "largest", slopes).result.read,
+        "highest point": CarriedHeight(*paths, "largest", None).result.read,
+        "channel height": CarriedHeight(*paths, "root", channels).result.read,
     }

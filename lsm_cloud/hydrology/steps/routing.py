@@ -26,7 +26,6 @@ from lsm_cloud.store.raster import CODEC
 class Routing:
     """Rasters over all of the DEM, cut into tiles where the study area is."""
 
-    filled: Raster
     direction: Raster
     """As `directions.mark_entries` gives them."""
     downhill: Raster
@@ -36,7 +35,7 @@ class Routing:
 
 
 def route(ground: Ground, sea_level: float | None) -> tuple[Raster, Routing]:
-    """Promise the filled DEM, and the routing over it."""
+    """Promise the filled DEM, and apart from it the routing, which not every factor needs."""
     filled = Filled(ground.dem, ground.grid, sea_level).result
     flats = Flats(filled, ground.dem, _open_sea(filled, sea_level)).result
     return filled, Accumulation(filled, Directions(filled, flats).result).result
@@ -72,7 +71,7 @@ class Filled(Step[Raster]):
         basins = job.need(Basins(filled, self.dem).result)
         return job.write_rasters("fill", [filled], partial(self._write, filled, basins))
 
-    def _write(self, filled: Raster, basins: Solution, tile: Window) -> dict[str, int]:
+    def _write(self, filled: Raster, basins: Solution, tile: Window) -> dict[str, np.intp]:
         filled.write(tile, z := basins.read(tile))
         sea = np.float32(-np.inf if self.sea_level is None else self.sea_level)
         return {"level": np.count_nonzero(z == sea), "sunken": np.count_nonzero(z < sea)}
@@ -174,7 +173,7 @@ class Accumulation(Step[Routing]):
 
     def output(self, artefact: Artefact) -> Routing:
         marked = _directions(self.filled, self.directions.artefact)
-        return Routing(self.filled, *marked, self.filled.like(artefact, "cells"))
+        return Routing(*marked, self.filled.like(artefact, "cells"))
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         def largest(summaries: Summaries) -> Facts:

@@ -11,11 +11,7 @@ from lsm_cloud.terrain.formulas import measure
 
 
 def window_factors(heights: np.ndarray, size: float, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """The named window factors of a whole array of heights, on north-up cells of `size` metres.
-
-    >>> float(window_factors(np.array([[0, 10, 20]]), 10, ["slope"])["slope"][0, 1].round(3))
-    45.0
-    """
+    """The named window factors of a whole array of heights, on north-up cells of `size` metres."""
     factors = [find(name) for name in names]
     halo = halo_for(factors, size)
     padded = np.pad(np.ascontiguousarray(heights, np.float32), halo, constant_values=np.nan)
