@@ -24,7 +24,7 @@ DEMO_CELLS, DEMO_PIXELS_PER_SLIDE = 3, 1100
 
 
 class Interferogram(NamedTuple):
-    """`phase` is in radians, positive away from the satellite, and 0 where there is none."""
+    """A pair whose `phase` is in radians, positive away from the satellite, and 0 for none."""
 
     first: date
     second: date
@@ -79,7 +79,7 @@ def plant_slides(
     radii: tuple[float, float] = (2.9, 6),
     odds: np.ndarray | None = None,
 ) -> Scene:
-    """Up to `count` discs on hillsides, each moving down its mean slope as one body."""
+    """Plant up to `count` discs on hillsides, each moving down its mean slope as one body."""
     south, east = np.gradient(ndimage.gaussian_filter(heights, 2.5), grid.resolution)
     rows, cols = np.indices(heights.shape)
     slides, motion = np.zeros(heights.shape, int), np.zeros((3, *heights.shape))
@@ -119,7 +119,7 @@ def interferograms(
     links: int = 3,
     days: int = 12,
 ) -> Iterator[Interferogram]:
-    """Each date, `days` apart, with the `links` dates before it. No two pairs share a zero."""
+    """Pair each date, `days` apart, with the `links` before it. No two pairs share a zero."""
     shape, rate = scene.heights.shape, scene.toward(heading)
     rows, cols = np.indices(shape)
     # Bare ground keeps its coherence, and the densest forest loses it within weeks.
@@ -138,8 +138,8 @@ def interferograms(
                     bareness * rng.uniform(0.75, 1.1) * (0.6 + 0.4 * np.exp(-back * days / 48))
                 )
                 coherence = coherence.clip(0.05, 0.95)
-                spread = np.sqrt((1 - coherence**2) / (2 * LOOKS)) / coherence
-                phase += np.minimum(spread, 1.8) * rng.standard_normal(shape, np.float32)
+                deviation = np.sqrt((1 - coherence**2) / (2 * LOOKS)) / coherence
+                phase += np.minimum(deviation, 1.8) * rng.standard_normal(shape, np.float32)
                 coherence += 0.04 * rng.standard_normal(shape, np.float32)
             if rng.random() < weather.unwrapping:
                 (row, col), radius = rng.integers(shape), rng.uniform(0.03, 0.25) * max(shape)
@@ -165,7 +165,7 @@ def _level(value: float, grid: Grid) -> np.ndarray:
 
 
 def write_hyp3(folder: Path, pairs: Iterable[Interferogram], grid: Grid, heading: float) -> None:
-    """The first pair comes with look vectors."""
+    """Write pairs as HyP3 does, with look vectors in the first."""
     east, north, up = look(heading)
     angles = {"lv_theta": np.arcsin(up), "lv_phi": np.arctan2(north, east)}
     for first, second, phase, coherence in pairs:
@@ -249,7 +249,7 @@ WRITERS: dict[str, Callable[[Path, Iterable[Interferogram], Grid, float], None]]
 def write_tracks(
     folder: Path, grid: Grid, heights: np.ndarray, odds: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """The demo's two tracks, of 36 dates 24 days apart, with slides placed by these odds."""
+    """Write the demo's two tracks, of 36 dates 24 days apart, with slides placed by these odds."""
     side = len(heights) // DEMO_CELLS
     pixels = replace(grid, resolution=grid.resolution * DEMO_CELLS, extent=Window(0, 0, side, side))
     heights, odds = (

@@ -42,7 +42,7 @@ def _first_known(planes: np.ndarray) -> np.ndarray:
 
 
 def combine(tracks: Planes, min_slope: float, stable_below: float) -> dict[str, np.ndarray]:
-    """Motion east, up and down the slope; the `activity`; and which cells are `sliding`."""
+    """Find the motion east, up and down the slope, the `activity`, and what is `sliding`."""
     seen = tracks["visibility"] == geometry.SEEN
     velocity, error = np.where(seen, tracks["velocity"], np.nan), tracks["velocity_error"]
     slope = _first_known(tracks["slope"])
@@ -67,7 +67,7 @@ def combine(tracks: Planes, min_slope: float, stable_below: float) -> dict[str, 
 
 
 def patch_terms(tracks: Planes, slope: np.ndarray) -> np.ndarray:
-    """Whole numbers to add up over a patch's cells, by term, track and cell."""
+    """Give the whole numbers to add up over a patch's cells, by term, track and cell."""
     sensitivity, significance = tracks["sensitivity"], tracks["significance"]
     usable = (tracks["visibility"] == geometry.SEEN) & np.isfinite(significance + sensitivity)
     recent = usable & np.isfinite(tracks["local_change"] + tracks["change_error"])
@@ -83,7 +83,7 @@ def patch_terms(tracks: Planes, slope: np.ndarray) -> np.ndarray:
 
 
 def describe_patches(sums: np.ndarray, cells: np.ndarray) -> dict[str, np.ndarray]:
-    """Speeds down the slope from the sums of `patch_terms`, by term, track and patch.
+    """Work out speeds down the slope from the sums of `patch_terms`, by term, track and patch.
 
     A slide moves as one body, so each track's mean rate is held against its mean sensitivity.
     Where no track is sensitive, `speed` is the least that the motion can be.

@@ -52,7 +52,7 @@ def _read_pair(
 
 
 def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> xr.Dataset:
-    """A track's pairs on (pair, y, x). `listing` has a row for each in its table `stack`."""
+    """Open a track's pairs on (pair, y, x). `listing` has them in its table `stack`."""
     pairs, store = listing.read_table("stack"), listing.store
     if wanted not in (stacks := list(pairs["track"].unique())):
         raise InputError(unknown("track of pairs", wanted, stacks))

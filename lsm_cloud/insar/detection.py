@@ -28,13 +28,13 @@ EDGE, PEAK_REACH, FRINGE = 0.45, 4, 2.0
 LEAST_ERROR = 0.2
 WIDEST_WEIGHTS = 4
 # The variance of the delay is at most this many times that around it.
-DELAY_SPREAD = 2
+MOST_DELAY = 2
 # Wide ground that moves by this many errors and mm/year is no still backdrop.
 BASIN_SIGMAS, BASIN_RATE = 4.5, 30.0
 
 
 def threshold(false_alarms: float, pixel: float) -> float:
-    """The standard deviations that noise passes in so many patches per 100 km², of one sign.
+    """Give the deviations that noise passes in so many patches per 100 km², of one sign.
 
     A smoothed Gaussian field has z·exp(−z²/2) / (2s²·(2π)^1.5) patches above z per unit area,
     where s is the smoothing (Adler 1981, The Geometry of Random Fields). Two contrasts are tested.
@@ -47,7 +47,7 @@ def threshold(false_alarms: float, pixel: float) -> float:
 
 
 def _medians(groups: np.ndarray) -> np.ndarray:
-    """Along the last axis, of the values that are not NaN."""
+    """Take the medians along the last axis, ignoring NaN."""
     ordered = np.sort(groups, axis=-1)
     known = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True)
     middle = np.take_along_axis(ordered, np.concatenate([(known - 1) // 2, known // 2], -1), -1)
@@ -60,7 +60,7 @@ def _blocks(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def _enlarge(coarse: np.ndarray) -> np.ndarray:
-    """From blocks' centres to pixels, by straight lines that run on past the outer centres."""
+    """Interpolate from blocks' centres to pixels, and extrapolate past the outer centres."""
     for axis in (1, 0):
         size = coarse.shape[axis]
         place = (np.arange(size * BLOCK, dtype=np.float32) + 0.5) / BLOCK - 0.5
@@ -102,19 +102,19 @@ def _smooth(values: np.ndarray, sigma: float = SMOOTHING) -> np.ndarray:
 def _deviation(
     contrast: np.ndarray, modelled: np.ndarray, shape: np.ndarray, known: np.ndarray
 ) -> np.ndarray:
-    """√(modelled + λ·shape), with the least λ ≥ 0 at which half the pixels are within 0.6745."""
+    """Give √(modelled + λ·shape) for the least λ ≥ 0 that has half the pixels within 0.6745."""
     sample = np.s_[::2, ::2] if known[::2, ::2].any() else np.s_[:, :]
     needed = ((contrast[sample] * SIGMAS_PER_MAD) ** 2 - modelled[sample]) / shape[sample]
     return np.sqrt(modelled + np.float32(max(median(needed[known[sample]]), 0)) * shape)
 
 
 def error_if_still(error: np.ndarray, noise: np.ndarray, delay: np.ndarray) -> np.ndarray:
-    """A rate's error less the part that unsteady motion adds, by which a slide would hide itself.
+    """Give a rate's error without the part from unsteady motion, which would hide a slide.
 
     Such motion looks like `delay`, which in truth varies little from place to place.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = np.fmin(DELAY_SPREAD * np.maximum(surroundings(delay), 0) / delay, 1)
+        share = np.fmin(MOST_DELAY * np.maximum(surroundings(delay), 0) / delay, 1)
     return np.sqrt(noise + share * np.maximum(error**2 - noise, 0))
 
 
@@ -136,8 +136,8 @@ def detect(
         return rate * np.nan, rate * np.nan
     variance, noise, jumps = (np.where(known, part, 0) for part in (error**2, noise, jumps))
     # Slides are often noisier than their surroundings, which must not outvote them.
-    spread = noise + 0.1 * variance + np.float32(LEAST_ERROR**2)
-    weight = known / spread.clip(usual := median(spread[known]), WIDEST_WEIGHTS * usual)
+    scatter = noise + 0.1 * variance + np.float32(LEAST_ERROR**2)
+    weight = known / scatter.clip(usual := median(scatter[known]), WIDEST_WEIGHTS * usual)
     total = np.where(known, _smooth(weight), np.nan)
     smoothed = _smooth(weight * np.where(known, rate, 0)) / total
     # The square of a Gaussian kernel is a narrower one, times the share of variance that is left.
@@ -166,7 +166,7 @@ def detect(
 
 
 def left_behind(rate: np.ndarray, local: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Where ground stands out only because it moves less than fast ground around it.
+    """Mark the pixels that stand out only because they move less than those around them.
 
     A hill of rock in a sinking basin does so. `rate` is zero on still ground.
     """

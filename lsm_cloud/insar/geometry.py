@@ -9,7 +9,7 @@ VISIBILITY = {SEEN: "seen", LAYOVER: "layover", SHADOW: "shadow"}
 # Below this share of a slide's motion in the line of sight, a track says nothing about it.
 LEAST_SENSITIVITY = 0.2
 # Two looks whose east and up parts span less than this cannot tell the two apart.
-LEAST_SPREAD = 0.4
+LEAST_DIVERSITY = 0.4
 # The pixels along the line of sight within which ground can hide other ground.
 REACH = 64
 
@@ -50,7 +50,7 @@ def sensitivity(look: np.ndarray, rise: np.ndarray) -> np.ndarray:
 
 
 def visibility(heights: np.ndarray, look: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """`SEEN`, `LAYOVER` or `SHADOW` for the pixels of `look`; `heights` has `REACH` more around.
+    """Class `look`'s pixels as `SEEN`, `LAYOVER` or `SHADOW`. `heights` has `REACH` more.
 
     Ground is in shadow if other ground rises above its line of sight, and in layover if other
     ground, nearer or farther, lies at the same range. Where either input is NaN it is 0.
@@ -119,9 +119,9 @@ def east_and_up(
     """
     weight, velocity = _weights(np.where(np.isfinite(east), velocity, np.nan), error)
     east, up = np.where(weight > 0, east, 0), np.where(weight > 0, up, 0)
-    spread = (east**2).sum(axis=0) * (up**2).sum(axis=0) - (east * up).sum(axis=0) ** 2
+    diversity = (east**2).sum(axis=0) * (up**2).sum(axis=0) - (east * up).sum(axis=0) ** 2
     ee, eu, uu = ((weight * a * b).sum(axis=0) for a, b in ((east, east), (east, up), (up, up)))
-    scaled = weight / np.where(spread >= LEAST_SPREAD**2, ee * uu - eu**2, np.nan)
+    scaled = weight / np.where(diversity >= LEAST_DIVERSITY**2, ee * uu - eu**2, np.nan)
     return (
         *_combine(scaled * (uu * east - eu * up), velocity, error),
         *_combine(scaled * (ee * up - eu * east), velocity, error),

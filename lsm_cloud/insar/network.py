@@ -3,12 +3,10 @@
 A date is a day's ordinal, and a pair is its earlier and its later date.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -85,7 +83,7 @@ class Plan:
     the next, of the step's displacement times (years from the period's start) ** q."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Dates], start: int, stop: int) -> Plan:
+    def of(cls, pairs: Sequence[Dates], start: int, stop: int) -> Self:
         first, second = np.array(pairs).T
         touches = sorted(
             (date, index, sign)

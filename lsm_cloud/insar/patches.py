@@ -24,7 +24,7 @@ MEASURES = [
 
 
 def find_patches(sliding: np.ndarray, terms: np.ndarray, tile: Window) -> dict[str, np.ndarray]:
-    """The `runs` (patch, row, start, stop) of a tile's patches, and their `sums` of the terms."""
+    """Give the `runs` (patch, row, start, stop) of a tile's patches, and their terms' `sums`."""
     labels, count = ndimage.label(sliding)
     sums = np.zeros((count, *terms.shape[:2]), np.int64)
     np.add.at(sums, labels[sliding] - 1, terms.transpose(2, 0, 1))
@@ -35,7 +35,7 @@ def find_patches(sliding: np.ndarray, terms: np.ndarray, tile: Window) -> dict[s
 
 
 def _whole(runs: np.ndarray, count: int, side: int) -> np.ndarray:
-    """For each tile's patch, the number of the whole one that it is part of."""
+    """Join patches across the tiles' borders, and give each the number of its whole one."""
     _, row, start, stop = runs.T
     edge = (row % side == 0) | ((row + 1) % side == 0) | (start % side == 0) | (stop % side == 0)
     patch, row, start, stop = runs[edge].T
@@ -49,7 +49,7 @@ def _whole(runs: np.ndarray, count: int, side: int) -> np.ndarray:
 def patch_table(
     tiles: Sequence[Mapping[str, np.ndarray]], grid: Grid, names: Sequence[str], least: float
 ) -> pd.DataFrame:
-    """The patches of at least so many cells that do not move uphill, with `geometry` as WKB."""
+    """List the patches of `least` cells or more that move downhill, with `geometry` as WKB."""
     tiles = [tile for tile in tiles if tile]
     if not tiles:
         tiles = [

@@ -18,7 +18,7 @@ def median(values: np.ndarray) -> float:
 
 
 def reference_mask(pairs: np.ndarray) -> np.ndarray:
-    """Which probes are coherent in most of these pairs, given as planes.
+    """Mark the probes that are coherent in most of these pairs, given as planes.
 
     Wide ground is a better reference than one pixel, whose own delay would enter every rate.
     """
@@ -26,7 +26,7 @@ def reference_mask(pairs: np.ndarray) -> np.ndarray:
 
 
 def robust_fit(values: np.ndarray, terms: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """A constant and a coefficient for each term, less values over four deviations off.
+    """Fit a constant and a coefficient for each term, ignoring values four deviations off.
 
     Unlike a median, a mean is linear, so a date's delay still cancels between its pairs.
     """
@@ -44,7 +44,7 @@ def _usual(values: np.ndarray) -> np.ndarray:
 
 
 def misclosure(early: np.ndarray, late: np.ndarray, long: np.ndarray) -> np.ndarray:
-    """How far a loop is from closing at each probe, less the constant that unwrapping leaves."""
+    """Give a loop's misclosure at each probe, less the constant that unwrapping leaves."""
     closure = early + late - long
     known = closure[np.isfinite(closure)]
     return np.abs(closure - (median(known) if known.size >= FEWEST_PROBES else np.nan))
@@ -58,7 +58,7 @@ def blame(misclosures: Sequence[np.ndarray], half_cycle: float) -> float:
 
 
 def culprits(suspects: set[int], loops: Mapping[int, Sequence[Loop]]) -> set[int]:
-    """The suspects whose failure no other suspect, with more loops against it, explains."""
+    """Keep the suspects whose failure no other suspect, with more loops against it, explains."""
 
     def explained(pair: int, loop: Loop) -> bool:
         return any(other in suspects and len(loops[other]) > len(loops[pair]) for other in loop)

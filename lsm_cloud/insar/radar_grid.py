@@ -19,11 +19,9 @@ def tile_side(height: int, width: int) -> int:
     return TILE_STEP * -(-longer // (tiles * TILE_STEP))
 
 
-def hull(windows: list[Window]) -> Window:
-    """The least window that holds them all."""
-    row, col = min(w.row for w in windows), min(w.col for w in windows)
-    bottom, right = max(w.row + w.height for w in windows), max(w.col + w.width for w in windows)
-    return Window(row, col, bottom - row, right - col)
+def window_holding(rows: np.ndarray, cols: np.ndarray) -> Window:
+    """Give the least window that holds these rows and columns."""
+    return Window(int(rows.min()), int(cols.min()), int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1)
 
 
 @dataclass(frozen=True)
@@ -66,3 +64,6 @@ class RadarGrid(Grid):
         """The probes' part of an array that covers `window`."""
         step = self.stride
         return values[-window.row % step :: step, -window.col % step :: step]
+
+
+hull = Window.around

@@ -36,11 +36,11 @@ class Track(InBucket):
     band: int | str | None = None
     """The number or name of the band with the phase or the velocity, in files of several."""
     nodata: Annotated[tuple[float, ...], BeforeValidator(listed)] | None = None
-    """Stored values that mean no data, in place of masked zeros and the usual fill values. `[]`
-    keeps them all. In `hyp3`, `licsar` and `mintpy` pairs, 0 always means no data."""
+    """Stored values that mean no data, in place of the usual fill values. `[]` keeps them all,
+    and a finished velocity's masks too. In `hyp3`, `licsar` and `mintpy` pairs, 0 is no data."""
     units: Literal["mm/year", "cm/year", "m/year"] | None = None
     """The unit of a finished velocity. The default is the one that its files state, or else
-    mm/year if the spread of the values fits it."""
+    mm/year if the scatter of the values fits it."""
     velocity: str | None = None
     """The points' column of velocities."""
     error: str | None = None
@@ -53,6 +53,11 @@ class Track(InBucket):
     """Supplies a finished velocity's coordinate system, or overrides it."""
     resolution: Annotated[float, Field(ge=5)] | None = None
     """The side in metres of the pixels in which points are averaged; 100 by default."""
+
+    @property
+    def finds_masks(self) -> bool:
+        """Whether zeros or a fill that no file declares may be taken as a velocity's mask."""
+        return self.nodata != ()
 
     @model_validator(mode="before")
     @classmethod

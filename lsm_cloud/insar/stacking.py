@@ -72,7 +72,7 @@ def correct(
 
 @kernel
 def _fill(rows: np.ndarray, coherence: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> None:
-    """Gaps get the mean of their block, in which that of the wide block counts as one pixel."""
+    """Fill gaps with their block's mean, in which the wide block's counts as one pixel."""
     height, width = rows.shape
     for left in range(0, width, WIDE_BLOCK):
         right = min(left + WIDE_BLOCK, width)
@@ -111,7 +111,7 @@ def _add_up(
     jump: np.float32,
     sums: np.ndarray,
 ) -> None:
-    """`weights` has for each pair its span, whether it is counted, and its three moments."""
+    """Sum the pairs. `weights` has each one's span, whether it is counted, and its moments."""
     count, height, width = pairs.shape
     # One row of every plane, and of c, at fixed offsets in one array so that the loops vectorise.
     w = WIDEST_TILE
@@ -172,7 +172,7 @@ def _add_up(
 def period_sums(
     pairs: np.ndarray, coherence: np.ndarray, plan: Plan, half_cycle: float
 ) -> np.ndarray:
-    """The planes of sums of a tile of pairs that `correct` has been through."""
+    """Sum a tile of pairs that `correct` has been through."""
     if pairs.shape[2] > WIDEST_TILE:
         raise ValueError(f"A tile is at most {WIDEST_TILE} pixels wide, not {pairs.shape[2]}.")
     sums = np.empty((PLANES, *pairs.shape[1:]), np.float32)

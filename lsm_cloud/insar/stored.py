@@ -1,10 +1,8 @@
 """A pair and a look geometry as the store holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,7 +34,7 @@ class StoredPair(NamedTuple):
     pixels: int
 
     @classmethod
-    def of(cls, fields: Sequence[Any]) -> StoredPair:
+    def of(cls, fields: Sequence[Any]) -> Self:
         key, first, second, wavelength, extent, covered, pixels = fields
         return cls(key, first, second, wavelength, _window(*extent), _window(*covered), pixels)
 
@@ -57,7 +55,7 @@ class StoredPair(NamedTuple):
         return displacement, displacement.like(artefact, "coherence", "uint8", scale_factor=1 / 255)
 
     def read(self, store: Store, grid: RadarGrid, tile: Window, *planes: np.ndarray) -> None:
-        """One tile's displacement and coherence, into the two arrays given."""
+        """Read one tile's displacement and coherence into the two arrays given."""
         artefact = Artefact(store, self.key)
         index = tile.row // grid.tile, tile.col // grid.tile
         for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
@@ -66,7 +64,7 @@ class StoredPair(NamedTuple):
                 here.rasters(store, grid)[place].read(tile, out=plane)
 
     def probes(self, store: Store, grid: RadarGrid, window: Window, least: int) -> np.ndarray:
-        """The displacement in a window of probes; NaN where the coherence is under `least`."""
+        """Read the displacement in a window of probes; NaN where the coherence is under `least`."""
         own, data = grid.probes(self.extent), Artefact(store, self.key).read("probes")
         coherence = np.frombuffer(data, np.uint8, offset=4 * own.cells).reshape(own.shape)
         values = np.frombuffer(data, np.float32, own.cells).reshape(own.shape)

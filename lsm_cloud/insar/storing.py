@@ -10,7 +10,7 @@ import numpy as np
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.memo import Outcome, store_once
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid, window_holding
 from lsm_cloud.insar.readers import reader_of
 from lsm_cloud.insar.readers.bands import footprint, radar_grid_for
 from lsm_cloud.insar.readers.pair import Angle, Look, Pair, UnreachableError, angle_at
@@ -74,7 +74,7 @@ def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, grid: RadarG
     rasters = stored.rasters(artefact.store, grid)
     # A row of tiles at a time: most files are in strips, which cost a whole row to read.
     rows = [list(row) for _, row in groupby(grid.tiles(stored.extent), lambda tile: tile.row)]
-    bands = [hull(row) for row in rows]
+    bands = [Window.around(row) for row in rows]
     probed = grid.probes(stored.extent)
     probes = [np.empty(probed.shape, raster.dtype) for raster in rasters]
     covered, pixels = [], 0
@@ -87,16 +87,13 @@ def _write_pair(artefact: Artefact, stored: StoredPair, pair: Pair, grid: RadarG
         known = np.isfinite(planes[0])
         down, across = np.flatnonzero(known.any(axis=1)), np.flatnonzero(known.any(axis=0))
         if down.size:
-            corners = [
-                Window(int(down[i]) + band.row, int(across[i]) + band.col, 1, 1) for i in (0, -1)
-            ]
-            covered.append(hull(corners))
+            covered.append(window_holding(down + band.row, across + band.col))
             pixels += int(np.count_nonzero(known))
     if not pixels:
         raise InputError("it has no phase anywhere in the study area")
     artefact.write("probes", b"".join(sample.tobytes() for sample in probes))
     write_metadata(*rasters)
-    return stored._replace(covered=hull(covered), pixels=pixels)
+    return stored._replace(covered=Window.around(covered), pixels=pixels)
 
 
 def _angles(track: Track, look: Look) -> dict[str, Angle]:
@@ -109,7 +106,7 @@ def _angles(track: Track, look: Look) -> dict[str, Angle]:
 
 
 def store_look(store: Store, track: Track, grid: RadarGrid, product: Product) -> dict[str, Any]:
-    """The `heading` and `incidence` as numbers, or the `artefact` with their rasters."""
+    """Give the `heading` and `incidence` as numbers, or store their rasters in an `artefact`."""
     with reader_of(track.format).open_look(product) as look:
         angles = _angles(track, look)
         bands = [band for angle in angles.values() if isinstance(angle, tuple) for band in angle[0]]

@@ -1,12 +1,10 @@
 """Rasters from any source as seen from another grid, and the grid that suits a track."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from affine import Affine
@@ -34,7 +32,7 @@ class Band(RasterFile):
     @classmethod
     def of(
         cls, crs: str, transform: Affine, shape: tuple[int, int], fetch: Read, *fills: float
-    ) -> Band:
+    ) -> Self:
         return cls(
             **{"location": "", "variable": None, "band": 1, "dtype": "float32", "units": ""},  # type: ignore[arg-type]
             crs=crs,
@@ -52,8 +50,8 @@ class Band(RasterFile):
         )
 
     @classmethod
-    def on(cls, grid: Grid, read: Read) -> Band:
-        """What a function gives for any window of a grid."""
+    def on(cls, grid: Grid, read: Read) -> Self:
+        """Make a band from a function that reads any window of a grid."""
         row, col = grid.extent[:2]
 
         def fetch(window: Window) -> np.ndarray:
@@ -96,8 +94,8 @@ def seen_from(grid: Grid, band: RasterFile, method: str) -> Read:
     return Mosaic.of([band], grid, method).read
 
 
-def ground_steps(grid: Grid, window: Window) -> np.ndarray:
-    """Columns of the metres east and north in a step of one column, and in one of one row."""
+def metre_steps(grid: Grid, window: Window) -> np.ndarray:
+    """Give the metres east and north (down the matrix) of a step in column and one in row."""
     rows = window.row + window.height // 2 + np.array([0, 0, 1])
     cols = window.col + window.width // 2 + np.array([0, 1, 0])
     x, y = systems.move(grid.crs, systems.DEGREES, *grid.centres(rows, cols))
@@ -137,7 +135,7 @@ def footprint(band: RasterFile, grid: Grid) -> Window:
 
 
 def radar_grid_for(band: RasterFile, study: Grid) -> RadarGrid:
-    """A raster's own pixels, continued over the whole study so that later pairs change nothing."""
+    """Continue a raster's pixels over the whole study, so that later pairs change nothing."""
     a, b, c, d, e, f = band.transform[:6]
     crs = CRS(systems.code(band.crs) or band.crs).to_wkt()
     across, down = (float(f"{math.hypot(*step):.12g}") for step in ((a, d), (b, e)))
@@ -150,6 +148,6 @@ def radar_grid_for(band: RasterFile, study: Grid) -> RadarGrid:
         raise InputError("it lies outside the study area")
     if max(height, width) > MOST_PIXELS:
         raise InputError(f"its pixels are so small that the study is {width:,} of them wide")
-    metres = float(f"{abs(np.linalg.det(ground_steps(own, extent))) ** 0.5:.4g}")
+    metres = float(f"{abs(np.linalg.det(metre_steps(own, extent))) ** 0.5:.4g}")
     stride = min(2 ** max(round(math.log2(pixels / PROBES_WANTED) / 2), 0), WIDEST_STRIDE)
     return RadarGrid(crs, across, west, north, extent, tile, down, metres, stride)

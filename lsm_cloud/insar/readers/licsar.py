@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lsm_cloud.insar.readers.products import Named, Product, with_side_files
+from lsm_cloud.insar.readers.listing import Entry, in_folder
+from lsm_cloud.insar.readers.products import Named, Namer, Product, frame_in, with_side_files
 from lsm_cloud.insar.readers.tiffs import Vectors, tiff_reader
 from lsm_cloud.insar.settings import Track
+from lsm_cloud.io import files, stamps
 
 _NAME = re.compile(r"(.+)\.geo\.(unw|cc|diff_pha|E|N|U)\.tif")
 _ROLES = {"unw": "phase", "cc": "coherence", "diff_pha": "wrapped_phase"}
@@ -26,6 +28,20 @@ def name_file(name: str) -> Named:
     return (_ROLES[match[2]], match[1]) if match[2] in _ROLES else (match[2], "")
 
 
+def _products(entries: list[Entry], namer: Namer, track: Track) -> list[Product]:
+    """Gather the pairs, with their frame's metadata.txt even if it lies above the `path`."""
+    if track.path and not any(namer(entry.name) == ("metadata", "") for entry in entries):
+        frames = {frame_in(entry.location): files.split(entry.location)[0] for entry in entries}
+        for location in frames.values():
+            folders = (location.rsplit("/", levels)[0] for levels in (1, 2, 3))
+            places = (
+                f"{folder}{own}/metadata.txt" for folder in folders for own in ("", "/metadata")
+            )
+            if place := next(filter(stamps.stamp_if_there, places), None):
+                entries = entries + in_folder(place, namer)
+    return _TIFFS.products(entries, namer, track)
+
+
 def _remarks(products: Sequence[Product], track: Track) -> list[str]:
     sides = [product.parts.get("metadata") for product in products]
     if track.wavelength or all(side and side.size for side in sides):
@@ -36,4 +52,5 @@ def _remarks(products: Sequence[Product], track: Track) -> list[str]:
     ]
 
 
-READER = replace(tiff_reader("*.geo.unw.tif", name_file, _VECTORS, service=True), remarks=_remarks)
+_TIFFS = tiff_reader("*.geo.unw.tif", name_file, _VECTORS, service=True)
+READER = replace(_TIFFS, products=_products, remarks=_remarks)

@@ -38,7 +38,7 @@ def _local(location: str, name: str, stat: os.stat_result) -> Entry:
 def _walk(
     folder: str, real: str, wanted: Callable[[str], object], seen: set[str]
 ) -> Iterator[Entry]:
-    """Unlike fsspec, this asks the disk only about the files that are wanted.
+    """Walk a folder and, unlike fsspec, ask the disk only about the files that are wanted.
 
     Pairs are often linked into place, and a link may lead back up, so `real` paths are `seen` once.
     """
@@ -75,7 +75,7 @@ def _watched(entry: Entry) -> Entry:
 
 
 def _inside(archive: Entry) -> list[Entry]:
-    """The files in an archive, which all change with it."""
+    """List the files in an archive, which all change with it."""
 
     def sizes() -> dict[str, int]:
         with on_disk(archive.location + files.INSIDE) as folder:
@@ -94,7 +94,7 @@ def _inside(archive: Entry) -> list[Entry]:
 
 
 def in_folder(location: str, wanted: Callable[[str], object]) -> list[Entry]:
-    """The files with `wanted` names at any depth of a folder, or of what a glob matches.
+    """List the files with `wanted` names at any depth of a folder, or of what a glob matches.
 
     They may be compressed. Where there are none, the archives that are there are looked into.
     """
@@ -141,23 +141,21 @@ def _listed(location: str, wanted: Callable[[str], object]) -> list[Entry]:
 
 
 def side_files(location: str) -> dict[str, str]:
-    """Find MintPy's `mask` and `geometry` for a velocity, or a raster's ROI_PAC `header`."""
+    """Find MintPy's `mask` and `geometry` for a velocity."""
     if files.on_the_web(location) and files.split(location)[1] is None:
         return {}
     # What lies beside a compressed file lies beside its content.
     if files.decompressed(outer := files.split(location)[0]):
         location = outer.rpartition(".")[0]
-    folder, name = location.rpartition("/")[0], files.name(location)
-    places = {"header": f"{location}.rsc"}
-    if files.suffix(location) == ".h5":
-        geocoded = name.startswith("geo_")
-        places = {
-            "mask": f"{folder}/{'geo_' * geocoded}maskTempCoh.h5",
-            "geometry": f"{folder}/{'geo_geometryRadar' if geocoded else 'inputs/geometryGeo'}.h5",
-        }
-        if not _found(places["geometry"]):
-            places["geometry"] = f"{folder}/geometryGeo.h5"
-    return {role: found for role, place in places.items() if (found := _found(place))}
+    if files.suffix(location) != ".h5":
+        return {}
+    folder, geocoded = location.rpartition("/")[0], files.name(location).startswith("geo_")
+    geometry = f"{folder}/{'geo_geometryRadar' if geocoded else 'inputs/geometryGeo'}.h5"
+    places = {
+        "mask": _found(f"{folder}/{'geo_' * geocoded}maskTempCoh.h5"),
+        "geometry": _found(geometry) or _found(f"{folder}/geometryGeo.h5"),
+    }
+    return {role: place for role, place in places.items() if place}
 
 
 def _found(location: str) -> str | None:
@@ -178,7 +176,7 @@ def in_catalogue(
     wanted: Callable[[str], object],
     locate: Callable[[str], str],
 ) -> list[Entry]:
-    """The assets with `wanted` names of the STAC items that touch a box in degrees.
+    """List the assets with `wanted` names of the STAC items that touch a box in degrees.
 
     A catalogue's own word that an asset has changed spares a request for each.
     """

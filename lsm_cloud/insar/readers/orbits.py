@@ -37,7 +37,7 @@ def of_other_paths(first: str, second: str) -> bool:
 
 
 def _by_name(product: Product) -> tuple[int | None, bool | None]:
-    """The path, and whether the satellite is ascending."""
+    """Give the path in a product's name, and whether the satellite is ascending."""
     path, frame = path_in(product.name), product.frame
     if frame[3:4] in ("A", "D"):
         return None, frame[3] == "A"

@@ -1,18 +1,17 @@
 """An open pair and its look geometry, whatever the format."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.components import agreeing_components
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.readers.bands import Band, Read, seen_from
 from lsm_cloud.insar.readers.listing import Entry
 from lsm_cloud.insar.readers.products import Namer, Product
@@ -56,7 +55,7 @@ class Pair:
     """The labels of the parts that were unwrapped separately."""
     ascending: bool | None = None
 
-    def in_order(self) -> Pair:
+    def in_order(self) -> Self:
         """Give the same pair, running from the earlier date to the later."""
         if self.first == self.second:
             raise InputError("its two dates are the same")
@@ -65,8 +64,8 @@ class Pair:
         return replace(self, first=self.second, second=self.first, scale=-self.scale)
 
     def _trusted(self, grid: RadarGrid, windows: Sequence[Window], labels: Read) -> list[int]:
-        """The components that are on one count of cycles, judged on a sample of their pixels."""
-        whole = hull(list(windows))
+        """List the components that are on one count of cycles, judged on a sample of pixels."""
+        whole = Window.around(list(windows))
         step = math.ceil(math.sqrt(whole.cells / SAMPLED))
 
         def sample(read: Read) -> np.ndarray:
@@ -85,7 +84,7 @@ class Pair:
     def read(
         self, grid: RadarGrid, windows: Sequence[Window]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The displacement in mm and the coherence, from 0 to 255, of each window.
+        """Yield the displacement in mm and the coherence, from 0 to 255, of each window.
 
         The windows are rows of one width, from north to south. Wrapped phase is refused after the
         last.

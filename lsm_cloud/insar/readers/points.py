@@ -9,12 +9,12 @@ import shapely
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.inventory import project, whereabouts
-from lsm_cloud.insar.radar_grid import RadarGrid, hull, tile_side
+from lsm_cloud.insar.radar_grid import RadarGrid, tile_side, window_holding
 from lsm_cloud.insar.readers.finished import MapTiles, Velocity, VelocityReader
 from lsm_cloud.insar.readers.units import mm_per_unit, note_on_assumed_unit, stated_unit
 from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.stored import ANGLES, no_look
-from lsm_cloud.insar.zeros import Zeros, are_a_mask
+from lsm_cloud.insar.zeros import Zeros, are_a_mask, undeclared_fill
 from lsm_cloud.io import files
 from lsm_cloud.io.rasters.raster_file import FILLS, HUGE
 from lsm_cloud.io.values import fields
@@ -66,12 +66,14 @@ def _bin_points(features: Features, track: Track, grid: Grid) -> tuple[pd.DataFr
     points["row"], points["col"] = grid.locate(np.where(placed, x, 0), np.where(placed, y, 0))
     inside = placed & grid.extent.holds(points["row"].to_numpy(), points["col"].to_numpy())
     rates = points["velocity"].to_numpy()
-    masked = track.nodata is None and are_a_mask([Zeros.of(rates[inside])])
+    masked = track.finds_masks and are_a_mask([Zeros.of(rates[inside])])
+    fill = undeclared_fill(rates[inside]) if track.finds_masks else np.nan
     reasons = {
         "have no position": features.dimensions < 0,
         "lie outside the study": ~inside,
         "have no velocity": np.isnan(rates),
         "are exactly 0, which is taken as a mask (`nodata: []` keeps them)": (rates == 0) & masked,
+        f"are exactly {fill:g}, which is taken as a mask (`nodata: []` keeps them)": rates == fill,
     }
     kept, notes = np.ones(len(points), bool), []
     for reason, applies in reasons.items():
@@ -117,7 +119,7 @@ def open_points(track: Track, study: Grid, each: MapTiles) -> Velocity:
     if missing := [angle for angle in ANGLES if angle not in pixels]:
         raise no_look(missing)
     rows, cols = pixels["row"].to_numpy(), pixels["col"].to_numpy()
-    extent = hull([Window(int(end(rows)), int(end(cols)), 1, 1) for end in (np.min, np.max)])
+    extent = window_holding(rows, cols)
     places = pixels.groupby([rows // grid.tile, cols // grid.tile]).indices
     parts = {
         tile: pixels.iloc[places.get(grid.tile_index(tile), [])] for tile in grid.tiles(extent)

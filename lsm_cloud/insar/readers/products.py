@@ -5,20 +5,18 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
 from lsm_cloud.insar.readers.listing import Entry
 from lsm_cloud.insar.readers.statements import Statement, text_of
-from lsm_cloud.io import copies, files
+from lsm_cloud.io import copies, files, watch
 
 # The roles of the files that hold a pair's pixels.
 PAIR_ROLES = ("phase", "coherence", "components", "water", "zip", "stack")
 # Those that serve a whole frame, and that reading a pair does not open.
 FRAME_ROLES = ("E", "N", "U", "metadata", "par")
-FILES_AT_ONCE = 16
 DROPPED = "dropped by MintPy"
 # What a file is for, and a key that the files of one pair share: none if it serves many pairs.
 Named = tuple[str, str] | None
@@ -34,7 +32,7 @@ _SWATH = re.compile(r"(\d{6})s(\d)n(\d\d)")
 
 
 class Product(NamedTuple):
-    """The files of one pair by role. In a file of many pairs, `index` says which."""
+    """The files of one pair by role. In a file of many pairs, `index_in_file` says which."""
 
     name: str
     dates: tuple[int, ...]
@@ -69,7 +67,7 @@ class Product(NamedTuple):
 
 
 def _bare(location: str) -> str:
-    """Without access or signature, which change though the file does not."""
+    """Strip a location of its access and signature, which change though the file does not."""
     return files.unsigned(location) if "@" in location or "?" in location else location
 
 
@@ -109,7 +107,7 @@ def frame_in(location: str) -> str:
 
 
 def with_side_files(namer: Namer) -> Namer:
-    """A raster's side file takes the raster's role and its own ending, as in `phase.tfw`."""
+    """Make a namer know side files too, by their raster's role and their ending: `phase.tfw`."""
 
     def name_file(name: str) -> Named:
         if (side := _BESIDE.fullmatch(name)) and (named := namer(f"{side[1]}.tif")):
@@ -120,14 +118,14 @@ def with_side_files(namer: Namer) -> Namer:
 
 
 def _nearest(entries: Sequence[Entry], location: str) -> Entry:
-    """The one whose path starts most like this one's."""
+    """Pick the file whose path starts most like this one's."""
     if len(entries) == 1:
         return entries[0]
     return max(entries, key=lambda e: len(os.path.commonprefix([e.location, location])))  # noqa: RUF071
 
 
 def gather(entries: Sequence[Entry], namer: Namer) -> list[Product]:
-    """The products in order of date. One that is empty or lacks a file has a `problem`."""
+    """Gather files into products by date. One that is empty or lacks a file has a `problem`."""
     mains: dict[str, list[Entry]] = defaultdict(list)
     parts: dict[Entry, dict[str, Entry]] = {}
     others, shared = [], defaultdict(list)
@@ -180,8 +178,7 @@ def with_statements(products: Sequence[Product]) -> list[Product]:
 
     sides = [product.parts.get("metadata") or product.parts.get("par") for product in products]
     distinct = list(dict.fromkeys(filter(None, sides)))
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        said = dict(zip(distinct, pool.map(read, distinct), strict=True))
+    said = dict(zip(distinct, watch.in_threads(read, distinct), strict=True))
     return [
         p._replace(wavelength=said[side].wavelength, ascending=said[side].ascending) if side else p
         for p, side in zip(products, sides, strict=True)
@@ -189,7 +186,7 @@ def with_statements(products: Sequence[Product]) -> list[Product]:
 
 
 def _problem(parts: Mapping[str, Entry], coherent: bool) -> str:
-    """`coherent` says whether other pairs come with their coherence."""
+    """Say why a pair's files will not do, if so. `coherent` is whether others have coherence."""
     for role, entry in parts.items():
         if entry.size == 0 and role in PAIR_ROLES:
             return f"{files.unsigned(entry.name)} is empty"

@@ -1,12 +1,10 @@
 """The wavelength and the look angles that tags and side files state as `key: value`."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Self
 
 from lsm_cloud.errors import InputError
 
@@ -38,7 +36,7 @@ def _number(text: str, *keys: str) -> float | None:
 
 @dataclass(frozen=True)
 class Statement:
-    """Each is None where the text is silent."""
+    """What a text states about a radar, with None where it is silent."""
 
     wavelength: float | None
     heading: float | None
@@ -47,7 +45,7 @@ class Statement:
     ascending: bool | None
 
     @classmethod
-    def of(cls, text: str) -> Statement:
+    def of(cls, text: str) -> Self:
         """Read the keys of HyP3, LiCSAR, GAMMA, PyRate and MintPy."""
         frequency = _number(text, "radar_freq(?:uency)?")
         wavelength = _number(text, "wavelength(?:_metres)?") or (frequency and LIGHT / frequency)

@@ -82,7 +82,7 @@ def _unzip(archive: Path, namer: Namer, roles: Collection[str], folder: Path) ->
 def _on_disk(
     held: ExitStack, product: Product, namer: Namer, roles: Collection[str]
 ) -> dict[str, Path]:
-    """Paths on this machine of a product's files, fetched and unzipped as need be."""
+    """Give local paths to a product's files, fetched and unzipped as need be."""
     wanted = {r: e for r, e in product.parts.items() if r.partition(".")[0] in (*roles, "zip")}
     far = {role: entry for role, entry in wanted.items() if files.remote(entry.location)}
     near = {role: copies.on_disk(e.location) for role, e in wanted.items() if role not in far}
@@ -151,7 +151,7 @@ def _declared(dataset: Any) -> list[float]:
 
 
 def _digest(paths: Mapping[str, Path], bands: Mapping[str, Band]) -> str:
-    """Of each file, and of how it is read, which side files and the track's keys may change."""
+    """Hash each file and how it is read, which side files and the track's keys may change."""
     digest = hashlib.sha256()
     for role, band in sorted(bands.items()):
         header = role, band.band, band.crs, band.transform[:6], band.fills, band.scale, band.offset
@@ -161,7 +161,7 @@ def _digest(paths: Mapping[str, Path], bands: Mapping[str, Band]) -> str:
 
 
 def _statement(paths: Mapping[str, Path], tags: Mapping[str, str]) -> Statement:
-    """What a pair's tags and side files say."""
+    """Read what a pair's tags and side files state."""
     texts = [lines_of(tags)]
     for role in TEXT_ROLES:
         if role in paths:
@@ -189,7 +189,7 @@ def _mm_per_value(units: str, wavelength: float) -> float:
 
 
 def _looks_east(path: Path) -> bool | None:
-    """Whether HyP3's `lv_phi` has the satellite to the west, as Sentinel-1 is when it ascends."""
+    """Tell whether HyP3's `lv_phi` has the satellite to the west, as when Sentinel-1 ascends."""
     try:
         with rasterio.open(path, driver="GTiff") as dataset:
             phi = dataset.read(1, out_shape=(16, 16))

@@ -17,9 +17,9 @@ _IN_A_NAME = re.compile(
     rf"(?<![^\W_])(?:{_LENGTH}(?:[ _/-]*(?:per[ _-]*)?(?:{_TIMES})|(?:[ _-]| ?/ ?)[ya]|/[ds])"
     r"|[mc]m(?:[ya])?|(?<=[(\[])m(?=[)\]]))(?![^\W\d_])"
 )
-# In mm/year. Delay and noise alone spread real rates by more than the first, and no scene that
+# In mm/year. Delay and noise alone scatter real rates by more than the first, and no scene that
 # stays coherent has more than the second.
-LEAST_SPREAD, MOST_SPREAD = 0.4, 200.0
+LEAST_SCATTER, MOST_SCATTER = 0.4, 200.0
 MEND = "Give the track's `units`: mm/year, cm/year or m/year"
 
 
@@ -44,26 +44,26 @@ def stated_unit(statements: Iterable[str], names: Iterable[str]) -> float | None
     return next(iter(stated), None) or next(map(mm_per_unit, named), None)
 
 
-def require_fitting_spread(values: np.ndarray, shown: str) -> float:
-    """Refuse rates of no stated unit unless they spread as mm/year do, and give the spread.
+def require_fitting_scatter(values: np.ndarray, shown: str) -> float:
+    """Refuse rates of no stated unit unless they scatter as mm/year do, and give the scatter.
 
-    The spread is half the range of the middle 68%, so that outliers and slides do not sway it.
+    The scatter is half the range of the middle 68%, so that outliers and slides do not sway it.
     """
     values = values[np.isfinite(values) & (values != 0)]
-    spread = float(np.ptp(np.percentile(values, [16, 84]))) / 2 if values.size else 0.0
-    if not LEAST_SPREAD <= spread <= MOST_SPREAD:
-        other = "metres or centimetres" if spread < LEAST_SPREAD else "a smaller unit"
+    scatter = float(np.ptp(np.percentile(values, [16, 84]))) / 2 if values.size else 0.0
+    if not LEAST_SCATTER <= scatter <= MOST_SCATTER:
+        other = "metres or centimetres" if scatter < LEAST_SCATTER else "a smaller unit"
         raise InputError(
-            f"{shown} states no unit, and its rates spread by {spread:.2g}, so it may be in "
+            f"{shown} states no unit, and its rates spread by {scatter:.2g}, so it may be in "
             f"{other}. {MEND}"
         )
-    return spread
+    return scatter
 
 
 def note_on_assumed_unit(values: np.ndarray, shown: str) -> str:
-    """Say that rates of no stated unit are read as mm/year, if their spread allows it."""
-    spread = require_fitting_spread(values, shown)
+    """Say that rates of no stated unit are read as mm/year, if their scatter allows it."""
+    scatter = require_fitting_scatter(values, shown)
     return (
-        f"states no unit. It is read as mm/year, which fits its spread of {spread:.2g}; "
+        f"states no unit. It is read as mm/year, which fits its spread of {scatter:.2g}; "
         "give `units` if it is in another."
     )

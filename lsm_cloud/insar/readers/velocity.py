@@ -1,16 +1,15 @@
 """A finished velocity in a raster or MintPy's `velocity.h5`, as mm/year toward the satellite."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.readers import mintpy
 from lsm_cloud.insar.readers.bands import (
     band_names,
@@ -21,18 +20,20 @@ from lsm_cloud.insar.readers.bands import (
 )
 from lsm_cloud.insar.readers.finished import MapTiles, Velocity, VelocityReader
 from lsm_cloud.insar.readers.listing import side_files
-from lsm_cloud.insar.readers.statements import Statement, lines_of, text_of
+from lsm_cloud.insar.readers.statements import Statement, lines_of
 from lsm_cloud.insar.readers.units import (
     mm_per_unit,
     note_on_assumed_unit,
-    require_fitting_spread,
+    require_fitting_scatter,
     stated_unit,
 )
 from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.stored import ANGLES, no_look
-from lsm_cloud.insar.zeros import RIM, Zeros, are_a_mask, zero_patches
-from lsm_cloud.io import copies, files, gdal
+from lsm_cloud.insar.zeros import RIM, Zeros, are_a_mask, undeclared_fill, zero_patches
+from lsm_cloud.io import files, gdal
 from lsm_cloud.io.contents import rasters_in
+from lsm_cloud.io.gdal_files import reading
+from lsm_cloud.io.rasters.gdal_header import variables_of
 from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import FILLS, RasterFile, open_raster
 
@@ -74,20 +75,21 @@ class _Dataset(RasterFile):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithoutZeros(RasterFile):
+class Masked(RasterFile):
+    """A raster with no data in its patches of zeros, and wherever it has one of the `masks`."""
+
     source: RasterFile
-    scattered: bool
+    masks: Sequence[float]
+
+    @classmethod
+    def of(cls, source: RasterFile, masks: Sequence[float]) -> Self:
+        return cls(**_header(source), source=source, masks=masks)
 
     def read(self, window: Window) -> np.ndarray:
         around = window.pad(RIM).clip(self.extent)
         values = self.source.read(around)
-        values[values == 0 if self.scattered else zero_patches(values)] = np.nan
+        values[zero_patches(values) | np.isin(values, self.masks)] = np.nan
         return np.ascontiguousarray(values[window.within(around)])
-
-
-def without_zeros(file: RasterFile, scattered: bool) -> RasterFile:
-    """Give the raster with no data in its patches of zeros, and in `scattered` zeros too."""
-    return _WithoutZeros(**_header(file), source=file, scattered=scattered)
 
 
 def _dataset(location: str, name: str, *fills: float) -> _Dataset | None:
@@ -135,21 +137,13 @@ def _velocity_band(
     """The band or variable that holds the velocity, and its name."""
     if files.suffix(location) == ".zarr":
         return wanted, ""
-    with gdal.reading(location), gdal.open_dataset(location) as dataset:
-        variables = [] if dataset.count else [n.rpartition(":")[2] for n in dataset.subdatasets]
-        variables = [name for name in variables if not name.endswith(("_bnds", "_bounds"))]
+    with reading(location), gdal.open_dataset(location) as dataset:
+        variables = variables_of(dataset)
         names = variables or band_names(dataset)
     if wanted is None and error and len(names) == 2:
         wanted = 2 if error.lower() in ("1", names[0].lower()) else 1
     number = choose_band(names, files.unsigned(location), "velocity", _VELOCITY, wanted)
     return names[number - 1] if variables else number, names[number - 1]
-
-
-def _units_in_header(location: str | None) -> list[str]:
-    if not location:
-        return []
-    with copies.opened(location) as file:
-        return re.findall(r"^UNIT\s+(.*\S)", text_of(file), re.M)
 
 
 def open_sheet(location: str, track: Track) -> Sheet:
@@ -174,12 +168,8 @@ def open_sheet(location: str, track: Track) -> Sheet:
             layers["error"] = open_raster(
                 location, crs, int(error) if error.isdigit() else error, nodata
             )
-    to_mm = mm_per_unit(track.units) if track.units else None
-    if not to_mm:
-        beside = _units_in_header(side_files(location).get("header"))
-        to_mm = stated_unit(
-            [layers["velocity"].units, *layers["velocity"].stated_units, *beside], names
-        )
+    stated = [layers["velocity"].units, *layers["velocity"].stated_units]
+    to_mm = mm_per_unit(track.units) if track.units else stated_unit(stated, names)
     factors = {"velocity": (to_mm or 1) * (-1 if track.positive == "away" else 1)}
     if "error" in layers:
         own = not track.units and stated_unit([layers["error"].units], [])
@@ -191,50 +181,53 @@ def open_sheet(location: str, track: Track) -> Sheet:
     return Sheet(layers, bool(to_mm), {"heading": said.heading, "incidence": said.incidence})
 
 
+def _sample(rates: np.ndarray) -> np.ndarray:
+    rates = rates[np.abs(rates) > 0]
+    return rates[:: 1 + rates.size // SAMPLED].copy()
+
+
 def _survey(
     track: Track, sheets: Sequence[Sheet], grid: RadarGrid, tiles: Sequence[Window], each: MapTiles
-) -> tuple[bool, list[str]]:
-    """Tell whether scattered zeros are a mask too, and give the remarks on zeros and the unit."""
+) -> tuple[list[float], list[str]]:
+    """List the values that are a mask wherever they lie, and remark on masks and the unit."""
     layers = [sheet.layers["velocity"] for sheet in sheets]
     unstated = [
         (own, footprint(own, grid))
         for own, sheet in zip(layers, sheets, strict=True)
         if not sheet.states_unit
     ]
-    if track.nodata is not None and not unstated:
-        return False, []
+    if not track.finds_masks and not unstated:
+        return [], []
     whole = Mosaic.of(layers, grid, "nearest")
 
-    def task(tile: Window) -> tuple[int, Zeros, dict[int, np.ndarray]]:
+    def task(tile: Window) -> tuple[int, Zeros, np.ndarray, dict[int, np.ndarray]]:
         around = whole.read(tile.pad(RIM))
         values, patches = (plane[RIM:-RIM, RIM:-RIM] for plane in (around, zero_patches(around)))
         samples = {}
         for place, (layer, extent) in enumerate(unstated):
             if extent.clip(tile).cells:
                 own = values if len(layers) == 1 else seen_from(grid, layer, "nearest")(tile)
-                own = own[np.abs(own) > 0]
-                samples[place] = own[:: 1 + own.size // SAMPLED].copy()
-        return int(patches.sum()), Zeros.of(values[~patches]), samples
+                samples[place] = _sample(own)
+        return int(patches.sum()), Zeros.of(values[~patches]), _sample(values), samples
 
-    in_patches, zeros, samples = zip(*each(task, tiles), strict=True)
-    scattered, notes = are_a_mask(zeros), []
-    count = sum(in_patches) + scattered * sum(part.at_zero for part in zeros)
-    if count and track.nodata is None:
-        notes.append(
-            f"has {count:,} pixels of exactly 0, which are taken as a mask and have no rate. "
-            "`nodata: []` keeps them."
-        )
-    by_file = defaultdict(list)
-    for place, sample in (item for tile in samples for item in tile.items()):
-        by_file[place].append(sample)
+    in_patches, zeros, rates, samples = zip(*each(task, tiles), strict=True)
+    masks, notes = [0.0] if are_a_mask(zeros) else [], []
+    taken = "which are taken as a mask and have no rate. `nodata: []` keeps them."
+    count = sum(in_patches) + sum(part.at_zero for part in zeros if masks)
+    if count and track.finds_masks:
+        notes.append(f"has {count:,} pixels of exactly 0, {taken}")
+    if track.finds_masks and np.isfinite(fill := undeclared_fill(np.concatenate(rates))):
+        masks.append(fill)
+        notes.append(f"has many pixels of exactly {fill:g}, {taken}")
     pooled = [np.empty(0)]
-    for place, parts in by_file.items():
-        pooled.append(own := np.concatenate(parts))
+    for place, (layer, _) in enumerate(unstated):
+        own = np.concatenate([[], *(tile[place] for tile in samples if place in tile)])
+        pooled.append(own := own[~np.isin(own, masks)])
         if own.size >= FEWEST_JUDGED:
-            require_fitting_spread(own, files.unsigned(unstated[place][0].location))
+            require_fitting_scatter(own, files.unsigned(layer.location))
     if (sample := np.concatenate(pooled)).size:
         notes.append(note_on_assumed_unit(sample, files.unsigned(track.path)))
-    return scattered, notes
+    return masks, notes
 
 
 def open_velocity(track: Track, study: Grid, each: MapTiles) -> Velocity:
@@ -249,10 +242,10 @@ def open_velocity(track: Track, study: Grid, each: MapTiles) -> Velocity:
         raise no_look(missing)
     grid = radar_grid_for(layers["velocity"][0], study)
     extents = [footprint(layer, grid) for layer in layers["velocity"]]
-    extent = hull([extent for extent in extents if extent.cells])
-    scattered, remarks = _survey(track, sheets, grid, grid.tiles(extent), each)
-    if track.nodata is None:
-        layers["velocity"] = [without_zeros(layer, scattered) for layer in layers["velocity"]]
+    extent = Window.around([extent for extent in extents if extent.cells])
+    masks, remarks = _survey(track, sheets, grid, grid.tiles(extent), each)
+    if track.finds_masks:
+        layers["velocity"] = [Masked.of(layer, masks) for layer in layers["velocity"]]
     mosaics = {
         name: Mosaic.of(own, grid, "nearest" if name in ANGLES else "linear")
         for name, own in layers.items()

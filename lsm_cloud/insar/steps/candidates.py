@@ -4,7 +4,6 @@ import hashlib
 import io
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,12 +20,12 @@ from lsm_cloud.inputs.settings import Input, InventoryFile, InventoryInput
 from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
 from lsm_cloud.insar.datasets import read_candidates
+from lsm_cloud.insar.radar_grid import window_holding
 from lsm_cloud.insar.review import ACCEPTED, UNREVIEWED, read_review, with_verdicts
 from lsm_cloud.insar.settings import AcceptRule
-from lsm_cloud.insar.steps.motion import ByContent
 from lsm_cloud.io import files
-from lsm_cloud.io.identity import identify
-from lsm_cloud.store import Artefact, Store, fingerprint
+from lsm_cloud.io.identity import Identified, identify
+from lsm_cloud.store import Artefact, Store
 
 FILE = "candidates.gpkg"
 SOURCE = "insar"
@@ -42,18 +41,11 @@ def require_a_copy(review: Input | None, store: Store) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Review:
-    """A geologist's file of verdicts. `key` follows its content."""
-
-    key: str
-    given: Input
-
-
 @plan
-def identify_review(job: Job, given: Input) -> Review:
+def identify_review(job: Job, given: Input) -> Identified[Input]:
+    """Know a geologist's file of verdicts by its content."""
     require_a_copy(given, job.store)
-    return Review(fingerprint(identify(files.expand(given.path), job.store), given.crs), given)
+    return Identified.by(given, identify(files.expand(given.path), job.store), given.crs)
 
 
 class Candidates(Step[Artefact]):
@@ -61,16 +53,16 @@ class Candidates(Step[Artefact]):
 
     TABLES = ("candidates",)
 
-    patches: ByContent
+    patches: Identified[Artefact]
     grid: Grid
     inventory: Inventory | None
-    review: Review | None
+    review: Identified[Input] | None
     rule: AcceptRule | None
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        patches, grid = self.patches.artefact.read_table("patches"), self.grid
+        patches, grid = self.patches.value.read_table("patches"), self.grid
         shapes = shapely.from_wkb(patches.pop("geometry").to_numpy())
-        reviewed = read_review(self.review.given, grid) if self.review else None
+        reviewed = read_review(self.review.value, grid) if self.review else None
         table = with_verdicts(gpd.GeoDataFrame(patches, geometry=shapes, crs=grid.crs), reviewed)
         table["in_inventory"] = _known(job, grid, self.inventory, table.geometry.to_numpy())
         # A verdict brings the outline that was judged, which new pairs do not move.
@@ -104,9 +96,7 @@ def _by_rule(table: gpd.GeoDataFrame, rule: AcceptRule) -> Any:
 def window_around(shape: Any, grid: Grid) -> Window:
     west, south, east, north = shape.bounds
     rows, cols = grid.locate(np.array([west, east]), np.array([north, south]))
-    return Window(int(rows[0]), int(cols[0]), int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1).clip(
-        grid.extent
-    )
+    return window_holding(rows, cols).clip(grid.extent)
 
 
 def _known(job: Job, grid: Grid, inventory: Inventory | None, shapes: np.ndarray) -> np.ndarray:
@@ -117,7 +107,7 @@ def _known(job: Job, grid: Grid, inventory: Inventory | None, shapes: np.ndarray
 
 
 def _touch(grid: Grid, inventory: Inventory, shapes: np.ndarray) -> np.ndarray:
-    """Whether each shape holds the centre of a cell that a landslide of the inventory covers."""
+    """Tell whether each shape holds the centre of a cell that a known landslide covers."""
     known = []
     for shape in shapes:
         _, rows, cols = inventory.bodies(window_around(shape, grid))
@@ -157,11 +147,11 @@ class ReviewFile(Step[Artefact]):
 class AcceptedCandidates(Step[InventoryFile]):
     """The outlines of the accepted candidates, as one more file of the inventory."""
 
-    outlines: ByContent
+    outlines: Identified[Artefact]
     crs: str
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        shapes = shapely.get_parts(shapely.from_wkb(self.outlines.artefact.read("accepted.wkb")))
+        shapes = shapely.get_parts(shapely.from_wkb(self.outlines.value.read("accepted.wkb")))
         artefact.write(FILE, as_geopackage(gpd.GeoDataFrame(geometry=shapes, crs=self.crs)))
         return None
 

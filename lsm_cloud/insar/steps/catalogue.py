@@ -132,7 +132,7 @@ def _refusal(name: str, track: Track, waiting: Sequence[tuple[Product, str]]) ->
 def _first_found(
     attempt: Attempt, products: Sequence[Product]
 ) -> tuple[Any, list[tuple[Product, str]]]:
-    """What the earliest product that works gives, and the problems of those before it."""
+    """Give what the earliest product that works yields, and the problems of those before it."""
     failed: list[tuple[Product, str]] = []
     while some := products[len(failed) : 2 * len(failed) + 1]:
         for product, outcome in zip(some, attempt(some), strict=True):
@@ -145,7 +145,7 @@ def _first_found(
 def _store_pairs(
     store: Attempt, products: Sequence[Product]
 ) -> tuple[list[tuple[StoredPair, Product]], list[tuple[Product, str]]]:
-    """The pairs that are stored, and the problems of the other products."""
+    """Store the pairs, and list them and the problems of the other products."""
     outcomes = list(store(products))
     # A track is one radar's, so a pair that has lost its tags has the wavelength of the rest.
     silent = [place for place, o in enumerate(outcomes) if NO_WAVELENGTH in o.get("problem", "")]
@@ -204,7 +204,7 @@ def catalogue(
 
 
 def _into_frames(read: list[tuple[StoredPair, Product]]) -> tuple[list[Frame], list[Product]]:
-    """The frames, and the products that a fuller or newer one of the same dates replaces."""
+    """Sort pairs into frames, and list the products that a fuller or newer copy replaces."""
     frames: list[Frame] = []
     repeats = []
     for _, twins in groupby(sorted(read, key=lambda e: e[0].dates), lambda e: e[0].dates):

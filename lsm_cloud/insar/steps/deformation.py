@@ -23,12 +23,12 @@ from lsm_cloud.insar.steps.candidates import (
 )
 from lsm_cloud.insar.steps.motion import (
     ActivityMap,
-    ByContent,
     CombinedMotion,
     Motion,
     SpeedClasses,
 )
 from lsm_cloud.insar.steps.tracks import Measured, PairRow, measure
+from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
 UNIX_DAY = date(1970, 1, 1).toordinal()
@@ -36,7 +36,7 @@ UNIX_DAY = date(1970, 1, 1).toordinal()
 
 @dataclass(frozen=True)
 class Deformation:
-    """What the later stages take from this one."""
+    """The results of the radar that later stages use."""
 
     given: InventoryInput | None
     """The inventory's files, with the accepted candidates."""
@@ -119,7 +119,7 @@ def _with_accepted(
             "would be credited with predicting the landslides that it found."
         )
     elif accepted and given:
-        file = AcceptedCandidates(ByContent(candidates, accepted), ground.grid.crs).result
+        file = AcceptedCandidates(Identified(candidates, accepted), ground.grid.crs).result
         given = with_files(given, [job.need(file)])
         inventory = quietly(prepare_inventory(ground, None, given))[0]
     return given, inventory

@@ -1,7 +1,6 @@
 """Store a finished velocity as the rates of a track's one frame."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,20 +20,9 @@ from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.steps.sums import RATES, ZEROED, Rates
 from lsm_cloud.insar.stored import look_rasters
 from lsm_cloud.io import files, watch
-from lsm_cloud.io.identity import identify
-from lsm_cloud.store import Artefact, Raster, fingerprint
+from lsm_cloud.io.identity import Identified, identify
+from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.zarr_group import write_metadata
-
-
-@dataclass(frozen=True)
-class VelocityFiles:
-    """A track's files over a study. `key` follows their content and the study's bounds."""
-
-    key: str
-    track: Track
-    study: Grid
-    locations: Sequence[str]
-    sides: Sequence[str]
 
 
 @plan
@@ -45,8 +33,7 @@ def finished_rates(job: Job, name: str, track: Track, study: Grid) -> Rates:
     # A file's name may state its unit.
     content = identify([*locations, *sides], job.store), list(map(files.name, locations))
     settings = track.model_dump(exclude={"path"}), study.crs, study.bounds(study.extent)
-    source = VelocityFiles(fingerprint(content, settings), track, study, locations, sides)
-    return FinishedVelocity(name, source).result
+    return FinishedVelocity(name, Identified.by((track, study, sides), content, settings)).result
 
 
 def _side_files(locations: Sequence[str]) -> list[str]:
@@ -59,7 +46,8 @@ class FinishedVelocity(Step[Rates]):
     """A velocity that another program has made, on its own pixels."""
 
     name: str
-    source: VelocityFiles
+    source: Identified[tuple[Track, Grid, list[str]]]
+    """The track, the study's grid, of which only the bounds count, and the side files."""
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         try:
@@ -68,14 +56,14 @@ class FinishedVelocity(Step[Rates]):
             raise InputError(f"The track '{self.name}': {str(error).rstrip('.')}.") from None
 
     def _store(self, job: Job, artefact: Artefact) -> Facts:
-        track, study, each = self.source.track, self.source.study, partial(job.map, "velocity")
+        (track, study, sides), each = self.source.value, partial(job.map, "velocity")
         found: Velocity = reader_of(track.format)(track, study, each)
         rates = Rates(artefact, found.extent, found.grid)
         looks = {} if found.look else look_rasters(artefact, found.grid, found.extent)
         tiles = [(tile, found.parts.get(tile)) for tile in found.grid.tiles(found.extent)]
         if not sum(each(partial(_write_tile, rates, looks, found.read), tiles)):
             raise InputError(f"{files.unsigned(track.path)} has no value in the study area")
-        if others := set(self.source.sides) ^ set(_side_files(self.source.locations)):
+        if others := set(sides) ^ set(_side_files(files.expand(track.path))):
             raise watch.changed(min(others))
         write_metadata(*map(rates.raster, RATES), *looks.values())
         notes = [f"The track '{self.name}' {remark}" for remark in found.remarks]

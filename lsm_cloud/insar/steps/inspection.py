@@ -56,7 +56,7 @@ def _try_track(evaluation: Evaluation, name: str, settings: Insar, grid: Grid) -
 
 
 def _samples(products: Sequence[Product]) -> Iterator[Sequence[Product]]:
-    """Growing samples of each frame's pairs: half the earliest, and half from all its dates."""
+    """Yield growing samples of each frame's pairs: half the earliest, half from all dates."""
     entries = {entry for p in products for role, entry in p.parts.items() if role in PAIR_ROLES}
     # A catalogue may give no size.
     if sum(entry.size if entry.size >= 0 else SMALL for entry in entries) <= SMALL:

@@ -144,7 +144,7 @@ class TrackRates(Step[dict[str, Raster]]):
 
 
 def _step(frames: Sequence[Rates], item: tuple[int, int, Window]) -> dict[str, tuple[float, int]]:
-    """By how much the second frame reads higher than the first in a tile, and on what count."""
+    """Measure how much higher the second frame reads in a tile, and on how many pixels."""
     first, second, tile = item
     found = {}
     for rate in ZEROED:
@@ -157,7 +157,7 @@ def _step(frames: Sequence[Rates], item: tuple[int, int, Window]) -> dict[str, t
 def _tie(
     own: np.ndarray, links: Sequence[tuple[int, int, float, int]]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's zero that best closes the steps, and whether it is linked to the first frame.
+    """Find the frames' zeros that best close the steps, and which are linked to the first.
 
     Frames that are linked share the middle one of their own zeros; of two, the first.
     """
@@ -177,7 +177,7 @@ def _tie(
 def _at_reference(
     name: str, frames: Sequence[Rates], levels: Mapping[str, np.ndarray], place: tuple[float, float]
 ) -> dict[str, tuple[float, float]]:
-    """Each rate, and its error, at a longitude and latitude."""
+    """Give each rate, and its error, at a longitude and latitude."""
     grid = frames[0].grid
     row, col, *_ = window_of(grid, "EPSG:4326", *np.array(place)[:, None])
     window, found = Window(row, col, 1, 1).pad(REFERENCE_RADIUS), {}

@@ -14,9 +14,11 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.insar import activity
 from lsm_cloud.insar.patches import find_patches, patch_table
+from lsm_cloud.insar.radar_grid import window_holding
 from lsm_cloud.insar.readers.bands import Band, outline, seen_from, window_of
 from lsm_cloud.insar.settings import Detection
 from lsm_cloud.insar.steps.tracks import TrackRasters
+from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
 TILE, COARSEST = 384, 16
@@ -47,18 +49,12 @@ SPEED_CLASSES = {
 
 
 @dataclass(frozen=True)
-class ByContent:
-    """An artefact that counts in a step's key by the digest of one of its objects."""
-
-    artefact: Artefact
-    key: str
-
-
-@dataclass(frozen=True)
 class Motion:
+    """The tracks together."""
+
     rasters: dict[str, Raster]
-    patches: ByContent
-    """The table `patches`."""
+    patches: Identified[Artefact]
+    """Holds the table `patches`, and counts in a key by that table's digest."""
 
 
 class CombinedMotion(Step[Motion]):
@@ -93,7 +89,7 @@ class CombinedMotion(Step[Motion]):
     def output(self, artefact: Artefact) -> Motion:
         facts = artefact.facts
         rasters = self._rasters(artefact, [Window(*tile) for tile in facts["tiles"]])
-        return Motion(rasters, ByContent(artefact, facts["patches"]))
+        return Motion(rasters, Identified(artefact, facts["patches"]))
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         grid = self._grid
@@ -165,9 +161,7 @@ def _pixels(grid: Grid, radar: Grid, tile: Window) -> tuple[Window, np.ndarray]:
 def _enlarged(coarse: Raster, fine: Grid, tile: Window) -> np.ndarray:
     step = round(coarse.grid.resolution / fine.resolution)
     rows, cols = ((start + np.arange(size)) // step for start, size in (tile[::2], tile[1::2]))
-    window = Window(
-        int(rows[0]), int(cols[0]), int(rows[-1] - rows[0]) + 1, int(cols[-1] - cols[0]) + 1
-    )
+    window = window_holding(rows, cols)
     return coarse.read(window).take(cols - cols[0], axis=1).take(rows - rows[0], axis=0)
 
 

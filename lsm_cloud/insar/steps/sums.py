@@ -12,7 +12,7 @@ from lsm_cloud.engine.passes import Summaries, Summary
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import network, probes, stacking
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.settings import Stacking
 from lsm_cloud.insar.steps.vetting import Reference, Vetted, least_coherence
 from lsm_cloud.insar.stored import StoredPair
@@ -73,7 +73,7 @@ class PeriodSums(Step[Period]):
     heights: Raster | None
 
     def output(self, artefact: Artefact) -> Period:
-        extent = hull(list({pair.extent for pair in self.pairs}))
+        extent = Window.around(list({pair.extent for pair in self.pairs}))
         counted = sum(pair.first >= self.span[0] for pair in self.pairs)
         return Period(artefact, self.span[0], extent, counted)
 
@@ -151,7 +151,7 @@ class FrameRates(Step[Rates]):
     reference: Reference
 
     def output(self, artefact: Artefact) -> Rates:
-        return Rates(artefact, hull([period.extent for period in self.periods]), self.grid)
+        return Rates(artefact, Window.around([period.extent for period in self.periods]), self.grid)
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         weights = np.array([network.trend_weights(p.start, *self.ends) for p in self.periods])

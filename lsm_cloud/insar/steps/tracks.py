@@ -11,7 +11,7 @@ from lsm_cloud.engine.promise import plan
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar import network
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.readers import FINISHED, reader_of
 from lsm_cloud.insar.readers.products import DROPPED, Product
 from lsm_cloud.insar.settings import Insar, Stacking
@@ -106,8 +106,10 @@ def measure(
         rows = [{"frame": "1", "pairs": 0, "used": 0, "oldest": None, "newest": None}]
     else:
         found = catalogue(job, name, track, study, products)
-        extents = [hull(list({pair.extent for pair in frame.pairs})) for frame in found.frames]
-        grid, extent = found.grid, hull(extents)
+        extents = [
+            Window.around(list({pair.extent for pair in frame.pairs})) for frame in found.frames
+        ]
+        grid, extent = found.grid, Window.around(extents)
         tiles = sorted({tile for own in extents for tile in grid.tiles(own)})
         looks = [(frame.covered, frame.look) for frame in found.frames]
         seen = job.need(view(name, dem, grid, tiles, looks))

@@ -16,7 +16,7 @@ from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import network, probes
 from lsm_cloud.insar.network import Loop
-from lsm_cloud.insar.radar_grid import RadarGrid, hull
+from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.settings import Stacking
 from lsm_cloud.insar.stored import StoredPair
 from lsm_cloud.store import Artefact, Raster
@@ -67,7 +67,7 @@ class ReferenceProbes(Step[Reference | None]):
     least: int
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        window = self.grid.probes(hull([pair.extent for pair in self.pairs]))
+        window = self.grid.probes(Window.around([pair.extent for pair in self.pairs]))
         planes = np.array([p.probes(job.store, self.grid, window, self.least) for p in self.pairs])
         usable = np.isfinite(planes).sum(axis=(1, 2)) >= probes.FEWEST_PROBES
         if not usable.any():
@@ -107,7 +107,9 @@ class LoopClosure(Step[dict[str, Any]]):
 
     def _test(self) -> Facts:
         grid, reference, store = self.grid, self.reference, self.reference.artefact.store
-        window = hull([reference.window, *(grid.probes(pair.extent) for pair in self.pairs)])
+        window = Window.around(
+            [reference.window, *(grid.probes(pair.extent) for pair in self.pairs)]
+        )
         values = [pair.probes(store, grid, window, self.least) for pair in self.pairs]
         still = np.zeros(window.shape, bool)
         still[reference.window.within(window)] = reference.mask()

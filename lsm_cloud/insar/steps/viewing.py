@@ -14,7 +14,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import geometry
 from lsm_cloud.insar.radar_grid import RadarGrid
-from lsm_cloud.insar.readers.bands import Band, ground_steps, seen_from
+from lsm_cloud.insar.readers.bands import Band, metre_steps, seen_from
 from lsm_cloud.insar.stored import look_rasters
 from lsm_cloud.store import Artefact, Raster, Store
 
@@ -61,7 +61,7 @@ class ViewingGeometry(Step[dict[str, Raster]]):
         store = rasters["height"].artefact.store
         grid, dem, around = self.grid, self.dem, tile.pad(geometry.REACH)
         heights = seen_from(grid, Band.on(dem.grid, dem.read), "linear")(around)
-        look, steps = self._look_vectors(store, tile), ground_steps(grid, tile)
+        look, steps = self._look_vectors(store, tile), metre_steps(grid, tile)
         own = heights[tile.within(around)]
         rise = geometry.gradient(heights[tile.pad(2).within(around)], steps)
         rise = np.where(np.isnan(own), np.nan, rise)

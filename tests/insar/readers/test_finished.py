@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.readers.units import note_on_assumed_unit, stated_unit
-from lsm_cloud.insar.readers.velocity import open_sheet, without_zeros
+from lsm_cloud.insar.readers.velocity import Masked, open_sheet
 from lsm_cloud.insar.settings import Track
 
 TRACK = {"format": "velocity", "positive": "toward", "heading": -12, "incidence": 39}
@@ -146,14 +146,30 @@ def test_masked_zeros_are_not_observable(site, mm, mask):
 def test_a_patch_of_zeros_is_found_whatever_window_is_read(site, mm):
     mm[9:12, 9:12] = 0
     file = open_sheet((track := raster(site, mm))["path"], Track(**track))
-    corner = without_zeros(file.layers["velocity"], False).read(Window(11, 11, 2, 2))
+    corner = Masked.of(file.layers["velocity"], []).read(Window(11, 11, 2, 2))
     assert np.isnan(corner).tolist() == [[True, False], [False, False]]
 
 
-def test_nodata_names_the_mask_in_place_of_zeros(site, mm):
+@pytest.mark.parametrize(("nodata", "masks"), [(777, [777, 0]), ([], [])])
+def test_only_an_empty_nodata_keeps_masked_zeros(site, mm, nodata, masks):
     mm[:5], mm[-5:] = 0, 777
-    velocity = site.velocity(raster(site, mm) | {"nodata": 777})
-    np.testing.assert_array_equal(velocity, np.where(mm == 777, np.nan, mm))
+    velocity = site.velocity(raster(site, mm) | {"nodata": nodata})
+    np.testing.assert_array_equal(velocity, np.where(np.isin(mm, masks), np.nan, mm))
+
+
+@pytest.mark.parametrize("write", [raster, table])
+def test_a_mask_that_a_new_reference_has_shifted_is_still_one(site, mm, write):
+    mm[:, :12] = -1.234
+    study = site.study(write(site, mm) | {"units": "mm/year"})
+    velocity = study.deformation["ascending"].velocity
+    assert velocity.count() == mm[:, 12:].size and "exactly -1.234" in study.notes[0]
+
+
+def test_an_undeclared_fill_does_not_pass_metres_off_as_millimetres(site, mm):
+    metres = mm / 1000
+    metres[:10] = 255
+    with pytest.raises(InputError, match="may be in metres"):
+        site.study(raster(site, metres))
 
 
 def test_every_point_that_is_left_out_is_counted(site, mm):

@@ -227,3 +227,14 @@ def test_check_shows_what_would_stop_a_run(site, monkeypatch, keys, stacking, me
     study["insar"] = {"tracks": {"asc": track}, "stacking": stacking}
     (problem,) = check(load(study)).inputs.problems
     assert re.search(message, problem) and not (site.folder / "store").exists()
+
+
+@pytest.mark.parametrize("pairs", ["GEOC", "GEOC/*/*.tif"])
+def test_licsars_wavelength_is_found_above_a_path_to_the_pairs(site, pairs):
+    track = site.write(site.pairs(), "licsar", "frame/GEOC") | LOOK
+    (site.folder / "frame/GEOC/metadata.txt").unlink()
+    (site.folder / "frame/metadata").mkdir()
+    frequency = 299_792_458 / (4 * insar.WAVELENGTH)
+    (site.folder / "frame/metadata/metadata.txt").write_text(f"radar_freq={frequency}")
+    velocity = site.velocity(track | {"path": str(site.folder / "frame" / pairs)})
+    np.testing.assert_allclose(velocity, 4 * site.truth, atol=0.04)
