@@ -32,7 +32,7 @@ def store_once(
 class Memo:
     """The outcomes of tasks on one track's products. Losing it costs only time."""
 
-    def __init__(self, store: Store, claim: Callable[..., None], *track: Any) -> None:
+    def __init__(self, store: Store, claim: Callable[..., object], *track: Any) -> None:
         self.store, self.claim = store, claim
         self.name = f"digests/{fingerprint('outcomes', *track)}.json"
         self.stored = store.read_memo(self.name)

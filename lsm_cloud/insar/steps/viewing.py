@@ -29,7 +29,7 @@ VIEW: dict[str, dict[str, Any]] = {
         "classes": {str(c): n for c, n in geometry.VISIBILITY.items()},
     },
 }
-# A frame's ground, and its `heading` and `incidence` or the `artefact` and `extent` of theirs.
+# A frame's window, and its `heading` and `incidence` or the `artefact` and `extent` of theirs.
 Look = tuple[Window, Mapping[str, Any]]
 
 
