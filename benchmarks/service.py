@@ -26,12 +26,10 @@ from benchmarks.inputs import write_dem
 from benchmarks.timing import Row
 from lsm_cloud.store import Store
 from tests.service.programs import KEYS, Minio, aws_settings
-from tests.service.relays import Gateway
 from tests.service.release import Release
 from tests.service.studies import upload
 
 SIDE, CELL, LANDSLIDES = 5120, 30, 2000
-DELAY = 0.05
 
 
 def write_inputs(folder: Path, side: int) -> None:
@@ -66,23 +64,6 @@ def quickest(cluster: Release, place: str) -> tuple[float, Counter[str]]:
     return min((run(cluster, place) for _ in range(2)), key=lambda timed: timed[0])
 
 
-def far_bucket(folder: Path, minio: Minio, place: str) -> Row:
-    """Wall time with a wait before each request, as a cloud's bucket has, against none."""
-    times = []
-    with (
-        Gateway(minio.port) as gateway,
-        mock.patch.dict(os.environ, KEYS | aws_settings(gateway.port)),
-        Release(folder, gateway.port) as cluster,
-    ):
-        run(cluster.scale(2), f"{place}/first")
-        for gateway.delay in (0, DELAY):
-            start = time.perf_counter()
-            run(cluster, f"{place}/timed")
-            times.append(time.perf_counter() - start)
-    step = f"Wall time with {1000 * DELAY:g} ms a request"
-    return Row(step, f"{times[1]:.3g} s", f"with none {times[0]:.3g} s", times[1] / times[0])
-
-
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch, Minio(Path(scratch, "minio")) as minio:
         disk, bucket = Path(scratch, "inputs"), "s3://lsm/inputs"
@@ -97,7 +78,6 @@ def rows() -> Iterator[Row]:
             on_disk, _ = quickest(cluster, f"{disk}/timed")
             two, tiles = quickest(cluster, f"{bucket}/timed")
             one, _ = quickest(cluster.scale(1), f"{bucket}/timed")
-        yield far_bucket(Path(scratch, "far"), minio, bucket)
     step, ours = f"{SIDE**2 / 1e6:.0f}M cells", f"{two:.3g} s"
     yield Row(f"CPU on MinIO, {step}", ours, f"on disk {on_disk:.3g} s", two / on_disk, 1.5, True)
     yield Row(f"CPU of two workers, {step}", ours, f"one {one:.3g} s", two / one, 1.15, True)

@@ -128,11 +128,12 @@ def test_a_killed_run_continues_from_its_finished_tiles(small, run, runner, tmp_
     path.write_text(yaml.safe_dump(settings))
     run(settings, "inputs")
     command = [sys.executable, "-m", "lsm_cloud", "run", path, "--workers", "1"]
+    receipts = "store/progress/slope-*/*.npz"
     with subprocess.Popen(command) as process:
-        while process.poll() is None and len(list(tmp_path.glob("store/progress/*/*.npz"))) < 20:
+        while process.poll() is None and len(list(tmp_path.glob(receipts))) < 20:
             time.sleep(0.002)
         os.kill(process.pid, signal.SIGKILL)
-    finished = len(list(tmp_path.glob("store/progress/*/*.npz")))
+    finished = len(list(tmp_path.glob(receipts)))
     assert versions(Store(small["store"])) == []
 
     again = Runner(runner.client)

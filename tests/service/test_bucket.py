@@ -135,6 +135,13 @@ def test_a_study_in_a_bucket_is_plain_zarr_and_can_be_pruned(bucket, generated, 
     assert run(study).version == 1
 
 
+def test_a_new_store_is_not_asked_for_what_it_cannot_have(bucket, gateway, small, run):
+    run(small | {"store": bucket}, "factors")
+    assert gateway.seen("PUT .*/slope-.*/done.json")
+    assert not gateway.seen("(GET|HEAD) .*/done.json")
+    assert len(gateway.seen("prefix=.*leases%2Fpruning")) == 1
+
+
 def refusal(status, code):
     return status, {}, f"<Error><Code>{code}</Code><Message>hush</Message></Error>".encode()
 

@@ -108,7 +108,7 @@ def test_what_cannot_be_made_again_is_left_as_it_is(folder, capsys):
 def test_a_remade_file_that_comes_out_differently_replaces_nothing(folder, monkeypatch, capsys):
     flip(Path(lsm_cloud.open(folder / "store").report))
     before = snapshot(folder)
-    monkeypatch.setattr("lsm_cloud.report.page.render", lambda study: "another page")
+    monkeypatch.setattr("lsm_cloud.publishing.steps.render", lambda study: "another page")
     with pytest.raises(DamageError):
         verify(folder, repair=True)
     assert "comes out differently" in capsys.readouterr().out
