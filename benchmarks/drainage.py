@@ -4,8 +4,6 @@ The ground is generated: mirrored mountains on a tilt, with long rivers and a qu
 Times are CPU times.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import tempfile
 from collections.abc import Callable, Iterator, Sequence

@@ -3,8 +3,6 @@
 It takes the public DEM of Big Tujunga from `data/` where that is there, and else generates one.
 """
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Window factors beside xarray-spatial, SciPy and SAGA, and Zigui's whole set beside SAGA."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import tempfile
