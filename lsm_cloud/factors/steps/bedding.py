@@ -20,7 +20,6 @@ from lsm_cloud.geo.datums import datum_notes
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.inputs.sources import features_of, find_raster, identify_features
 from lsm_cloud.inputs.steps.layers import nearest_values
-from lsm_cloud.inputs.steps.reading import reading_shapes
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.io.values.fields import strict_numbers
@@ -130,8 +129,7 @@ class Attitude(Step[list[Raster]]):
         return [self.area.like(artefact, own, units="degrees") for own in ("dip", "dip_direction")]
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        with reading_shapes(job, "bedding"):
-            readings, notes = _read(self.points.value, self.area.grid)
+        readings, notes = _read(self.points.value, self.area.grid)
         rasters = self.output(artefact)
         job.write_rasters("bedding", rasters, partial(_attitude_tile, readings, rasters))
         return {"notes": notes}
