@@ -125,6 +125,11 @@ class StudyConfig(Section):
         return {**self.summaries, **({"regions": self.regions} if self.regions else {})}
 
     @property
+    def trusted(self) -> tuple[str, ...]:
+        """The types and modules that this study's stored models may hold."""
+        return tuple(name for choice in self.models for name in choice.trusts)
+
+    @property
     def title(self) -> str:
         return self.name or Path(self.store).name
 
@@ -143,7 +148,9 @@ def load(source: str | Path | Mapping[str, Any] | StudyConfig) -> StudyConfig:
     try:
         return StudyConfig.model_validate(fields, context={"folder": folder})
     except ValidationError as error:
-        problems = dict.fromkeys(map(_describe, error.errors()))
+        # Pydantic also calls a list too short when its only item is wrong.
+        found = [own for own in error.errors() if own["type"] != "too_short" or not own["input"]]
+        problems = dict.fromkeys(map(_describe, found or error.errors()))
         raise InputError(f"{origin}: " + "\n  ".join(problems)) from None
 
 

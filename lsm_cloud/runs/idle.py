@@ -6,7 +6,7 @@ last run. In any doubt the graph is walked, which comes to the same answer a few
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, Self
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.cluster import build
 from lsm_cloud.io import files, formats, stamps
+from lsm_cloud.io.watch import Seen
 from lsm_cloud.publishing.top_files import show_newest
 from lsm_cloud.store import Artefact, Store, fingerprint
 from lsm_cloud.store.artefact import finished
@@ -31,9 +32,9 @@ class State:
     """The code, the settings and the input files of a study at one moment."""
 
     config: StudyConfig
-    datasets: dict[str, bool]
-    """The files and folders that the settings name, and whether each is a radar track's."""
-    files: set[str]
+    datasets: set[str]
+    """The files and folders that the settings name, other than a radar track's."""
+    files: dict[str, stamps.Stamp]
     digest: str
 
     @classmethod
@@ -43,33 +44,36 @@ class State:
         inputs = list(_inputs(settings))
         if _has_own_model(settings) or any(i.get("stac") or "://" in i["path"] for i in inputs):
             return None
-        datasets: dict[str, bool] = {}
+        datasets: set[str] = set()
         found: dict[str, stamps.Stamp] = {}
         try:
             for given in inputs:
                 named = [files.split(own)[0] for own in files.expand(given["path"])]
-                datasets |= dict.fromkeys(named, radar := "format" in given)
+                # A track's pairs are watched one by one, and not under its folder's name.
+                if not (radar := "format" in given):
+                    datasets.update(named)
                 for path in _near(named, radar):
                     stamps.settle(path)
                     found[path] = stamps.stamp(path)
+            # A folder's times tell of a pair that was away while the run listed them.
+            times = {f: stamps.of_stat(Path(f).stat()) for f in found if found[f] == stamps.FOLDER}
             small = sum(stamp.size for stamp in found.values()) <= HASHED_BYTES
-            hashes = [hashlib.sha256(Path(f).read_bytes()).hexdigest() for f in found if small]
+            hashed = [file for file in found if small and file not in times]
+            hashes = [hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in hashed]
         except (OSError, ValueError):
             # The run will say what is wrong.
             return None
         code = build(), version("scikit-learn")
-        digest = fingerprint(code, config.model_dump_json(warnings=False), found, hashes)
-        return cls(config, datasets, set(found), digest)
+        digest = fingerprint(code, config.model_dump_json(warnings=False), found, times, hashes)
+        return cls(config, datasets, found, digest)
 
-    def covers(self, seen: Callable[[str], Any]) -> bool:
-        """Tell whether a run has read only these files. A VRT, say, may name any other."""
-        for dataset, radar in self.datasets.items():
-            # A track's pairs are watched one by one, and not under its folder's name.
-            if not (read := seen(dataset)) and not radar:
-                return False
-            if read and any(Path(file).is_file() for file in read.stamps.keys() - self.files):
-                return False
-        return True
+    def covers(self, read: Mapping[str, Seen]) -> bool:
+        """Tell whether a run has read these very files, and no other.
+
+        A VRT may name any file, and any may have come or gone before the run looked at it.
+        """
+        own = (item for seen in read.values() for item in seen.stamps.items())
+        return self.datasets <= read.keys() and all(self.files.get(f) == stamp for f, stamp in own)
 
     def remember(self, study: Study) -> None:
         """Record that this state gave this version."""
@@ -88,7 +92,8 @@ class State:
         if len(finished(artefacts)) < len(artefacts):
             return None
         show_newest(store)
-        return Study(store, manifest["contents"], newest, dict.fromkeys(manifest["seconds"], 0.0))
+        seconds = dict.fromkeys(manifest["seconds"], 0.0)
+        return Study(store, manifest["contents"], newest, seconds, self.config.trusted)
 
 
 def _mappings(settings: Any) -> Iterator[Mapping[str, Any]]:
@@ -111,21 +116,30 @@ def _has_own_model(settings: Mapping[str, Any]) -> bool:
 
 
 def _near(paths: list[str], radar: bool) -> list[str]:
-    """List these files with their namesakes, and all in these folders.
+    """List these files with their namesakes, and these folders with all that is in them.
 
-    A radar product may be described by a file of any name beside it.
+    A radar product may be described by a file of any name beside it, or in MintPy's `inputs`.
     """
-    found = set()
-    folders = {path for path in paths if Path(path).is_dir()}
-    for folder in folders:
-        for inside, _, names in os.walk(folder, followlinks=True):
-            found |= {f"{inside}/{name}" for name in names}
+    folders = [path for path in paths if Path(path).is_dir()]
     stems: dict[str, set[str]] = {}
-    for path in set(paths) - folders:
+    found = set(paths)
+    for path in found.difference(folders):
         stems.setdefault(str(Path(path).parent), set()).add(formats.stem(files.name(path)))
-        found.add(path)
     for folder, own in stems.items():
         with os.scandir(folder) as entries:
             beside = [entry for entry in entries if entry.is_file()]
         found |= {e.path for e in beside if radar or not own.isdisjoint(formats.stems(e.name))}
-    return sorted(found)
+        if radar and Path(folder, "inputs").is_dir():
+            folders.append(f"{folder}/inputs")
+    return sorted(found.union(_within(folders, set())))
+
+
+def _within(folders: Iterable[str], met: set[str]) -> Iterator[str]:
+    """Yield these folders and all that they hold. A link may lead back to one that was `met`."""
+    for folder in folders:
+        if (real := os.path.realpath(folder)) not in met:
+            met.add(real)
+            with os.scandir(folder) as entries:
+                inside = sorted(entries, key=lambda entry: entry.name)
+            yield from (folder, *(entry.path for entry in inside if entry.is_file()))
+            yield from _within([entry.path for entry in inside if entry.is_dir()], met)

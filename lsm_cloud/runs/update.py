@@ -16,6 +16,7 @@ from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.engine.upload import send
 from lsm_cloud.errors import StoreError
+from lsm_cloud.insar.steps.tracks import WAITING
 from lsm_cloud.io import watch
 from lsm_cloud.publishing.contents import contents_of
 from lsm_cloud.publishing.top_files import FILES, show_newest
@@ -48,7 +49,7 @@ def update(
             try:
                 with watch.watching(store), runner.serving(store, partial(send, evaluation.job())):
                     study = _work(evaluation, config, stages)
-                    known = state and state.covers(watch.expected)
+                    known = state and state.covers(watch.all_expected())
                 claims.require_held()
                 if until:
                     return study
@@ -56,7 +57,7 @@ def update(
                     study = replace(study, version=number)
                     remember_settings(study, config)
                     show_newest(store)
-                    if state and known:
+                    if state and known and not _has_waiting_pairs(study):
                         state.remember(study)
                     return study
             except (DamageError, FileNotFoundError):
@@ -84,8 +85,12 @@ def _work(evaluation: Evaluation, config: StudyConfig, stages: Mapping[str, Any]
         seconds[name] = round(time.perf_counter() - started, 3)
         started = time.perf_counter()
     contents = evaluation.need(contents_of(config.title, stages))
-    trusted = tuple(name for choice in config.models for name in choice.trusts)
-    return Study(evaluation.store, contents, seconds=seconds, trusted=trusted)
+    return Study(evaluation.store, contents, seconds=seconds, trusted=config.trusted)
+
+
+def _has_waiting_pairs(study: Study) -> bool:
+    """Tell whether a pair was left for the next run, which may read it though no file changes."""
+    return "pairs" in study.tables and study.tables["pairs"]["status"].str.startswith(WAITING).any()
 
 
 def _manifest(study: Study, named: set[str]) -> Draft:

@@ -8,6 +8,8 @@ import pytest
 import rasterio.shutil
 
 from lsm_cloud.config.study import load
+from lsm_cloud.io.stamps import Stamp
+from lsm_cloud.io.watch import Seen
 from lsm_cloud.runs.idle import State
 
 
@@ -45,7 +47,7 @@ def test_any_change_near_an_input_has_the_graph_walked(study, tmp_path):
     (tmp_path / "run.log").write_text("of no input")
     assert idle(study)
     assert not idle(study | {"seed": 1})
-    for name in ("dem_2.tif", "dem_1.tfw", "slides.qix", "radar/new.txt"):
+    for name in ("dem_2.tif", "dem_1.tfw", "slides.qix"):
         (tmp_path / name).write_text("new")
         assert not idle(study), name
         (tmp_path / name).unlink()
@@ -53,8 +55,56 @@ def test_any_change_near_an_input_has_the_graph_walked(study, tmp_path):
     (done := next(tmp_path.glob("store/artefacts/slope-*/done.json"))).rename(tmp_path / "done")
     assert not idle(study)
     (tmp_path / "done").rename(done)
-    (tmp_path / "slides.dbf").touch()
+    for name in ("slides.dbf", "radar/new.txt"):
+        before = State.of(load(study))
+        (tmp_path / name).touch()
+        assert State.of(load(study)).digest != before.digest, name
+
+
+@pytest.mark.parametrize(
+    ("there", "meanwhile"), [("aside", "dem_2.tif"), ("radar/*/2*_2*", "aside_pair")]
+)
+def test_a_file_that_came_or_went_as_a_run_began_leaves_no_shortcut(
+    study, run, tmp_path, monkeypatch, there, meanwhile
+):
+    shutil.copy(tmp_path / "dem_1.tif", tmp_path / "aside")
+    study["seed"] = 1
+    moved, look = max(tmp_path.glob(there)), State.of
+
+    def look_and_move(config):
+        state = look(config)
+        moved.rename(tmp_path / meanwhile)
+        return state
+
+    with monkeypatch.context() as patch:
+        patch.setattr(State, "of", look_and_move)
+        assert run(study, accept=True).version == 2
+    (tmp_path / meanwhile).rename(moved)
     assert not idle(study)
+
+
+def test_a_pair_that_could_not_be_read_is_tried_again(study, run, tmp_path):
+    max(tmp_path.glob("radar/**/*.unw.tif")).write_text("no raster")
+    assert any("for the next run" in note for note in run(study).notes)
+    assert not idle(study)
+
+
+def test_a_source_on_a_server_is_not_vouched_for(small):
+    state, far = State.of(load(small)), {"https://example.org/dem.tif": Stamp(1, "tag")}
+    read = {file: Seen({file: state.files[file]}) for file in state.datasets}
+    assert state.covers(read)
+    assert not state.covers(read | {small["dem"]: Seen(read[small["dem"]].stamps | far)})
+
+
+def test_links_that_lead_back_are_followed_once_and_mintpys_inputs_are_seen(small, tmp_path):
+    (inputs := tmp_path / "mintpy/inputs").mkdir(parents=True)
+    for name in "abc":
+        (inputs / name).symlink_to(inputs)
+    (velocity := tmp_path / "mintpy/velocity.h5").touch()
+    config = load(small | {"insar": {"tracks": {"a": {"path": str(velocity), "format": "mintpy"}}}})
+    before = State.of(config)
+    (inputs / "geometryGeo.h5").touch()
+    assert State.of(config).files.keys() - before.files.keys() == {f"{inputs}/geometryGeo.h5"}
 
 
 def test_an_input_that_names_other_files_always_has_the_graph_walked(small, run, tmp_path):
