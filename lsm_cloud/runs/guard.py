@@ -10,6 +10,7 @@ from lsm_cloud.errors import HeldBackError
 from lsm_cloud.insar.coverage import radar_coverage
 from lsm_cloud.publishing.provenance import given_settings
 from lsm_cloud.report.verdict import shows_skill
+from lsm_cloud.store import DamageError
 from lsm_cloud.store.artefact import to_json
 from lsm_cloud.study import Study
 
@@ -56,12 +57,16 @@ def amounts(study: Study) -> dict[Measure, float]:
 
 
 def falls(old: Study, new: Mapping[Measure, float], config: StudyConfig) -> list[str]:
-    """A sentence for each amount that fell by over a tenth, though its settings are as before."""
-    before, now = _last_settings(old), _as_json(given_settings(config))
+    """Name each amount that fell by over a tenth, though its settings are as before."""
+    try:
+        before, had = _last_settings(old), amounts(old)
+    except DamageError as error:
+        return [f"It cannot be compared with that version, where {error}"]
+    now = _as_json(given_settings(config))
     fallen = {
         measure: f"{measure.name} fell by {1 - new[measure] / amount:.0%}, from "
         f"{measure.format(amount)} to {measure.format(new[measure])}."
-        for measure, amount in amounts(old).items()
+        for measure, amount in had.items()
         if new.get(measure, amount) < (1 - LARGEST_FALL) * amount
         and all(before.get(key) == now.get(key) for key in measure.settings)
     }

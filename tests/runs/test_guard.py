@@ -47,6 +47,14 @@ def test_a_missing_sheet_is_held_back_until_it_is_accepted(sheets, run, tmp_path
     assert run(sheets).version == 2
 
 
+def test_a_version_too_damaged_to_compare_with_is_replaced_once_accepted(sheets, run, tmp_path):
+    run(sheets)
+    shutil.rmtree(next(tmp_path.glob("store/artefacts/susceptibility-*")))
+    with pytest.raises(HeldBackError, match=r"cannot be compared.*damaged.*--accept"):
+        run(sheets, seed=1)
+    assert run(sheets, seed=1, accept=True).version == 2
+
+
 def test_an_area_that_was_narrowed_on_purpose_is_published(sheets, run, tmp_path):
     run(sheets)
     assert run(sheets, dem=str(tmp_path / "dem_west.tif")).version == 2
