@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +86,19 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name).strip("._")[:120]
 
 
+def _file_names(names: Iterable[str]) -> dict[str, str]:
+    """Give each name a file's name of its own, even on a disk that ignores case."""
+    found: dict[str, str] = {}
+    for name in sorted(set(names), key=lambda name: (name != _safe(name), name)):
+        taken = {own.casefold() for own in found.values()}
+        numbered = (_safe(name) + f"-{n}" * (n > 1) for n in count(1))
+        found[name] = next(own for own in numbered if own.casefold() not in taken)
+    return found
+
+
 def _plan(study: Results, what: Sequence[str], region: Region | None) -> list[_File]:
     rasters, files = _rasters(study), []
+    names = _file_names(name for _, name in rasters)
     for wanted in what:
         if wanted in WHOLE_STUDY and region:
             raise InputError(f"`{wanted}` is of the whole study. Export it without `--region`.")
@@ -96,7 +108,7 @@ def _plan(study: Results, what: Sequence[str], region: Region | None) -> list[_F
             files += {"tables": _tables, "figures": _figures, "report": _report}[wanted](study)
         elif chosen := [key for key in rasters if wanted in (*key, "/".join(key))]:
             for key in chosen:
-                files += _raster_files(study, key, *rasters[key], region)
+                files += _raster_files(study, key[0], names[key[1]], *rasters[key], region)
         elif wanted not in GROUPS:
             known = dict.fromkeys([*GROUPS, *(name for _, name in rasters)])
             raise InputError(unknown("map, factor or group", wanted, known))
@@ -117,15 +129,15 @@ def _rasters(study: Results) -> dict[tuple[str, str], tuple[Raster, Window]]:
 
 
 def _raster_files(
-    study: Results, key: tuple[str, str], raster: Raster, window: Window, region: Region | None
+    study: Results, group: str, name: str, raster: Raster, window: Window, region: Region | None
 ) -> Iterator[_File]:
-    (group, name), mask = key, None
+    mask = None
     if region and group == "motion":
         window = window_on(raster.grid, study.grid, region.window).clip(window)
     elif region:
         window, mask = region.window, region.holds
     if window.cells:
-        palette, stem = palette_of(raster, group == "factors"), f"{group}/{_safe(name)}"
+        palette, stem = palette_of(raster, group == "factors"), f"{group}/{name}"
         write = partial(write_cog, raster, palette=palette, window=window, mask=mask)
         yield _File(f"{stem}.tif", write, stac.raster_fields(raster, palette, window))
         yield _File(f"{stem}.qml", partial(write_style, palette))
@@ -134,14 +146,15 @@ def _raster_files(
 def _tables(study: Results) -> Iterator[_File]:
     tables = {name: t.drop(columns="geometry", errors="ignore") for name, t in study.tables.items()}
     yield _File("tables.xlsx", partial(write_workbook, tables))
-    for name, table in tables.items():
-        yield _File(f"tables/{_safe(name)}.csv", partial(write_csv, table))
+    for name, stem in _file_names(tables).items():
+        yield _File(f"tables/{stem}.csv", partial(write_csv, tables[name]))
 
 
 def _figures(study: Results) -> Iterator[_File]:
-    for name, figure in Plots(study).all():
+    figures = dict(Plots(study).all())
+    for name, stem in _file_names(figures).items():
         for ending in ("svg", "png"):
-            yield _File(f"figures/{_safe(name)}.{ending}", figure.save)
+            yield _File(f"figures/{stem}.{ending}", figures[name].save)
 
 
 def _report(study: Results) -> Iterator[_File]:

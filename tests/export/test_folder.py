@@ -59,3 +59,12 @@ def test_a_site_grid_is_mapped_and_exported(small, run, generated, tmp_path):
     folder = study.export("zone", "vectors", to=tmp_path / "out")
     assert json.loads((folder / "item.json").read_text())["geometry"] is None
     assert gpd.read_file(folder / "vectors.gpkg", layer="zones").area.sum() == 4000**2
+
+
+def test_layers_whose_names_would_make_one_file_each_get_their_own(small, run, generated, tmp_path):
+    rain = {"path": str(generated / "rainfall.tif"), "kind": "continuous"}
+    layers = {"land use": rain, "land_use": small["layers"]["lithology"]}
+    folder = run(small, layers=layers, screening=False).export("factors", to=tmp_path / "export")
+    for name, kind in (("land_use", "uint"), ("land_use-2", "float")):
+        with rasterio.open(folder / f"factors/{name}.tif") as file:
+            assert file.dtypes[0].startswith(kind)
