@@ -1,5 +1,6 @@
 """Read a study's YAML file, and refuse one that would lose a key or never finish loading."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,26 @@ class _Loader(yaml.SafeLoader):
         _require(self._values <= MOST_VALUES, problem, mark)
         return node
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # YAML would read the code 010 as eight and 1:30 as ninety, though 08 as text.
+        if node.tag.endswith(":int") and re.fullmatch(r"[-+]?0\d+|.*:.*", str(node.value)):
+            return node.value
+        try:
+            return super().construct_object(node, deep)
+        except (KeyError, IndexError, AttributeError, ValueError):
+            problem = f"a value is no valid {node.tag.rpartition(':')[2]}; put text in quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # Of a repeated key, YAML would silently keep the last.
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 problem = f"the key '{key.value}' is given twice"
-                _require(key.value not in seen, problem, key.start_mark)
-                seen.add(key.value)
+                # Unless it is in quotes, the code 01 is the code 1.
+                name = key.value if key.style else re.sub(r"^0+(?=\d+$)", "", key.value)
+                _require(name not in seen, problem, key.start_mark)
+                seen.add(name)
         return super().construct_mapping(node, deep)
 
 

@@ -76,3 +76,25 @@ def test_a_file_that_would_never_finish_loading_is_refused(tmp_path, text, messa
 def test_aliases_may_share_settings(tmp_path):
     text = "layers:\n  a: &rain {path: a.tif, kind: continuous}\n  b: {<<: *rain, path: b.tif}"
     assert loaded(tmp_path, BASE + text).layers["b"].kind == "continuous"
+
+
+def test_a_code_with_a_leading_zero_is_not_octal(tmp_path):
+    layer = "{path: a.tif, names: {010: marl}, where: {unit: 010, scale: 1:50}}"
+    (tmp_path / "study.yaml").write_text(f"store: s\ndem: d.tif\nlayers: {{rock: {layer}}}")
+    rock = load(tmp_path / "study.yaml").layers["rock"]
+    assert (rock.names, rock.where) == ({10: "marl"}, {"unit": ["010"], "scale": ["1:50"]})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: !!bool x", "line 3.*no valid bool"),
+        ("name: 2020-13-45", "line 3.*no valid timestamp"),
+        ("layers: {a: {path: a.tif, names: {1: a, 01: b}}}", "'01' is given twice"),
+        ("models: [nothing]", r"unknown model[^\n]*$"),
+    ],
+)
+def test_a_value_that_cannot_be_read_is_named_once(tmp_path, text, message):
+    (tmp_path / "study.yaml").write_text(f"store: s\ndem: d.tif\n{text}")
+    with pytest.raises(InputError, match=message):
+        load(tmp_path / "study.yaml")
