@@ -1,3 +1,4 @@
+import shutil
 import weakref
 
 import numpy as np
@@ -8,6 +9,7 @@ from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import content
+from lsm_cloud.io.contents import holds_features, rasters_at
 from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.store import Artefact
 from lsm_cloud.store.runs import StoredRuns
@@ -219,3 +221,14 @@ def test_a_layer_read_in_batches_is_judged_as_a_whole(bring, dem, tmp_path, monk
     expected = 10 * np.min([np.hypot(rows - row, cols - col) for row, col in wells], axis=0)
     np.testing.assert_array_equal(whole(found["a"]), expected.astype("float32"))
     assert row_of(bring, "a")["resolution"] == "5 points"
+
+
+@pytest.mark.parametrize("header", ["", "x y z\n"])
+def test_a_zipped_grid_of_x_y_and_z_is_a_raster(tmp_path, header):
+    rows = (
+        f"{WEST + 10 * col} {NORTH - 10 * row} {row}.5\n" for row in range(4) for col in range(4)
+    )
+    (tmp_path / "a.txt").write_text(header + "".join(rows))
+    path = shutil.make_archive(tmp_path / "b", "zip", tmp_path, "a.txt")
+    assert rasters_at(path) == [f"{path}!/a.txt"]
+    assert holds_features(path, False) == bool(header)

@@ -1,12 +1,9 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import rasterio.shutil
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.io import files
+from lsm_cloud.io import files, members
 from lsm_cloud.io.identity import identify
 from lsm_cloud.io.rasters.raster_file import open_raster
 from lsm_cloud.io.vectors.features import read_features
@@ -38,20 +35,15 @@ def test_a_world_file_counts_when_it_appears_and_when_it_is_edited(tmp_path, nam
     assert files.expand(str(folder / "*")) == [str(folder / name)]
 
 
-def test_only_what_is_read_counts_and_gdal_is_asked_once(tmp_path):
+def test_only_what_is_read_counts_and_gdal_is_asked_once(tmp_path, monkeypatch):
     path, store = write_raster(tmp_path / "a.tif", ROUGH), Store(str(tmp_path / "store"))
     alone = identify([path], store)
     (tmp_path / "a.qml").write_text("a style")
     assert identify([path], store) == alone
     (tmp_path / "a.prj").write_text(UTM)
     assert (placed := identify([path], store)) != alone
-    script = f"""
-import sys
-from lsm_cloud.io.identity import Store, identify
-print(identify([{path!r}], Store({store.url!r})), "rasterio" in sys.modules)
-"""
-    said = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert said.split() == [placed, "False"]
+    monkeypatch.delattr(members, "side_files")
+    assert identify([path], Store(store.url)) == placed
 
 
 def test_a_setting_of_gdals_from_elsewhere_hides_no_side_file(tmp_path):
