@@ -150,7 +150,7 @@ def test_only_one_layers_shapes_are_held_at_a_time(bring, dem, tmp_path, monkeyp
     monkeypatch.setattr(content, "vector_content", counted)
     paths = [write_shapes(tmp_path / f"{n}.gpkg", HALVES, v=[n, 0.5]) for n in range(6)]
     bring(dem, {f"a{n}": {"path": path, "field": "v"} for n, path in enumerate(paths)})
-    assert len(counts) == 6 and max(counts) <= 2
+    assert len(counts) == 6 and max(counts) == 1
 
 
 def test_a_small_hole_over_many_landslides_stops_the_run(bring, dem, tmp_path):

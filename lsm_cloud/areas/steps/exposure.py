@@ -18,7 +18,7 @@ from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.runs import groups
 from lsm_cloud.inputs.sources import RasterSource, identified, raster_or_features
-from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.inputs.steps.reading import holds_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
@@ -64,11 +64,14 @@ class ExposedContent(Step[Artefact]):
     def make(self, job: Job, artefact: Artefact) -> Facts:
         if isinstance(files := self.files.value, RasterSource):
             return {"units": "", "notes": raster_notes(self.name, files, self.grid)}
-        with reading_shapes(job, self.name):
-            pieces, tile, facts = read_pieces(self.name, files, self.grid)
-            for number, places in groups(tile):
-                artefact.write_arrays(str(number), {"pieces": pieces[places]})
-            return {"tiles": np.unique(tile), **facts}
+        return self._store_pieces(job, artefact, files)
+
+    @holds_shapes
+    def _store_pieces(self, job: Job, artefact: Artefact, given: Exposed) -> Facts:
+        pieces, tile, facts = read_pieces(self.name, given, self.grid)
+        for number, places in groups(tile):
+            artefact.write_arrays(str(number), {"pieces": pieces[places]})
+        return {"tiles": np.unique(tile), **facts}
 
 
 class ZoneAmounts(Step[list[float]]):

@@ -18,7 +18,7 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import changes
 from lsm_cloud.inputs.sources import identified
 from lsm_cloud.inputs.steps.polygons import prepare_polygons
-from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.inputs.steps.reading import holds_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 
@@ -50,18 +50,18 @@ class AreaNames(Step[Artefact]):
     grid: Grid
     polygons: Identified[Areas]
 
+    @holds_shapes
     def make(self, job: Job, artefact: Artefact) -> Facts:
         given = self.polygons.value
-        with reading_shapes(job, self.name):
-            found, codes, names = read_areas(self.name, given)
-            artefact.write_arrays("codes", {"codes": codes})
-            artefact.write_table("names", pd.DataFrame({"name": names}))
-            facts = {"count": len(names), "notes": notes_on(self.name, found, self.grid)}
-            if not given.field and isinstance(given, Regions):
-                # A number says only where a polygon stands in a file, so a model knows it by shape.
-                digests = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
-                facts["outlines"] = digests
-            return facts
+        found, codes, names = read_areas(self.name, given)
+        artefact.write_arrays("codes", {"codes": codes})
+        artefact.write_table("names", pd.DataFrame({"name": names}))
+        facts = {"count": len(names), "notes": notes_on(self.name, found, self.grid)}
+        if not given.field and isinstance(given, Regions):
+            # A number says only where a polygon stands in a file, so a model knows it by shape.
+            digests = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
+            facts["outlines"] = digests
+        return facts
 
 
 class RegionLayer(Step[Raster]):

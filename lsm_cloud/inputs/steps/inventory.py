@@ -21,7 +21,7 @@ from lsm_cloud.inputs.settings import FeatureInput, InventoryFile, InventoryInpu
 from lsm_cloud.inputs.sites import Cells, state_of
 from lsm_cloud.inputs.sources import identify_features
 from lsm_cloud.inputs.steps.polygons import prepare_polygons
-from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.inputs.steps.reading import holds_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.runs import StoredRuns, store_runs
@@ -100,12 +100,12 @@ class InventorySites(Step[Artefact]):
     files: Identified[InventoryInput]
     surveyed: Raster | None
 
+    @holds_shapes
     def make(self, job: Job, artefact: Artefact) -> Facts:
         given, grid = self.files.value, self.ground.grid
         outline = shapely.from_wkb(self.layout.read("outline.wkb")) if self.layout else None
         probe = partial(_probe, self.ground, self.surveyed, given.position == "top")
-        with reading_shapes(job, "inventory") as spread:
-            found = find_sites(given, grid, outline, probe, spread)
+        found = find_sites(given, grid, outline, probe, partial(job.map, "inventory"))
         sites = found.sites
         bodies = found.runs[sites["label"].to_numpy()[found.runs[:, OWNER]] == 1]
         slides = sites[sites["label"] == 1]

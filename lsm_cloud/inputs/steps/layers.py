@@ -18,7 +18,7 @@ from lsm_cloud.inputs.content import Read
 from lsm_cloud.inputs.coverage import Row
 from lsm_cloud.inputs.settings import LayerInput, RasterInput
 from lsm_cloud.inputs.sources import RasterSource, find_raster, identified
-from lsm_cloud.inputs.steps.reading import file_pass, reading_shapes
+from lsm_cloud.inputs.steps.reading import file_pass, holds_shapes
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.io.values import classes
@@ -74,12 +74,17 @@ class LayerContent(Step[Artefact]):
     name: str = field(compare=False)
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        name, files, grid = self.name, self.files.value, self.grid
-        if isinstance(files, RasterSource):
-            return self._store(content.raster_content(name, files), artefact)
-        with reading_shapes(job, name) as spread:
-            keep = partial(store_segments, name, grid, artefact)
-            return self._store(content.vector_content(name, files, grid, spread, keep), artefact)
+        if isinstance(files := self.files.value, RasterSource):
+            return self._store(content.raster_content(self.name, files), artefact)
+        return self._store_shapes(job, artefact, files)
+
+    @holds_shapes
+    def _store_shapes(self, job: Job, artefact: Artefact, layer: LayerInput) -> Facts:
+        keep = partial(store_segments, self.name, self.grid, artefact)
+        spread = partial(job.map, self.name)
+        return self._store(
+            content.vector_content(self.name, layer, self.grid, spread, keep), artefact
+        )
 
     def _store(self, found: content.Content, artefact: Artefact) -> Facts:
         runs = store_runs(artefact, "runs", found.runs, self.grid)

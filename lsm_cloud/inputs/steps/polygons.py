@@ -17,7 +17,7 @@ from lsm_cloud.inputs.coverage import Row, lies_outside
 from lsm_cloud.inputs.inventory import project
 from lsm_cloud.inputs.settings import FeatureInput
 from lsm_cloud.inputs.sources import describe_features, identified, outline_of
-from lsm_cloud.inputs.steps.reading import reading_shapes
+from lsm_cloud.inputs.steps.reading import holds_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.runs import StoredRuns, store_runs
@@ -46,15 +46,15 @@ class PolygonRuns(Step[Artefact]):
     polygons: Identified[FeatureInput]
     name: str = field(compare=False)
 
+    @holds_shapes
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        with reading_shapes(job, self.name) as spread:
-            outline = outline_of(self.polygons.value, self.name, spread)
-            runs = polygon_runs(project(outline, self.grid).shapes, self.grid)
-            return {
-                "about": describe_features(outline),
-                "notes": outline.omissions(),
-                "runs": store_runs(artefact, "runs", runs, self.grid),
-            }
+        outline = outline_of(self.polygons.value, self.name, partial(job.map, self.name))
+        runs = polygon_runs(project(outline, self.grid).shapes, self.grid)
+        return {
+            "about": describe_features(outline),
+            "notes": outline.omissions(),
+            "runs": store_runs(artefact, "runs", runs, self.grid),
+        }
 
 
 class PolygonRaster(Step[Raster]):

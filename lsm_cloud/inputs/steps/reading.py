@@ -1,9 +1,11 @@
 """Read input files in a step: rasters with little decoded twice, and shapes in bounded memory."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -12,21 +14,30 @@ from lsm_cloud.engine.passes import Summary, Task, tile_groups
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.io.gdal import files_kept
 from lsm_cloud.io.rasters.mosaic import Mosaic
-from lsm_cloud.spread import Spread
 from lsm_cloud.store import Raster
 
-_holding_shapes = threading.Lock()
+Method = TypeVar("Method", bound=Callable[..., Any])
+# Held weakly, so that its thread ends once no step waits for it.
+_readers: WeakValueDictionary[str, ThreadPoolExecutor] = WeakValueDictionary()
 
 
-@contextmanager
-def reading_shapes(job: Job, label: str) -> Iterator[Spread]:
-    """Wait until no other step holds a file's shapes, so that many need the memory of one.
+def holds_shapes(method: Method) -> Method:
+    """Run a step's method, which takes the job first, in the one thread that reads shapes.
 
-    It gives the `map` that shares out the tracing of a raster mask.
+    Many files then need the memory of one. A lock would not do, as malloc keeps a heap for each
+    thread. The method must not wait for another step.
     """
-    with _holding_shapes:
-        job.runner.go_on()
-        yield partial(job.map, label)
+
+    @wraps(method)
+    def in_turn(step: Any, job: Job, *arguments: Any) -> Any:
+        def run() -> Any:
+            job.runner.go_on()
+            return method(step, job, *arguments)
+
+        reader = _readers.setdefault("shapes", ThreadPoolExecutor(1))
+        return reader.submit(copy_context().run, run).result()
+
+    return cast(Method, in_turn)
 
 
 def file_pass(
