@@ -106,7 +106,7 @@ def test_a_notebook_needs_only_the_secret_and_one_forwarded_port(
     assert cluster.worker_port not in peers
     assert slopes[0].compute(scheduler="sync").equals(slopes[1].compute(scheduler="sync"))
     # The DEM was read for each tiling, but went up once.
-    assert len(gateway.seen("PUT .*/files/dem.tif")) == 1
+    assert len(gateway.seen("PUT .*/files/dem.tif$")) == 1
 
 
 def as_ascii_grid(dem, folder):
