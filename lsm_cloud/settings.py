@@ -56,7 +56,10 @@ def _absolute(location: Any, info: ValidationInfo) -> Any:
     if not isinstance(location, str | Path) or "://" in str(location):
         return location
     folder = (info.context or {}).get("folder", Path.cwd())
-    return str((folder / Path(location).expanduser()).resolve())
+    try:
+        return str((folder / Path(location).expanduser()).resolve())
+    except RuntimeError as error:
+        raise ValueError(f"cannot follow the path {location}: {error}") from None
 
 
 # A URL, or a path made absolute from the folder of the config file.

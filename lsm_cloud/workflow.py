@@ -4,7 +4,6 @@ Nothing is computed here. Each call gives a promise, and `engine.evaluation` kee
 asked for. A stage's targets become entries of the manifest, except those under `also`.
 """
 
-import inspect
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from lsm_cloud.areas.steps.exposure import plan_exposure, sum_exposure
 from lsm_cloud.areas.steps.named import named_areas, region_layer, summarise
 from lsm_cloud.classing import steps as histograms
 from lsm_cloud.config.study import StudyConfig
-from lsm_cloud.engine.promise import plan, quietly
+from lsm_cloud.engine.promise import quietly
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.factors.settings import Choice
 from lsm_cloud.factors.steps.classes import buffer_classes
@@ -36,12 +35,6 @@ from lsm_cloud.validation.steps import sample
 STAGES = ("inputs", "factors", "deformation", "screening", "models", "maps", "report")
 
 
-def P(function: Any) -> Any:
-    """While the stages move to steps: a function that still takes a job runs as a plan."""
-    takes_job = next(iter(inspect.signature(function, follow_wrapped=False).parameters)) == "job"
-    return plan(function) if takes_job else function
-
-
 def workflow(config: StudyConfig, until: str | None = None) -> dict[str, Any]:
     """The targets of each stage, up to and including `until`."""
     until = until or STAGES[-1]
@@ -54,7 +47,7 @@ def workflow(config: StudyConfig, until: str | None = None) -> dict[str, Any]:
         )
     stages = dict(zip(STAGES[: STAGES.index(until) + 1], _wiring(config), strict=False))
     if until == "report":
-        stages["report"] = {"report": P(write_report)(config, contents_of(config.title, stages))}
+        stages["report"] = {"report": write_report(config, contents_of(config.title, stages))}
     return stages
 
 
@@ -68,32 +61,33 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
     area = ground.area
     for name, layer in config.layers.items():
         if layer.buffers:
-            layers[name] = P(buffer_classes)(layers[name], name, sorted(set(layer.buffers)))
-    areas = {name: P(named_areas)(area, name, given) for name, given in config.areas.items()}
-    region = {"region": P(region_layer)(area, areas["regions"])} if regions else {}
+            layers[name] = buffer_classes(layers[name], name, sorted(set(layer.buffers)))
+    areas = {name: named_areas(area, name, given) for name, given in config.areas.items()}
+    region = {"region": region_layer(area, areas["regions"])} if regions else {}
     regional = regions.min_landslides if regions and regions.models == "separate" else None
-    assets = P(plan_exposure)(grid, config.exposure)
+    assets = plan_exposure(grid, config.exposure)
     given = {"ground": ground, "inventory": inventory, "factors": layers, "areas": areas}
     yield given | ({"region": region} if regional else {}) | {"also": [coverage, region, assets]}
 
     counted = bool(config.inventory and screening)
-    factors = P(derive)(ground, config.factors, config.bedding, config.drainage, counted) | layers
+    factors = derive(ground, config.factors, config.bedding, config.drainage, counted) | layers
     yield {"factors": factors}
 
-    motion = P(deform)(ground, config.insar, config.inventory, inventory)
+    motion = deform(ground, config.insar, config.inventory, inventory)
     factors |= motion.factors
     yield motion.contents | {"factors": factors, "maps": motion.maps}
 
     if config.pin:
         yield adopt_version(config.pin, grid, factors | region)
         yield {}
-        trusted = tuple(name for choice in config.models for name in choice.trusts)
-        maps = pinned_maps(config.pin, ground, factors | region, areas.get("regions"), trusted)
+        maps = pinned_maps(
+            config.pin, ground, factors | region, areas.get("regions"), config.trusted
+        )
     else:
         # Every model is held against one that knows only the slope.
-        sampled = factors | P(derive)(ground, (Choice(name="slope"),), None) | region
+        sampled = factors | derive(ground, (Choice(name="slope"),), None) | region
         drawing = config.sampling, config.validation, seed
-        samples = P(sample)(ground, motion.inventory, sampled, *drawing)
+        samples = sample(ground, motion.inventory, sampled, *drawing)
         biases = [name for name, layer in config.layers.items() if layer.bias]
         specs = specs_of(config.models, factors, seed, biases)
         features, screened = every_factor(factors, config.validation.folds), []
@@ -106,7 +100,7 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
 
         fitted = to_fit(samples, specs, features.mapped, regional)
         folds = features.by_fold
-        best = P(compare)(samples, fitted, folds, config.validation, config.map.model, seed)
+        best = compare(samples, fitted, folds, config.validation, config.map.model, seed)
         yield described(best[0], samples)
 
         columns = factors | region
@@ -122,7 +116,7 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
             maps |= compare_inventories(pair, both, area, fitted, folds, best[0].name, config.zones)
 
     score, zone = maps["susceptibility"], maps["zone"]
-    maps |= motion.maps | P(refine)(zone, motion.candidates)
-    summaries = [P(summarise)(name, named, score, zone) for name, named in areas.items()]
-    exposure = P(sum_exposure)(assets, zone) if config.exposure else None
+    maps |= motion.maps | refine(zone, motion.candidates)
+    summaries = [summarise(name, named, score, zone) for name, named in areas.items()]
+    exposure = sum_exposure(assets, zone) if config.exposure else None
     yield {"maps": maps, "also": [summaries, exposure]}

@@ -35,6 +35,10 @@ def run_studies(
     """A study that fails does not stop the rest."""
     if workers and scheduler:
         raise InputError("`--workers` sizes a local cluster, so it cannot go with `--scheduler`.")
+    if summary and summary.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(
+            f"`--summary` would write JSON over {summary}. Name a file such as a.json."
+        )
     failures: list[Exception] = []
 
     def log(outcome: dict[str, Any]) -> None:

@@ -1,7 +1,5 @@
 """`lsm export`: a folder of files for a GIS, a spreadsheet and print, listed by a STAC item."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The part of a study that an export covers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,11 +14,10 @@ from rasterio.warp import transform_bounds
 from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.insar.radar_grid import hull
 from lsm_cloud.io.vectors.features import read_features
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.report.pictures import on_threads
 from lsm_cloud.report.results import Results
-from lsm_cloud.spread import Spread
 from lsm_cloud.store import fingerprint
 
 
@@ -77,7 +74,7 @@ def _inside(grid: Grid, shapes: gpd.GeoSeries, window: Window) -> np.ndarray:
 
 
 def _trimmed(
-    name: str, tiles: list[Window], holds: Callable[[Window], np.ndarray], mapper: Spread
+    name: str, tiles: list[Window], holds: Callable[[Window], np.ndarray], mapper: Mapper
 ) -> Region:
     def box(tile: Window) -> tuple[Window, int] | None:
         inside = holds(tile)
@@ -91,7 +88,7 @@ def _trimmed(
 
     if not (boxes := [found for found in mapper(box, tiles) if found]):
         raise InputError(f"The region '{name}' holds no cell of the study.")
-    return Region(name, hull([window for window, _ in boxes]), holds, fingerprint(boxes))
+    return Region(name, Window.around([window for window, _ in boxes]), holds, fingerprint(boxes))
 
 
 def window_on(other: Grid, grid: Grid, window: Window) -> Window:

@@ -1,7 +1,5 @@
 """The STAC item that lists an export."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

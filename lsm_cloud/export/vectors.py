@@ -1,7 +1,5 @@
 """One GeoPackage of zones, districts, landslides and candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path

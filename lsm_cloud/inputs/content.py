@@ -26,7 +26,7 @@ from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import FILLS
 from lsm_cloud.io.values import classes, fields
 from lsm_cloud.io.vectors.features import Features, joined, omissions
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
 FURTHEST_METRES = 300_000
@@ -114,10 +114,10 @@ def _kind_needed(name: str, shown: str) -> InputError:
     )
 
 
-def vector_content(name: str, layer: LayerInput, grid: Grid, spread: Spread, keep: Keep) -> Content:
+def vector_content(name: str, layer: LayerInput, grid: Grid, mapper: Mapper, keep: Keep) -> Content:
     """Read a layer's polygons, or hand its shapes to `keep` if it is a distance."""
     column = layer.names if isinstance(layer.names, str) else None
-    batches = batches_of(layer, [layer.field, column], spread)
+    batches = batches_of(layer, [layer.field, column], mapper)
     if layer.kind == "distance" or (layer.kind is None and layer.buffers):
         return _distance_content(name, batches, grid, keep)
     features = joined(batches)

@@ -17,7 +17,7 @@ from lsm_cloud.inputs.sources import describe_features, features_of
 from lsm_cloud.io import files
 from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors.features import Features
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Sites:
     """The landslides that the DEM's holes cost."""
 
 
-def read_file(file: InventoryFile, spread: Spread = map) -> tuple[Features, pd.DataFrame]:
+def read_file(file: InventoryFile, mapper: Mapper = map) -> tuple[Features, pd.DataFrame]:
     """A file's features, and each one's `label`, `date` and any `reason` to drop it."""
     label = file.label if isinstance(file.label, str) else None
     watch = inventory.LABEL_NAMES if file.label is None and not file.stable else None
-    features = features_of(file, [None if file.stable else label, file.date], spread, watch)
+    features = features_of(file, [None if file.stable else label, file.date], mapper, watch)
     features = features.outlined()
     sites = pd.DataFrame({"feature": features.table.index + 1, "reason": None})
     keys = file.label, file.landslide_values
@@ -90,11 +90,11 @@ def single_files(given: list[InventoryFile]) -> list[InventoryFile]:
 
 
 def find_sites(
-    given: InventoryInput, grid: Grid, outline: Any, probe: Probe, spread: Spread
+    given: InventoryInput, grid: Grid, outline: Any, probe: Probe, mapper: Mapper
 ) -> Sites:
     """Read all files, and give each feature its cells or a reason for dropping it."""
     listed = single_files(given.files)
-    read = [read_file(file, spread) for file in listed]
+    read = [read_file(file, mapper) for file in listed]
     tables, notes = [], []
     for index, (file, (features, sites)) in enumerate(zip(listed, read, strict=True)):
         notes += _file_notes(file, features, sites)
@@ -108,7 +108,7 @@ def find_sites(
     lost = [every[every["reason"].notna()], sites[repeated].assign(reason=inventory.DUPLICATE)]
     sites = sites[~repeated].reset_index(drop=True)
     runs = bodies(sites, grid)
-    sites = place(sites, runs, grid, outline, probe, given.position == "top", spread)
+    sites = place(sites, runs, grid, outline, probe, given.position == "top", mapper)
     lost.append(sites[sites["reason"].notna()])
     kept = sites[sites["reason"].isna()].sort_values(["row", "col"], kind="stable")
     filtered = sum(features.filtered_out for features, _ in read)

@@ -11,7 +11,7 @@ import shapely
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.rasterising import parts, polygon_runs
 from lsm_cloud.geo.runs import OWNER, by_tile, cells_of
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 # What a cell is to a site, from worst to best, and why a site with no better cell is dropped.
 OUTSIDE, NO_HEIGHT, NOT_SURVEYED, USABLE = range(4)
@@ -86,7 +86,7 @@ def place(
     outline: Any,
     probe: Probe,
     top: bool,
-    spread: Spread,
+    mapper: Mapper,
 ) -> pd.DataFrame:
     """Add each site's `row` and `col`, and the `reason` for dropping it, if there is one.
 
@@ -95,7 +95,7 @@ def place(
     """
     middles = np.column_stack([grid.north - sites["y"], sites["x"] - grid.west]) / grid.resolution
     items = [(tile, part, middles[part[:, OWNER]]) for tile, part in by_tile(runs, grid)]
-    found = spread(partial(_best_in_tile, probe, top), items)
+    found = mapper(partial(_best_in_tile, probe, top), items)
     site, state, _, row, col = _best(np.vstack([np.empty((0, 5)), *found])).T
     states, rows, cols = np.zeros((3, len(sites)), np.int64)
     site = site.astype(int)

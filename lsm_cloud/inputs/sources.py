@@ -16,7 +16,7 @@ from lsm_cloud.io.contents import holds_features, rasters_at
 from lsm_cloud.io.identity import Identified, identify
 from lsm_cloud.io.rasters.raster_file import RasterFile, as_item, open_raster
 from lsm_cloud.io.vectors.features import Features, joined, read_batches
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.store import Store, fingerprint
 
 Given = TypeVar("Given", bound=RasterInput)
@@ -113,12 +113,12 @@ def identify_features(given: FeatureInput, store: Store) -> str:
 def batches_of(
     given: FeatureInput,
     wanted: Sequence[str | None] = (),
-    spread: Spread = map,
+    mapper: Mapper = map,
     also: re.Pattern[str] | None = None,
 ) -> Iterator[Features]:
     """Read an input's shapes with the `wanted` fields, in the file's own CRS."""
     names = [name for name in wanted if name]
-    return read_batches(given.path, names, also=also, spread=spread, **given.settings(FeatureInput))
+    return read_batches(given.path, names, also=also, mapper=mapper, **given.settings(FeatureInput))
 
 
 def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
@@ -126,9 +126,9 @@ def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
     return joined(batches_of(given, *args, **options))
 
 
-def outline_of(given: FeatureInput, key: str, spread: Spread = map) -> Features:
+def outline_of(given: FeatureInput, key: str, mapper: Mapper = map) -> Features:
     """The polygons of an input that marks out an area; `key` is its name in the config."""
-    return features_of(given, spread=spread).polygons(f"`{key}` needs polygons or a raster mask.")
+    return features_of(given, mapper=mapper).polygons(f"`{key}` needs polygons or a raster mask.")
 
 
 def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, Any]:

@@ -64,6 +64,3 @@ class RadarGrid(Grid):
         """The probes' part of an array that covers `window`."""
         step = self.stride
         return values[-window.row % step :: step, -window.col % step :: step]
-
-
-hull = Window.around

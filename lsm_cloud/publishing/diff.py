@@ -1,7 +1,5 @@
 """What changed between two versions, with change from motion apart from change from refitting."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -13,7 +11,7 @@ from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.steps.candidates import window_around
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.store import Raster
 from lsm_cloud.study import Study
 
@@ -40,7 +38,7 @@ class Difference:
     """The `id` of each moving slope that is new, gone or has another verdict, and the `change`."""
 
 
-def diff(old: Study, new: Study, mapper: Spread) -> Difference:
+def diff(old: Study, new: Study, mapper: Mapper) -> Difference:
     """Compare two versions on one grid. `mapper` runs a task for each tile."""
     if replace(old.grid, tile=0) != replace(new.grid, tile=0):
         raise InputError(

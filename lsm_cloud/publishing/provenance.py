@@ -11,9 +11,9 @@ from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import InputError, StoreError, passing
 from lsm_cloud.factors.settings import expand
 from lsm_cloud.io.files import unsigned
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.models.own_model import OwnModel
 from lsm_cloud.publishing.diff import diff
-from lsm_cloud.spread import Spread
 from lsm_cloud.study import Study
 
 SOFTWARE = ("lsm_cloud", "numpy", "numba", "scikit-learn", "rasterio", "dask")
@@ -36,7 +36,7 @@ def methods_of(config: StudyConfig, pinned: Study | None) -> dict[str, Any]:
     return methods | {"factors": factors}
 
 
-def record(new: Study, old: Study | None, methods: dict[str, Any], mapper: Spread) -> dict:
+def record(new: Study, old: Study | None, methods: dict[str, Any], mapper: Mapper) -> dict:
     """Add to the methods the day, the software, and what changed since the `old` version."""
     return {
         "version": new.version,
@@ -66,7 +66,7 @@ def _public(value: Any, key: str = "") -> Any:
     return unsigned(str(value)) if isinstance(value, str | date) else value
 
 
-def _changes(old: Study, new: Study, settings: Mapping[str, Any], mapper: Spread) -> dict[str, Any]:
+def _changes(old: Study, new: Study, settings: Mapping[str, Any], mapper: Mapper) -> dict[str, Any]:
     before = old.provenance.get("settings", settings)
     earlier, later = _sources(old, settings), _sources(new, settings)
     changes = {

@@ -1,7 +1,5 @@
 """The landslides and moving slopes that are drawn over a map, both live and printed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

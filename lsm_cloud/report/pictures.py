@@ -18,10 +18,10 @@ from PIL import Image
 
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.radar_grid import RadarGrid
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import DISTINCT, Palette, palette_of
 from lsm_cloud.report.text import factor_title
-from lsm_cloud.spread import Spread
 from lsm_cloud.store import Artefact, Raster
 
 # No factor can have this name.
@@ -141,7 +141,7 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable
 
 def draw(
     layers: Mapping[str, MapLayer],
-    mapper: Spread = on_threads,
+    mapper: Mapper = on_threads,
     earlier: Mapping[str, tuple[Picture, Sequence[Window]]] | None = None,
 ) -> dict[str, Picture]:
     """Draw each layer as a picture.

@@ -1,7 +1,5 @@
 """What a run would find, do and need, without doing it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +9,7 @@ from dask.system import CPU_COUNT
 from lsm_cloud.areas.inspection import inspect_areas
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.evaluation import Evaluation, evaluate
-from lsm_cloud.engine.runner import Runner
+from lsm_cloud.engine.runner import CELLS_TOGETHER, TILES_TOGETHER, Runner
 from lsm_cloud.errors import LsmError
 from lsm_cloud.factors.settings import expand
 from lsm_cloud.factors.steps import bedding
@@ -78,6 +76,9 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     per_cell += (found.cells <= MOST_GEOTIFF_CELLS) * GEOTIFF_BYTES
     workers = workers or CPU_COUNT
     tile = min(found.grid.tile**2, found.grid.extent.cells) if found.grid else 0
+    if "://" in config.store:
+        # A thread works on several tiles while it waits for a bucket.
+        tile = max(tile, min(tile * TILES_TOGETHER, CELLS_TOGETHER))
     memory = BASE_MEMORY + workers * tile * 4 * (len(kinds) + WORKING_ARRAYS)
     return Check(found, stale, missing, per_cell * found.cells, memory, workers)
 
@@ -96,9 +97,10 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
         other = Inspection(problems=found.problems, rows=[{}])
         inspect_inventory(other, config.compare_inventory, found.sample)
     inspect_areas(found, config.areas, config.exposure)
-    if found.grid:
+    if found.layout:
         with found.noting():
-            reach(config.factors, found.grid.resolution)
+            halo = reach(config.factors, found.layout.grid.resolution)
+            found.layout.require_modest(halo, config.grid.margin)
     if config.bedding and found.grid:
         found.problems += bedding.inspect(config.bedding, found.grid)
     if config.insar:

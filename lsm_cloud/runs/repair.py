@@ -1,7 +1,5 @@
 """Make the damaged parts of a store again, by running the stages that first made them."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Evaluate a study's graph, and publish the result if it has changed."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from dataclasses import replace

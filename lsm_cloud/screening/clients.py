@@ -7,10 +7,10 @@ from typing import Any
 
 from distributed import Client
 
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 
-def mapper_of(client: Client | None) -> Spread:
+def mapper_of(client: Client | None) -> Mapper:
     """A `map` that runs on the client's workers or, without a client, in this thread."""
     return map if client is None else partial(_map, client)
 

@@ -17,8 +17,8 @@ from sklearn.utils.validation import assert_all_finite, check_scalar, validate_d
 from lsm_cloud.classing.columns import Columns, kinds_of, text_as_codes
 from lsm_cloud.errors import InputError
 from lsm_cloud.kernel import kernel
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.screening.clients import mapper_of
-from lsm_cloud.spread import Spread
 
 KINDS = ("continuous", "categorical", "circular")
 # Rows are held against a query so many at a time, which keeps them in the nearest cache.
@@ -109,7 +109,7 @@ def relief_weights(
     kinds: Sequence[str],
     neighbours: int,
     seed: int | None,
-    mapper: Spread,
+    mapper: Mapper,
     max_queries: int = MAX_QUERIES,
 ) -> np.ndarray:
     """The weight of each column of float64 `values`, whose rows have classes numbered from 0."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.errors import InputError
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 from lsm_cloud.validation.scores import HeldOut
 
 # Folds that are held out together, rising.
@@ -101,7 +101,7 @@ class SubsetEvaluator:
     experiment: Experiment
     score: Callable[[Sequence[Trial]], Iterable[np.ndarray]]
     """Gives `Experiment.score` of each trial, in order."""
-    mapper: Spread
+    mapper: Mapper
     """Runs the pieces of Relief-F."""
 
     def run(self, trials: Iterable[Trial]) -> dict[Trial, HeldOut]:

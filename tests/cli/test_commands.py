@@ -143,3 +143,8 @@ def test_a_map_in_a_large_box_has_its_geotiffs_and_a_larger_one_is_named(lsm, sm
     said = lsm("run", written(small))[1]
     assert "data.zarr" in said
     assert f"lsm export {small['store']} maps" in said
+
+
+def test_a_summary_is_never_written_over_a_study(lsm, small, tmp_path):
+    assert lsm("run", "--summary", written(small, "a.yaml"), written(small, "b.yaml"))[0] == 2
+    assert yaml.safe_load((tmp_path / "a.yaml").read_text()) == small

@@ -27,6 +27,7 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (BASE + "inventory: ~nobody_here/a.csv", "cannot follow the path"),
         (BASE + "inventroy: a.csv", "unknown key 'inventroy'. Did you mean 'inventory'?"),
         (
             BASE + "grid: {resolutoin: 5}",

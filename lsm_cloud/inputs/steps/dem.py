@@ -40,8 +40,8 @@ def lay_out_study(job: Job, dem: DemInput, settings: GridSettings) -> tuple[Dem,
 
 
 def _read_boundary(job: Job, given: FeatureInput | None) -> Features | None:
-    spread = partial(job.runner.map, "boundary")
-    return outline_of(given, "grid.boundary", spread) if given else None
+    mapper = partial(job.runner.map, "boundary")
+    return outline_of(given, "grid.boundary", mapper) if given else None
 
 
 def layout_of(stored: Artefact) -> Layout:

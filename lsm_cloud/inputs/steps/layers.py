@@ -81,9 +81,9 @@ class LayerContent(Step[Artefact]):
     @holds_shapes
     def _store_shapes(self, job: Job, artefact: Artefact, layer: LayerInput) -> Facts:
         keep = partial(store_segments, self.name, self.grid, artefact)
-        spread = partial(job.map, self.name)
+        mapper = partial(job.map, self.name)
         return self._store(
-            content.vector_content(self.name, layer, self.grid, spread, keep), artefact
+            content.vector_content(self.name, layer, self.grid, mapper, keep), artefact
         )
 
     def _store(self, found: content.Content, artefact: Artefact) -> Facts:

@@ -22,7 +22,7 @@ from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.io.vectors import tables
 from lsm_cloud.io.vectors.masks import patches
 from lsm_cloud.io.vectors.shapes import outlined
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 # Shapes in degrees are cut off this far from the grid, where its projection may still be trusted.
 FAR_DEGREES = 10.0
@@ -174,7 +174,7 @@ def read_batches(
     wanted: Sequence[str] = (),
     *,
     also: re.Pattern[str] | None = None,
-    spread: Spread = map,
+    mapper: Mapper = map,
     crs: str | None = None,
     layer: str | None = None,
     x: str | None = None,
@@ -186,7 +186,7 @@ def read_batches(
     """Read a file, or the files of a glob, in the CRS of the first. Some batch holds a feature.
 
     The table gets the `wanted` fields, and any whose folded name matches `also`. A raster gives
-    its patches, with the field `value`, and `spread` shares out that work.
+    its patches, with the field `value`, and `mapper` shares out that work.
     """
     asked = list(dict.fromkeys([*wanted, *(where or {})]))
     seen: dict[str, None] = {}
@@ -202,7 +202,7 @@ def read_batches(
         def pick(names: list[str]) -> list[str]:
             return list(dict.fromkeys(named(names).values()))
 
-        for shapes, table, own in _read(location, crs, layer, x, y, encoding, pick, spread):
+        for shapes, table, own in _read(location, crs, layer, x, y, encoding, pick, mapper):
             columns = {key: fields.single_values(table[n]) for key, n in named(list(table)).items()}
             system = systems.parse(crs or own, shown).to_2d().to_wkt()
             seen[system] = None
@@ -227,14 +227,14 @@ def _read(
     y: str | None,
     encoding: str | None,
     pick: vectors.Pick,
-    spread: Spread,
+    mapper: Mapper,
 ) -> Iterator[vectors.Read]:
     for file, own in contents.features_at(location, layer):
         shown = files.unsigned(file).removesuffix(files.INSIDE)
         kind = contents.SHAPES if file.endswith(files.INSIDE) else contents.kind(file)
         if kind == contents.RASTER:
             raster = open_raster(file, crs, int(own) if own and own.isdigit() else own)
-            shapes, values = patches(raster, spread)
+            shapes, values = patches(raster, mapper)
             yield shapes, pd.DataFrame({"value": values}), raster.crs
             continue
         with on_disk(file) as path:

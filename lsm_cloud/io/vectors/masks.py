@@ -14,7 +14,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window, transformed
 from lsm_cloud.io import files
 from lsm_cloud.io.rasters.raster_file import RasterFile
-from lsm_cloud.spread import Spread
+from lsm_cloud.mapper import Mapper
 
 BLOCK = 2048
 
@@ -31,14 +31,14 @@ def _trace(file: RasterFile, block: Window) -> list[tuple[Any, float]]:
     return [(shapely.geometry.shape(shape), value) for shape, value in traced]
 
 
-def patches(file: RasterFile, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
+def patches(file: RasterFile, mapper: Mapper) -> tuple[np.ndarray, np.ndarray]:
     """Trace each patch of cells that share a positive value and touch, even at a corner."""
     blocks = [
         Window(row, col, BLOCK, BLOCK).clip(file.extent)
         for row in range(0, file.height, BLOCK)
         for col in range(0, file.width, BLOCK)
     ]
-    traced = [piece for found in spread(partial(_trace, file), blocks) for piece in found]
+    traced = [piece for found in mapper(partial(_trace, file), blocks) for piece in found]
     pieces = np.array([shape for shape, _ in traced], object)
     values = np.array([value for _, value in traced])
     if not traced:

@@ -4,4 +4,4 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 # Like `map`: gives the function's result for each item, in order, wherever it is computed.
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
