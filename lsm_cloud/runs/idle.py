@@ -25,6 +25,8 @@ from lsm_cloud.study import Study
 MEMO = "versions/state"
 # Inputs up to this size in all are hashed too, so that no clock is trusted.
 HASHED_BYTES = 8 << 20
+# What the radar's readers also seek, in the three folders that lead to a track.
+RADAR_SIDE_FILES = ("metadata.txt", "metadata/metadata.txt", "inputs/geometryGeo.h5")
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def _has_own_model(settings: Mapping[str, Any]) -> bool:
 def _near(paths: list[str], radar: bool) -> list[str]:
     """List these files with their namesakes, and these folders with all that is in them.
 
-    A radar product may be described by a file of any name beside it, or in MintPy's `inputs`.
+    A radar product may be described by a file of any name beside it.
     """
     folders = [path for path in paths if Path(path).is_dir()]
     stems: dict[str, set[str]] = {}
@@ -129,8 +131,8 @@ def _near(paths: list[str], radar: bool) -> list[str]:
         with os.scandir(folder) as entries:
             beside = [entry for entry in entries if entry.is_file()]
         found |= {e.path for e in beside if radar or not own.isdisjoint(formats.stems(e.name))}
-        if radar and Path(folder, "inputs").is_dir():
-            folders.append(f"{folder}/inputs")
+    for above in {above for path in paths if radar for above in Path(path).parents[:3]}:
+        found |= {str(file) for name in RADAR_SIDE_FILES for file in above.glob(f"{name}*")}
     return sorted(found.union(_within(folders, set())))
 
 

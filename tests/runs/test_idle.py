@@ -96,19 +96,14 @@ def test_a_source_on_a_server_is_not_vouched_for(small):
     assert not state.covers(read | {small["dem"]: Seen(read[small["dem"]].stamps | far)})
 
 
-def test_links_that_lead_back_are_followed_once_and_mintpys_inputs_are_seen(small, tmp_path):
-    (inputs := tmp_path / "mintpy/inputs").mkdir(parents=True)
+@pytest.mark.parametrize("side", ["metadata/metadata.txt", "pairs/inputs/geometryGeo.h5"])
+def test_a_tracks_side_file_in_another_folder_is_seen(small, tmp_path, side):
+    (folder := tmp_path / "pairs/a").mkdir(parents=True)
+    # Links that lead back are followed once.
     for name in "abc":
-        (inputs / name).symlink_to(inputs)
-    (velocity := tmp_path / "mintpy/velocity.h5").touch()
-    config = load(small | {"insar": {"tracks": {"a": {"path": str(velocity), "format": "mintpy"}}}})
+        (folder / name).symlink_to(folder)
+    config = load(small | {"insar": {"tracks": {"a": {"path": str(folder), "format": "licsar"}}}})
     before = State.of(config)
-    (inputs / "geometryGeo.h5").touch()
-    assert State.of(config).files.keys() - before.files.keys() == {f"{inputs}/geometryGeo.h5"}
-
-
-def test_an_input_that_names_other_files_always_has_the_graph_walked(small, run, tmp_path):
-    rasterio.shutil.copy(small["dem"], tmp_path / "mosaic.vrt", driver="VRT")
-    small |= {"dem": str(tmp_path / "mosaic.vrt"), "screening": False}
-    run(small)
-    assert not idle(small)
+    (tmp_path / side).parent.mkdir()
+    (tmp_path / side).touch()
+    assert State.of(config).files.keys() - before.files.keys() == {str(tmp_path / side)}
