@@ -107,3 +107,10 @@ def test_a_tracks_side_file_in_another_folder_is_seen(small, tmp_path, side):
     (tmp_path / side).parent.mkdir()
     (tmp_path / side).touch()
     assert State.of(config).files.keys() - before.files.keys() == {str(tmp_path / side)}
+
+
+def test_an_input_that_names_other_files_always_has_the_graph_walked(small, run, tmp_path):
+    rasterio.shutil.copy(small["dem"], tmp_path / "mosaic.vrt", driver="VRT")
+    small |= {"dem": str(tmp_path / "mosaic.vrt"), "screening": False}
+    run(small)
+    assert not idle(small)
