@@ -98,9 +98,10 @@ class Runner:
 
     @contextmanager
     def serving(self, store: Store, send: Send) -> Iterator[None]:
-        """Meanwhile, give a cluster that is not our own what it needs to work on this store.
+        """Run tasks for one store, and at the end stop whatever still runs meanwhile.
 
-        Its workers are checked before their first task, and files are sent as tasks name them.
+        On a cluster that is not our own, workers are checked before their first task, and files are
+        sent as tasks name them.
         """
         if self._foreign:
             self._unchecked, self._send = store, send

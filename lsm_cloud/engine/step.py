@@ -1,7 +1,5 @@
 """Steps: the recipes of all that a store holds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields

@@ -84,8 +84,9 @@ def _write_sparse(
     size = {"width": window.width, "height": window.height, "count": 1, "dtype": dtype}
     with rasterio.open(path, "w", driver="GTiff", **size, **place, **layout) as file:
         _describe(file, raster, palette)
-        for tile in raster.tiles_in(window):
-            values = raster.read(part := tile.clip(window))
+        parts = [tile.clip(window) for tile in raster.tiles_in(window)]
+        read = raster.artefact.store.each(raster.read, parts, at_once=8)
+        for part, values in zip(parts, read, strict=True):
             if mask:
                 values[~mask(part)] = raster.fill
             if dtype != raster.dtype:

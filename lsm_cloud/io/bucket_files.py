@@ -7,7 +7,7 @@ raster without its mask. So a failure is kept, and raised once GDAL has returned
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
@@ -88,6 +88,7 @@ class BucketFiles(FileContainer):
         self._fs = fs
         self._sizes: dict[str, int | None] = {}
         self._listings: dict[str, list[str]] = {}
+        self._namesakes: dict[str, set[str]] = {}
 
     def found(self) -> list[str]:
         """The files that GDAL has come upon."""
@@ -100,7 +101,22 @@ class BucketFiles(FileContainer):
             self._sizes[path] = _attempt(lambda: self._size(path), None) if asked else None
         return self._sizes[path] is not None
 
+    def _surely_absent(self, path: str) -> bool:
+        """Whether a listing rules out a side file. GDAL looks for ten of them, one by one."""
+        for main in self.found():
+            start = f"{main.rpartition('.')[0]}."
+            if path.startswith(start) and files.suffix(main) in (".tif", ".tiff"):
+                if main not in self._namesakes:
+                    self._namesakes[main] = set()
+                    folder, _, name = start.rpartition("/")
+                    with suppress(PermissionError):
+                        self._namesakes[main] = set(self._fs.find(folder, prefix=name))
+                return main in self._namesakes[main] and path not in self._namesakes[main]
+        return False
+
     def _size(self, path: str) -> int:
+        if "s3" in self._fs.protocol and self._surely_absent(path):
+            raise FileNotFoundError(path)
         try:
             return self._fs.size(path)
         except PermissionError:

@@ -23,7 +23,8 @@ from lsm_cloud.publishing.top_files import CANDIDATES, GEOTIFFS, MOST_GEOTIFF_CE
 from lsm_cloud.report import pictures
 from lsm_cloud.report.page import render
 from lsm_cloud.report.style import palette_of
-from lsm_cloud.store import Artefact, Raster, fingerprint
+from lsm_cloud.store import Artefact, Raster, Store, fingerprint
+from lsm_cloud.store.checked import DONE
 from lsm_cloud.store.versions import versions
 from lsm_cloud.study import Study, published
 
@@ -82,7 +83,20 @@ class Report(Step[Artefact]):
         list(job.map("report", self._write, [artefact]))
 
     def _write(self, artefact: Artefact) -> None:
-        artefact.write(PAGE, render(Study(artefact.store, self.contents)).encode())
+        if not (store := artefact.store).local:
+            _read_ahead(store, self.contents)
+        artefact.write(PAGE, render(Study(store, self.contents)).encode())
+
+
+def _read_ahead(store: Store, contents: dict[str, Any]) -> None:
+    """Have a bucket's small files at hand, which the page would ask for one by one."""
+    keys = [*contents["tables"].values(), *(own["artefact"] for own in contents["maps"].values())]
+    store.read_all(Artefact(store, key).name(DONE) for key in {*keys, contents["report"]["record"]})
+    parts = [(key, pictures.STORED) for key in contents["report"]["images"].values()]
+    parts += [
+        (key, f"{name}.parquet") for name, key in contents["tables"].items() if name != "samples"
+    ]
+    store.read_all(Artefact(store, key).name(part) for key, part in parts)
 
 
 class Geotiff(Step[Artefact]):

@@ -164,7 +164,7 @@ def draw(
             images[name] = np.zeros(shape, "u2") if palettes[name] else np.full(shape, np.nan, "f4")
         for tile in filter(layer.raster.has, tiles):
             tasks[tile].append(name)
-    for parts in mapper(partial(_thin, layers, palettes), list(tasks.items())):
+    for parts in mapper(partial(_thin, layers, palettes, tasks), list(tasks)):
         for name, (row, col, part) in parts.items():
             images[name][row : row + part.shape[0], col : col + part.shape[1]] = part
 
@@ -177,11 +177,12 @@ def draw(
 def _thin(
     layers: Mapping[str, MapLayer],
     palettes: Mapping[str, Palette | None],
-    task: tuple[Window, list[str]],
+    wanted: Mapping[Window, list[str]],
+    tile: Window,
 ) -> dict[str, tuple[int, int, np.ndarray]]:
     """Read each layer's pixels in this tile, and where in its image they start."""
-    (tile, names), parts = task, {}
-    for name in names:
+    parts = {}
+    for name in wanted[tile]:
         layer, palette, step = layers[name], palettes[name], layers[name].step
         part = tile.clip(layer.window)
         row, col = part.row - layer.window.row, part.col - layer.window.col

@@ -31,7 +31,7 @@ DIGEST = "[0-9a-f]{20}"
 
 
 def _plain(value: Any) -> Any:
-    """What stands for a value in JSON. An artefact or raster stands by its key."""
+    """Give a value its form in JSON. That of an artefact or a raster is its key."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(getattr(value, "key", None), str):
@@ -142,7 +142,7 @@ class Artefact:
 
 
 def finished(artefacts: Sequence[Artefact]) -> set[Artefact]:
-    """Those of some artefacts of one store that are done, for the wait of one request."""
+    """Find which of some artefacts of one store are done, asking for all at once."""
     names = [artefact.name(DONE) for artefact in artefacts]
     records = artefacts[0].store.read_all(names) if artefacts else []
     return {artefact for artefact, own in zip(artefacts, records, strict=True) if own is not None}

@@ -1,7 +1,5 @@
 """A view of a store in which a run makes some artefacts again, and leaves the originals alone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The store as all else sees it: what an artefact holds is written and read with its checksum.
+"""A store that writes and reads whatever an artefact holds together with its checksum.
 
 | Object | Where its checksum is |
 |---|---|
@@ -8,8 +8,6 @@
 
 None of these can disagree with its object when two runs write that at once.
 """
-
-from __future__ import annotations
 
 import json
 import re
@@ -64,7 +62,7 @@ def carrier(part: str) -> str:
 
 
 def checksum_name(name: str, checksum: int) -> str:
-    """The empty object which says that these were bytes written under this name."""
+    """The name of the empty object that records a file's checksum."""
     key, part = split(name)
     return f"{ARTEFACTS}{key}/{CHECKSUMS}{part}.{checksum:08x}"
 

@@ -1,7 +1,5 @@
 """CRC-32C checksums, and two ways for an object to carry its own."""
 
-from __future__ import annotations
-
 import mmap
 from collections.abc import Iterable
 

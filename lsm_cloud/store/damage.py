@@ -1,7 +1,5 @@
 """Find the stored bytes that are not those written."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 

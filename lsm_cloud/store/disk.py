@@ -1,7 +1,5 @@
 """Files that appear whole, as a bucket's objects do, and that outlast a power cut."""
 
-from __future__ import annotations
-
 import errno
 import os
 import random

@@ -1,7 +1,5 @@
 """The filesystem behind a path or URL, and the URLs of its files."""
 
-from __future__ import annotations
-
 import os
 import re
 import threading

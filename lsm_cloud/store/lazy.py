@@ -1,7 +1,5 @@
 """Stored rasters as an xarray Dataset of dask arrays."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 
@@ -17,7 +15,7 @@ from lsm_cloud.store.zarr_group import coordinates
 
 
 class _Sliceable:
-    """The little of an array that dask needs."""
+    """A raster with the shape, type and slicing by which dask reads an array."""
 
     ndim = 2
 

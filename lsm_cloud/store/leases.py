@@ -8,8 +8,6 @@ Whoever takes a lease for dead deletes it before acting, which is how a holder t
 suspended finds out.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 import threading
@@ -17,6 +15,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 from lsm_cloud.errors import StoreError, StoreUnavailableError
@@ -106,6 +105,7 @@ class Claims(Lease):
         self._published, self._go_on = set(published), go_on
         self.keys: set[str] = set()
         self._found: set[str] = set()
+        self._since = 0.0
         self._lock = threading.Lock()
 
     def claim(self, *keys: str) -> set[str]:
@@ -145,6 +145,7 @@ class Claims(Lease):
         self.start()
         # It must outlast a power cut, since it tells the next run to check this one's work.
         store.flush([self.folder])
+        self._since = Path(store.path(self.folder)).stat().st_mtime if store.local else 0
         self._announce({"others": self._found - self._published, "0": new & self._found})
 
     def _announce(self, lists: Mapping[str, set[str]]) -> None:
@@ -168,7 +169,8 @@ class Claims(Lease):
 
     def _release(self) -> None:
         if self.held():
-            flush_unpublished(self._store, self.keys)
+            # Earlier work was flushed by the run that made it, or else that run's lease remains.
+            flush_unpublished(self._store, self.keys, self._since)
         else:
             # What was finished since the prune may lack what was written before it.
             busy = claimed(self._store, live_leases(self._store, RUNNING))

@@ -1,7 +1,5 @@
 """Put sound bytes in the place of damaged ones."""
 
-from __future__ import annotations
-
 import hashlib
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """A folder or bucket of named objects, each of which appears whole or not at all."""
 
-from __future__ import annotations
-
 import errno
 import mmap
 import os
@@ -132,7 +130,7 @@ class Objects:
                 yield block
 
     def view(self, name: str) -> Buffer:
-        """As `read`, for a large object. A disk lends it without a copy, and reads ahead."""
+        """Read a large object. From a disk it is mapped into memory, and not copied."""
         if not self.local:
             return Objects.read(self, name)
         with self._reading(), open(self.path(name), "rb", buffering=0) as file:  # noqa: PTH123
@@ -144,7 +142,7 @@ class Objects:
             return mapped
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:
-        """Many objects for the wait of one, with None for any that is absent."""
+        """Read many objects at once, with None for any that is absent."""
         return list(self.each(self._read_if_there, names))
 
     def write(self, name: str, *parts: bytes | memoryview) -> None:
@@ -210,13 +208,13 @@ class Objects:
         """Make these folders outlast a power cut, as a bucket's objects do from the start."""
         if not self.local:
             return
-        paths = [Path(self.path(name)) for name in names]
-        root = Path(self.path(""))
-        above = {up for path in paths for up in path.parents if up.is_relative_to(root)}
+        names = list(names)
+        folders = map(Path, {name.rpartition("/")[0] for name in names})
+        above = {up for folder in folders for up in (folder, *folder.parents)}
         # A disk serves many waiting flushes with one commit.
         with self._writing(), ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list(pool.map(disk.flush_tree, map(str, paths)))
-            list(pool.map(disk.flush, above))
+            list(pool.map(disk.flush_tree, map(self.path, names)))
+            list(pool.map(disk.flush, map(self.path, map(str, above))))
 
     def delete(self, name: str) -> None:
         """Remove an object or a whole folder, if it is there."""
@@ -228,16 +226,18 @@ class Objects:
                 if error.errno != errno.ENOTEMPTY:
                     raise
 
-    def each(self, request: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        """The results in order, of requests that a bucket is asked several at a time."""
+    def each(
+        self, request: Callable[[Any], T], items: Iterable[Any], at_once: int = REQUESTS_AT_ONCE
+    ) -> Iterator[T]:
+        """Yield `request(item)` for each item in order. A bucket is asked several at once."""
         items = list(items)
         if self.local or len(items) < 2:
             yield from map(request, items)
             return
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(at_once) as pool:
             waiting: deque[Future[T]] = deque()
             for item in items:
-                if len(waiting) == REQUESTS_AT_ONCE:
+                if len(waiting) == at_once:
                     yield waiting.popleft().result()
                 waiting.append(pool.submit(copy_context().run, request, item))
             while waiting:

@@ -1,7 +1,5 @@
 """Delete what no kept version and no running job uses."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -62,7 +60,7 @@ def _start_unless_full(lease: Lease) -> bool:
 
 
 def _delete_dead_leases(store: Store, own: Lease) -> None:
-    """They go before the claims are read, so that a job which wakes knows of its loss."""
+    """Delete expired leases before claims are read, so that a job which wakes finds out."""
     for kind in (RUNNING, PRUNING):
         for folder in set(leases(store, kind)) - {own.folder, *live_leases(store, kind)}:
             # An empty one is just being made.
@@ -101,7 +99,7 @@ def _needs(store: Store, key: str) -> bool:
 
 
 def _in_safe_order(store: Store, pruned: Pruned) -> Iterator[str]:
-    """What to delete. Whatever vouches for a thing goes first, so stopping halfway does no harm."""
+    """Yield the names to delete. What vouches for a thing goes first, so stopping does no harm."""
     for name in map(manifest_name, pruned.versions):
         yield from (SPARES + name, name)
     if idle := not live_leases(store, RUNNING):

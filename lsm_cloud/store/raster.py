@@ -4,8 +4,6 @@ Chunks are encoded here and move as whole objects. Going through zarr-python wou
 thread's reads on one event loop, and would read a lost chunk as no data.
 """
 
-from __future__ import annotations
-
 import base64
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numcodecs import Blosc
@@ -55,16 +53,16 @@ class Raster:
         tiles: Iterable[Window],
         dtype: str = "float32",
         **attrs: Any,
-    ) -> Raster:
+    ) -> Self:
         """Describe a raster with these tiles. Nothing is read or written."""
         present = np.zeros(grid.tile_shape, bool)
         for tile in tiles:
             present[grid.tile_index(tile)] = True
         return cls(artefact, name, grid, dtype, np.packbits(present).tobytes(), attrs)
 
-    def like(self, artefact: Artefact, name: str, dtype: str = "float32", **attrs: Any) -> Raster:
+    def like(self, artefact: Artefact, name: str, dtype: str = "float32", **attrs: Any) -> Self:
         """Describe another raster with the same grid and tiles."""
-        return Raster(artefact, name, self.grid, dtype, self.present, attrs)
+        return type(self)(artefact, name, self.grid, dtype, self.present, attrs)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -76,7 +74,7 @@ class Raster:
         }
 
     @classmethod
-    def from_dict(cls, store: Store, grid: Grid, fields: Mapping[str, Any]) -> Raster:
+    def from_dict(cls, store: Store, grid: Grid, fields: Mapping[str, Any]) -> Self:
         artefact, present = Artefact(store, fields["artefact"]), base64.b64decode(fields["present"])
         return cls(artefact, fields["name"], grid, fields["dtype"], present, fields["attrs"])
 
@@ -142,7 +140,7 @@ class Raster:
             chunk[: tile.height, : tile.width] = values
         self.artefact.store.write(self._chunk_name(tile), _encode(chunk))
 
-    def share(self, tile: Window, source: Raster) -> None:
+    def share(self, tile: Window, source: Self) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""
         self.artefact.store.share(source._chunk_name(tile), self._chunk_name(tile))
 

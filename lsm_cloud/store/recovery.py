@@ -1,11 +1,9 @@
-"""What a run may trust after another was cut off.
+"""Check the unpublished work of a run that was cut off.
 
 A disk keeps new files in memory for a while, so a power cut can leave a `done.json` or a receipt
 that vouches for bytes which never arrived. Published artefacts were flushed, and so was the work
 of any run that gave up its lease. All else is read and checked before it is used.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

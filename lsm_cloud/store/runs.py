@@ -1,9 +1,8 @@
 """Runs of cells, kept in the store by tile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -39,7 +38,7 @@ class StoredRuns:
     corners: frozenset[tuple[int, int]]
 
     @classmethod
-    def open(cls, artefact: Artefact, name: str, grid: Grid) -> StoredRuns:
+    def open(cls, artefact: Artefact, name: str, grid: Grid) -> Self:
         """The artefact's facts hold, under `name`, what `store_runs` returned."""
         return cls(artefact, name, grid, frozenset(map(tuple, artefact.facts[name])))
 

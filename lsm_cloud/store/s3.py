@@ -4,8 +4,6 @@ botocore says where a bucket is and who we are, so profiles, roles, regions and 
 in any AWS tool.
 """
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import logging

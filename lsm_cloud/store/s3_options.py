@@ -1,7 +1,5 @@
 """The options of s3fs that say which server is asked, and with whose credentials."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

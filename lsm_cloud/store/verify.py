@@ -1,7 +1,5 @@
 """Check every stored byte of a store against its checksum."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -1,11 +1,10 @@
 """Manifests. A version exists once its manifest does, and a manifest never changes."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from lsm_cloud.errors import StoreError
 from lsm_cloud.store.artefact import Artefact, to_json, with_needs
@@ -56,14 +55,24 @@ def read_manifest(store: Store, version: int | None = None) -> Manifest:
     return checked_manifest(manifest, store.address(name))
 
 
-def flush_unpublished(store: Store, keys: Iterable[str]) -> None:
-    """Make these artefacts outlast a power cut, as those of the newest version already do."""
+def flush_unpublished(store: Store, keys: Iterable[str], since: float = 0) -> None:
+    """Make these artefacts outlast a power cut, as those of the newest version already do.
+
+    Those that were finished before the time `since` are passed over.
+    """
+
+    def earlier(artefact: Artefact) -> bool:
+        with suppress(FileNotFoundError):
+            return Path(store.path(artefact.name(DONE))).stat().st_mtime < since
+        return False
+
     if store.local:
-        keys = set(keys)
         safe = set(read_manifest(store)["artefacts"]) if versions(store) else set()
-        if new := keys - safe:
-            new = with_needs(store, new) - with_needs(store, safe)
-            store.flush(Artefact(store, key).folder for key in new)
+        if new := set(keys) - safe:
+            artefacts = (
+                Artefact(store, key) for key in with_needs(store, new) - with_needs(store, safe)
+            )
+            store.flush(artefact.folder for artefact in artefacts if not earlier(artefact))
 
 
 def publish(store: Store, version: int, fields: Draft) -> bool:

@@ -123,6 +123,15 @@ def test_a_mask_beside_a_raster_in_a_bucket_is_heeded(bucket, generated, tmp_pat
     np.testing.assert_array_equal(masked.read(masked.extent), np.where(low, heights, np.nan))
 
 
+def test_the_side_files_that_a_raster_lacks_are_not_asked_for_one_by_one(
+    bucket, gateway, generated
+):
+    Store(bucket).upload(generated / "dem.tif", "dem.tif")
+    dem = open_raster(f"{bucket}/dem.tif")
+    assert np.isfinite(dem.read(dem.extent)).any()
+    assert not gateway.seen(r"(?i)HEAD .*\.(aux|xml|msk)")
+
+
 def test_a_study_in_a_bucket_is_plain_zarr_and_can_be_pruned(bucket, generated, small, run):
     Store(bucket).upload(generated / "dem.tif", "inputs/dem.tif")
     study = small | {"store": bucket, "dem": f"{bucket}/inputs/*.tif"}

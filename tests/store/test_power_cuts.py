@@ -50,6 +50,14 @@ def test_a_run_that_publishes_nothing_flushes_its_work_before_it_leaves(tmp_path
     assert (tmp_path / own.name("done.json")).stat().st_ino in flushed
 
 
+def test_what_an_earlier_run_flushed_is_not_flushed_again(tmp_path, flushed):
+    done = tmp_path / (old := made(store := Store(str(tmp_path)), "pair")).name("done.json")
+    os.utime(done, (1, 1))
+    with Claims(store, ()) as claims:
+        claims.claim(old.key)
+    assert flushed and done.stat().st_ino not in flushed
+
+
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_after_a_power_cut_only_the_tiles_that_were_lost_are_made_again(new_job, harm):
     store = (job := new_job()).store
