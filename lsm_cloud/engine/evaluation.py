@@ -213,7 +213,7 @@ class Evaluation:
                     new[artefact] = step
                 self._named[artefact].append((node, step))
             ended = [artefact for artefact in artefacts if artefact in self._ended]
-        batches: dict[tuple[type, Hashable], dict[Artefact, Step[Any]]] = defaultdict(dict)
+        batches: dict[tuple[Any, Hashable], dict[Artefact, Step[Any]]] = defaultdict(dict)
         try:
             absent = (new and self.claim(*(artefact.key for artefact in new))) or ()
             done = finished([artefact for artefact in new if artefact.key not in absent])
@@ -231,7 +231,7 @@ class Evaluation:
 
     def _make(self, steps: Mapping[Artefact, Step[Any]], fresh: bool) -> None:
         self.store.require_writable()
-        kind = type(next(iter(steps.values())))
+        kind: Any = type(next(iter(steps.values())))
         job = self._job(kind, [], making=tuple(steps), fresh=fresh)
         with one_thread():
             job.record(kind.make_all(job, steps))

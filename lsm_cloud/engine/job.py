@@ -110,7 +110,8 @@ class Job:
             finish(artefact, facts, [name for raster in own for name in raster.chunk_names])
 
         with ThreadPoolExecutor(1 if self.store.local else REQUESTS_AT_ONCE) as pool:
-            for marking in [pool.submit(copy_context().run, mark, *each) for each in made]:
+            marks = (partial(mark, *each) for each in made)
+            for marking in [pool.submit(copy_context().run, own) for own in marks]:
                 marking.result()
         for folder in self._passes:
             # Nothing waits for a bucket to do this. Receipts that stay do no harm.

@@ -74,7 +74,8 @@ class _Remaking:
         manifest = self.found.manifests[number]
         contents, own = manifest["contents"], set(manifest["artefacts"])
         used = needing(self.found.artefacts, self.wanted) & own
-        pinned = self.found.manifests.get(contents.get("pinned"), {}).get("artefacts", ())
+        earlier = self.found.manifests.get(contents.get("pinned", 0))
+        pinned = earlier["artefacts"] if earlier else []
         for settings in _as_published(self.store, contents, config) if used else ():
             named = self.run(settings, number, set())
             # A run skips what only leads to results that it has, so those are made anew too.

@@ -23,7 +23,7 @@ from distributed.client import _get_global_client
 from threadpoolctl import threadpool_info, threadpool_limits
 
 # These change settings as they are imported, which is their own affair.
-LIBRARIES = "geopandas matplotlib.figure numba pyogrio rioxarray skops.io sklearn.ensemble zarr"
+LIBRARIES = "geopandas matplotlib.figure numba pyogrio requests rioxarray skops.io sklearn zarr"
 
 
 def settings():

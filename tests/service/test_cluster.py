@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import sys
 import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ import lsm_cloud
 from lsm_cloud.demo import insar
 from lsm_cloud.demo.study import generate
 from lsm_cloud.engine import cluster as clusters
+from lsm_cloud.engine.process import SWITCH_SECONDS
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import PassingError
 from lsm_cloud.geo.grid import Grid, Window
@@ -68,6 +70,10 @@ def test_the_demo_on_a_cluster_and_a_bucket_equals_the_local_result(
     assert not gateway.seen("^(PUT|POST|DELETE)")
     facts = gateway.seen("done.json")
     assert len(facts) == len(set(facts))
+
+
+def test_the_charts_workers_are_tuned_by_their_preload(client):
+    assert set(client.run(sys.getswitchinterval).values()) == {SWITCH_SECONDS}
 
 
 def test_a_client_without_our_certificate_is_refused(cluster, tmp_path):
