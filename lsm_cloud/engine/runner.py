@@ -208,8 +208,9 @@ class Runner:
                 joined, work[:PART_BYTES], *rest, key=f"load-{name}", priority=rank
             )
             # Until there are more than two tasks a thread, dask sends all to that one worker.
-            for worker in (2 * self._count_slots())[: len(items)]:
-                submit(workers=[worker], allow_other_workers=True)
+            for worker in 2 * self._count_slots():
+                if batches.left:
+                    submit(workers=[worker], allow_other_workers=True)
             # If these prove quick, their times decide how many items the next tasks take.
             patience = time.monotonic() + SHORTEST_SECONDS
             while batches.left and running and time.monotonic() < patience:

@@ -8,7 +8,9 @@ from distributed import get_worker
 from lsm_cloud.engine import runner as running
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.errors import InputError, PassingError
+from lsm_cloud.geo.grid import Window
 from lsm_cloud.io.files import Located
+from lsm_cloud.store import Store
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,20 @@ def test_quick_items_share_tasks_and_an_error_comes_after_the_results_before_it(
     items, tasks = zip(*found, strict=True)
     assert items == tuple(range(900))
     assert len(set(tasks)) < 450
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 9, 30])
+def test_with_a_bucket_a_task_has_several_tiles_under_way(runner, count):
+    own, tiles = Runner(runner.client), [Window(row, 0, 1, 1) for row in range(count)]
+
+    def task(tile):
+        time.sleep(0.01)
+        return tile, threading.current_thread().name
+
+    with own.serving(Store("memory://far"), lambda locations: {}):
+        done, threads = zip(*own.map("tiles", task, tiles), strict=True)
+    assert list(done) == tiles
+    assert len(set(threads)) > 2 or count == 2
 
 
 def test_two_threads_may_map_at_once(runner):
