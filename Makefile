@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The newest for which all dependencies have wheels: h5py has none for 3.15.
 NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo demo-lowest demo-newest test test-faults services check benchmarks docs install pins
+.PHONY: demo demo-lowest demo-newest test test-faults services check benchmarks docs revisions install pins
 
 demo: install
 	$(BIN)/lsm demo out/demo
@@ -47,7 +47,10 @@ check: install
 
 docs: install
 	$(BIN)/python tests/config/test_reference.py
-	$(BIN)/python tests/terrain/test_catalogue.py
+	$(BIN)/python tests/factors/test_catalogue.py
+
+revisions: install
+	$(BIN)/python -m tests.runs.test_revisions
 
 benchmarks: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.txt -e '.[peers]'

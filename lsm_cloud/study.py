@@ -160,7 +160,24 @@ class Study:
         return Plots(self)
 
     def export(self, *what: str, to: str | Path | None = None, region: str | None = None) -> Path:
-        """Write files for a GIS as `lsm export` does, and return their folder."""
+        """Write files for a GIS as `lsm export` does, and return their folder.
+
+        Parameters
+        ----------
+        what
+            Names of maps, factors or groups. By default, all but the factors.
+        to
+            The folder. By default it is a new one in `export/`.
+        region
+            The name of a region or district to cut out, or a file of polygons.
+
+        Examples
+        --------
+        >>> import lsm_cloud
+        >>> folder = lsm_cloud.open("out/demo/store").export("zone", to="for_the_office")
+        >>> (folder / "maps" / "zone.tif").exists()
+        True
+        """
         from lsm_cloud.export.bundle import export
         from lsm_cloud.report.notebook import progress
 
@@ -204,7 +221,19 @@ def store_url(study: str | Path) -> str:
 def open(store: str | Path, version: int | None = None) -> Study:
     """Open a published version, by default the newest.
 
-    `store` is the study's file, or the folder or URL of its store.
+    Parameters
+    ----------
+    store
+        The study's file, or the folder or URL of its store.
+    version
+        The number of the version.
+
+    Examples
+    --------
+    >>> import lsm_cloud
+    >>> study = lsm_cloud.open("out/demo/study.yaml")
+    >>> int(study.maps.zone.max())
+    5
     """
     return published(Store(store_url(store), read_only=True), version)
 

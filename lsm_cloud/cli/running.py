@@ -37,7 +37,7 @@ def run_studies(
         raise InputError("`--workers` sizes a local cluster, so it cannot go with `--scheduler`.")
     if summary and summary.suffix.lower() in (".yaml", ".yml"):
         raise InputError(
-            f"`--summary` would write JSON over {summary}. Name a file such as a.json."
+            f"`--summary` would write JSON over {summary}. Name another file."
         )
     failures: list[Exception] = []
 

@@ -24,5 +24,5 @@ def examples(page):
         block = textwrap.dedent(block)
         if language == "sh":
             yield from (Example(language, line) for line in block.replace("\\\n", "").splitlines())
-        elif language != "text":
+        elif language not in ("text", "mermaid"):
             yield Example(language, block)

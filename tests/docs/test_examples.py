@@ -1,5 +1,6 @@
 """Each page's examples run in order, in a folder where a small demo has been run."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -100,6 +101,14 @@ def test_the_starter_runs_with_the_mark_removed_from_each_example(lsm, runner):
     study = lsm_cloud.run(path, runner.client, "factors")
     assert {"twi", "lithology", "distance_to_faults", "rainfall"} < set(study.factors)
     assert study.grid.resolution == 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("public", [lsm_cloud.run, lsm_cloud.open, lsm_cloud.Study.export])
+def test_the_example_in_a_docstring_runs(public, lsm):
+    (example,) = doctest.DocTestFinder().find(public)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("text", NOT_RUN)

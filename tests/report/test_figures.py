@@ -27,7 +27,7 @@ from lsm_cloud.report.plots import Plots
 from lsm_cloud.report.style import WARM, palette_of
 from lsm_cloud.report.tables import cell
 from lsm_cloud.report.text import in_decimals, width_of, wrapped
-from lsm_cloud.store import Raster
+from lsm_cloud.store import Artefact, Raster
 from tests.conftest import ground_of, stored
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -53,7 +53,7 @@ def test_a_thinned_picture_is_every_nth_cell_across_tiles_and_covers_their_groun
     job, scores = new_job(), np.random.default_rng(0).random((101, 83), "float32")
     scores[:9] = np.nan
     grid = ground_of(job, scores, 32).grid
-    layer = pictures.Layer("Score", stored(job, "susceptibility", scores, grid), grid.extent)
+    layer = pictures.MapLayer("Score", stored(job, "susceptibility", scores, grid), grid.extent)
     picture = pictures.draw({"score": layer.within(1000)})["score"]
     expected = np.nan_to_num(np.floor(10 * scores[::3, ::3]) + 1)
     np.testing.assert_array_equal(pixels(picture), expected)
@@ -65,7 +65,7 @@ def test_images_of_pure_noise_in_every_layer_leave_a_page_under_20_mb(new_job):
     job, noise = new_job(), np.random.default_rng(0).random((400, 400), "float32")
     grid = ground_of(job, noise, 512).grid
     raster = stored(job, "susceptibility", noise, grid)
-    layers = {n: pictures.Layer(n, raster, grid.extent) for n in (pictures.RELIEF, "score")}
+    layers = {n: pictures.MapLayer(n, raster, grid.extent) for n in (pictures.RELIEF, "score")}
     dearest = max(len(picture.uri) for picture in pictures.draw(layers).values()) / noise.size
     assert dearest * pictures.PIXELS_IN_ALL < 16e6
 
@@ -74,7 +74,7 @@ def test_rare_classes_are_drawn_as_one_and_a_style_still_has_a_colour_for_each(n
     job, codes = new_job(), np.floor(np.sqrt(np.arange(400, dtype="float32"))).reshape(20, 20)
     grid = ground_of(job, codes, 32).grid
     raster = stored(job, "rock", codes, grid, classes={str(n): f"unit {n}" for n in range(20)})
-    picture = pictures.draw({"rock": pictures.Layer("rock", raster, grid.extent, True)})["rock"]
+    picture = pictures.draw({"rock": pictures.MapLayer("rock", raster, grid.extent, True)})["rock"]
     labels = [label for _, label in picture.legend]
     assert labels == [*(f"unit {n}" for n in range(19, 12, -1)), "others"]
     np.testing.assert_array_equal(pixels(picture), np.minimum(20 - codes, 8))
@@ -239,11 +239,11 @@ def test_an_unfinished_study_shows_and_draws_what_it_has_and_says_what_it_lacks(
 def test_a_track_in_degrees_keeps_the_shape_of_its_ground(new_job):
     crs, window = CRS.from_epsg(4326).to_wkt(), Window(10, 20, 40, 80)
     lattice = RadarGrid(crs, 0.001, 10.0, 60.01, Window(0, 0, 64, 128), 64, 0.001, 80.0, 1)
-    raster = Raster.plan(new_job().artefact("track"), "velocity", lattice, lattice.tiles())
+    raster = Raster.plan(Artefact(new_job().store, "track"), "velocity", lattice, lattice.tiles())
     for tile in raster.tiles:
         raster.write(tile, np.zeros(tile.shape))
-    picture = pictures.draw({"track": pictures.Layer("track", raster, window)})["track"]
-    figure = map_panel(radar, window, picture, None, [], 300).figure()
+    picture = pictures.draw({"track": pictures.MapLayer("track", raster, window)})["track"]
+    figure = map_panel(lattice, window, picture, None, [], 300).figure()
     (axes,) = figure.axes
     # At 60° north a degree of longitude is half one of latitude.
     assert axes.bbox.height == pytest.approx(axes.bbox.width, rel=1e-3)
