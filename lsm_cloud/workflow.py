@@ -84,6 +84,7 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
             config.pin, ground, factors | region, areas.get("regions"), config.trusted
         )
     else:
+        assert motion.inventory is not None
         # Every model is held against one that knows only the slope.
         sampled = factors | derive(ground, (Choice(name="slope"),), None) | region
         drawing = config.sampling, config.validation, seed

@@ -1,7 +1,9 @@
 import numpy  # noqa: F401 (it loads a BLAS)
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from lsm_cloud import threads
 from lsm_cloud.threads import one_thread
+from tests.service.programs import wait_for
 
 
 def blas_threads():
@@ -9,6 +11,8 @@ def blas_threads():
 
 
 def test_the_last_of_two_overlapping_users_gives_blas_its_threads_back():
+    # The tests' shared cluster may still be at a task of a run that was broken off.
+    wait_for(lambda: not threads._users)
     with threadpool_limits(2):
         first, second = one_thread(), one_thread()
         first.__enter__()

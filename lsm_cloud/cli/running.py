@@ -36,9 +36,7 @@ def run_studies(
     if workers and scheduler:
         raise InputError("`--workers` sizes a local cluster, so it cannot go with `--scheduler`.")
     if summary and summary.suffix.lower() in (".yaml", ".yml"):
-        raise InputError(
-            f"`--summary` would write JSON over {summary}. Name another file."
-        )
+        raise InputError(f"`--summary` would write JSON over {summary}. Name another file.")
     failures: list[Exception] = []
 
     def log(outcome: dict[str, Any]) -> None:

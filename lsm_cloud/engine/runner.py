@@ -12,7 +12,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
@@ -93,7 +93,10 @@ class Runner:
     def client(self) -> Client:
         with self._starting:
             if self._client is None:
-                self._client = self._owned.enter_context(local_cluster(self._workers))
+                # Its workers must not inherit the uploads and the watch of whichever step is first.
+                self._client = Context().run(
+                    self._owned.enter_context, local_cluster(self._workers)
+                )
             return self._client
 
     @contextmanager

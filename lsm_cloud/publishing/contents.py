@@ -24,7 +24,7 @@ def _contents(name: str, stages: list[dict[str, Any]], findings: Findings) -> di
         for group in ("factors", "maps", "region")
         if group in found
     }
-    contents = {
+    contents: dict[str, Any] = {
         "name": name,
         "maps": {},
         "grid": asdict(ground.grid),

@@ -57,7 +57,9 @@ def _record(job: Job, config: StudyConfig, contents: dict[str, Any], old: Study 
         if fingerprint(results) == fingerprint(contents):
             return Artefact(job.store, old.contents["report"]["record"])
     pinned = published(job.store, config.pin) if config.pin else None
-    return Record(contents, provenance.methods_of(config, pinned), old and old.version).result
+    return Record(
+        contents, provenance.methods_of(config, pinned), old.version if old else None
+    ).result
 
 
 class Record(Step[Artefact]):

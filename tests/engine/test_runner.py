@@ -135,3 +135,13 @@ def test_a_failure_of_a_local_file_is_not_taken_for_a_lost_scheduler(tmp_path):
         (tmp_path / "gone.tif").read_bytes()
     with pytest.raises(PassingError, match="scheduler was lost"), running.cluster_failures("dem"):
         raise OSError("Timed out trying to connect")
+
+
+def test_local_workers_inherit_nothing_from_the_work_that_starts_them():
+    with Runner(workers=1) as own:
+        own.meanwhile(lambda: own.client, background=True).result()
+        assert list(own.map("context", _priority_here, [0])) == [0]
+
+
+def _priority_here(_):
+    return running._priority.get()

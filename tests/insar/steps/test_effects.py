@@ -68,16 +68,16 @@ def test_new_pairs_change_the_refined_zones_and_refit_nothing(radar, run, tmp_pa
     assert lsm_cloud.open(radar["store"]).stack("ascending").displacement.notnull().all()
 
 
-def test_pairs_that_a_prune_takes_before_they_are_claimed_are_stored_again(radar, run, runner):
+def test_a_prune_spares_pairs_that_a_running_job_has_only_just_stored(radar, run, runner):
     run({key: value for key, value in radar.items() if key != "insar"})
     pruned = []
 
     def progress(label, done, total):
         if label == "pairs" and done == total and not pruned:
-            pruned.extend(prune(Store(radar["store"])).artefacts)
+            pruned.append(prune(Store(radar["store"])).artefacts)
 
     study = run_on(Runner(runner.client, progress=progress), load(radar))
-    assert any(key.startswith("pair-") for key in pruned)
+    assert pruned == [[]]
     assert study.stack("ascending").displacement.notnull().all()
 
 
