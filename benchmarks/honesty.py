@@ -20,9 +20,17 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.report.verdict import shows_skill
 
 SEEDS, SIDE, CELL = 20, 400, 30.0
+LANDSLIDES, CLUSTERS = 400, 15
+# Each case, and the landslides that are put in its first cluster.
+CASES = {"Clusters unrelated to the terrain": 0, "The same with 60% in one cluster": 240}
 
 
 def rows() -> Iterator[Row]:
+    for case, dominant in CASES.items():
+        yield from _rows(f"{case}, {SEEDS} seeds", dominant)
+
+
+def _rows(step: str, dominant: int) -> Iterator[Row]:
     grid = Grid("EPSG:32633", CELL, 490_000.0, 5_150_000.0, Window(0, 0, SIDE, SIDE), SIDE)
     scores = []
     with TemporaryDirectory() as name, Runner() as runner:
@@ -30,15 +38,17 @@ def rows() -> Iterator[Row]:
         write_raster(folder / "dem.tif", mountains(SIDE, CELL, 0)[0], grid)
         for seed in range(SEEDS):
             rng = np.random.default_rng(seed)
-            centres = rng.uniform(0, SIDE, (15, 2))
-            cells = (centres[rng.integers(15, size=400)] + rng.normal(0, 8, (400, 2))) % (SIDE - 1)
+            centres = rng.uniform(0, SIDE, (CLUSTERS, 2))
+            cluster = rng.integers(CLUSTERS, size=LANDSLIDES)
+            cluster[:dominant] = 0
+            cells = (centres[cluster] + rng.normal(0, 8, (LANDSLIDES, 2))) % (SIDE - 1)
             points = shapely.points(*grid.centres(*cells.T))
             gpd.GeoSeries(points, crs=grid.crs).to_file(folder / f"{seed}.gpkg")
             study = {"store": folder / "store", "dem": folder / "dem.tif", "seed": seed}
+            study["screening"] = False
             study["inventory"] = {"path": folder / f"{seed}.gpkg", "surveyed": "all"}
             scores.append(lsm_cloud.run(study, runner.client, "models").contents["score"])
     mean = pd.DataFrame(scores).mean()
-    step = f"Clusters unrelated to the terrain, {SEEDS} seeds"
     yield Row(
         f"{step}: reported AUC off 0.51",
         f"{mean['auc']:.3f}",
@@ -51,5 +61,5 @@ def rows() -> Iterator[Row]:
     yield Row(f"{step}: random-split AUC", f"{random:.3f}", "", random, 0.65)
     claimed = sum(map(shows_skill, scores))
     yield Row(
-        f"{step}: share that claim skill", str(claimed), f"of {SEEDS}", claimed / SEEDS, 0.1, True
+        f"{step}: share that claim skill", str(claimed), f"of {SEEDS}", claimed / SEEDS, 0.05, True
     )

@@ -17,6 +17,7 @@ from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.factors.settings import Choice
 from lsm_cloud.factors.steps.classes import buffer_classes
 from lsm_cloud.factors.steps.derive import derive, reach
+from lsm_cloud.factors.steps.detail import further_factors
 from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.insar.steps.deformation import deform
 from lsm_cloud.insar.steps.refining import refine
@@ -70,7 +71,10 @@ def _wiring(config: StudyConfig) -> Iterator[dict[str, Any]]:
     yield given | ({"region": region} if regional else {}) | {"also": [coverage, region, assets]}
 
     counted = bool(config.inventory and screening)
-    factors = derive(ground, config.factors, config.bedding, config.drainage, counted) | layers
+    factors = derive(ground, config.factors, config.bedding, config.drainage, counted)
+    if config.factors is None and inventory is not None:
+        factors |= derive(ground, further_factors(inventory, config.pin), counted=counted)
+    factors |= layers
     yield {"factors": factors}
 
     motion = deform(ground, config.insar, config.inventory, inventory)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from lsm_cloud.classing.breaks import BREAKS
 
@@ -14,6 +15,8 @@ _DROPPED_BITS = 16
 _FIRST_BIN = int(np.float32(2**-16).view(np.int32)) >> _DROPPED_BITS
 _ODDS = ((_FIRST_BIN + np.arange(4096, dtype=np.int32)) << _DROPPED_BITS).view(np.float32)
 BIN_STARTS = _ODDS / (1 + _ODDS.astype(float))
+# A steady edge is the mean of the quantiles at these normal scores around its own.
+_AROUND = 0.2 * ndtri((np.arange(21) + 0.5) / 21)
 
 
 def capture_edges(scores: np.ndarray, weight: np.ndarray, shares: Sequence[float]) -> np.ndarray:
@@ -23,6 +26,15 @@ def capture_edges(scores: np.ndarray, weight: np.ndarray, shares: Sequence[float
     wanted = np.cumsum(shares)[:-1] / np.sum(shares)
     nearest = np.abs(captured[None, :] - wanted[:, None]).argmin(axis=1)
     return -levels[nearest][::-1].astype(np.float32)
+
+
+def steady_edges(scores: np.ndarray, weight: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """As `capture_edges`, for scores without steps: no edge hangs on a single landslide."""
+    order = np.lexsort((weight, scores))
+    below = (np.cumsum(weight[order]) - weight[order] / 2) / weight.sum()
+    wanted = np.cumsum(shares[::-1])[:-1] / np.sum(shares)
+    around = ndtr(ndtri(wanted)[:, None] + _AROUND)
+    return np.interp(around, below, scores[order]).mean(axis=1).astype(np.float32)
 
 
 def matched(

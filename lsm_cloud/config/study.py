@@ -45,7 +45,8 @@ class StudyConfig(Section):
     layers: dict[str, LayerInput] = Field(default_factory=dict)
     """Thematic layers. Each becomes a factor of its name."""
     factors: Factors = None
-    """The factors derived from the DEM; `lsm factors` lists them."""
+    """The factors derived from the DEM; `lsm factors` lists them. By default the set `default`,
+    and with fewer than 2,500 landslides also `detail`."""
     bedding: Bedding | None = None
     """The attitude of the beds, for `slope_structure`."""
     insar: Insar | None = None
@@ -77,7 +78,7 @@ class StudyConfig(Section):
     pin: int | None = Field(None, ge=1)
     """Keep the model and the zone edges of this version, and fit nothing."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Fixes every random choice."""
+    """Fixes every random choice: the test ground, the folds, and the models that draw."""
 
     @model_validator(mode="before")
     @classmethod

@@ -23,6 +23,12 @@ _SETS = {
         plan_curvature_5 profile_curvature_5 texture slope_16 profile_curvature_16 tpi_16 relief_16
         slope_deviation_16 slope_50 tpi_50 relief_50
     """,
+    "detail": """
+        aspect_5 tangential_curvature tangential_curvature_5 tangential_curvature_16
+        minimal_curvature minimal_curvature_16 slope_deviation uphill_gradient downhill_gradient
+        lower_side higher_side uphill_gradient_5 downhill_gradient_5 lower_side_5 higher_side_5
+        openness steepest_rise negative_openness steepest_fall slope_150
+    """,
     "zigui": """
         slope_structure tci_low texture total_curvature tpi tri valley_depth tangential_curvature
         slope_length slope_height slope_form slope profile_curvature plan_curvature

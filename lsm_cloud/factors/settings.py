@@ -19,6 +19,9 @@ from lsm_cloud.inputs.settings import FeatureInput, RasterInput
 from lsm_cloud.settings import Section, listed, rising
 from lsm_cloud.terrain.factor import Factor
 
+# A study that lists no factors, and has fewer landslides than this, also gets the set `detail`.
+DETAIL_BELOW = 2500
+
 # The outer edges of classes of distance, in metres.
 Buffers = Annotated[
     tuple[PositiveFloat, ...],
@@ -142,6 +145,11 @@ class Bedding(Section):
 
 def chosen(factors: Factors) -> tuple[Choice, ...]:
     return (Choice(name="default"),) if factors is None else factors
+
+
+def at_most(factors: Factors) -> tuple[Choice, ...]:
+    """Give all that a study may come to derive, whatever the size of its inventory."""
+    return (*chosen(None), Choice(name="detail")) if factors is None else factors
 
 
 def expand(factors: Factors, bedding: Bedding | None) -> list[Factor]:

@@ -40,7 +40,7 @@ STORED_TYPES = {
     "Nodes": "models.fitting.rule_trees.Nodes",
     "Own": "models.classifiers.own.Own",
     "Regional": "models.classifiers.adjusted.Regional",
-    "ShallowBoosting": "models.classifiers.boosting.ShallowBoosting",
+    "ShallowBoosting": "models.classifiers.ensemble.ShallowBoosting",
     "SmallTrees": "models.kernels.tree_sums.SmallTrees",
     "Splines": "models.classifiers.gam.Splines",
     "Svm": "models.classifiers.svm.Svm",

@@ -45,13 +45,16 @@ def fit_model(
     samples: Samples, spec: ModelSpec, split: Split, fold: int, streamed: Any = None
 ) -> Any:
     """Fit the model to a fold's training rows, unless it was `streamed` over all cells."""
-    rows = samples.table()[samples.rows(split, fold)[0]]
+    if spec.steady:
+        rows = samples.dense_rows(split, fold)
+    else:
+        rows = samples.table()[samples.rows(split, fold)[0]]
     # A random split shows what a study blind to space would report, so its tuning is blind too.
     blind = split.artefact.facts["random"] if isinstance(split, Folding) else split == "random_fold"
     groups = None if blind else rows["block"].to_numpy()
     factors = rows[spec.columns]
     with naming(spec):
-        model = spec.create(samples)
+        model = spec.create(samples, mapped=split == "all")
         if streamed is not None and not isinstance(model, HeldConstant):
             return streamed
         model.fit(factors, rows["label"], sample_weight=rows["weight"], groups=groups)

@@ -19,6 +19,9 @@ from lsm_cloud.models.storage import dumps, loads
 from lsm_cloud.store import fingerprint
 from lsm_cloud.validation.samples import Samples
 
+# The default model's trees in a fit that is only scored. More would steady it, and rank no better.
+SCORED_TREES = 32
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -50,6 +53,11 @@ class ModelSpec:
     @property
     def key(self) -> str:
         return fingerprint(vars(self), sklearn.__version__)
+
+    @property
+    def steady(self) -> bool:
+        """Whether it is the default model, which has the dense sample and fixed folds for zones."""
+        return not isinstance(self.model, OwnModel) and (self.model or self.name) == "ensemble"
 
     @property
     def streams(self) -> bool:
@@ -85,9 +93,11 @@ class ModelSpec:
             return adopt(self.model.estimator, settings)
         return create(self.model or self.name, **{**settings, **self.parameters})
 
-    def create(self, samples: Samples) -> Any:
+    def create(self, samples: Samples, mapped: bool = False) -> Any:
         """Build the whole unfitted model, for rows of these samples."""
         model: Any = self.classifier(samples.categorical, samples.circular)
+        if self.steady and not mapped and "max_trees" not in self.parameters:
+            model.max_trees = SCORED_TREES
         if isinstance(model, Bivariate):
             # Class weights compare landslides with all cells, which the samples stand for.
             table = samples.table()

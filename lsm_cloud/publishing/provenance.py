@@ -1,7 +1,7 @@
 """How a version's results came about: the settings, the software, and what changed."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import PurePosixPath
@@ -9,7 +9,7 @@ from typing import Any
 
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.errors import InputError, StoreError, passing
-from lsm_cloud.factors.settings import expand
+from lsm_cloud.factors.settings import at_most, expand
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.mapper import Mapper
 from lsm_cloud.models.own_model import OwnModel
@@ -22,7 +22,7 @@ MODEL_SETTINGS = ("sampling", "screening", "models", "validation", "map", "zones
 MOST_NAMED = 8
 
 
-def methods_of(config: StudyConfig, pinned: Study | None) -> dict[str, Any]:
+def methods_of(config: StudyConfig, pinned: Study | None, made: Collection[str]) -> dict[str, Any]:
     """Give all `settings`, those `given`, and the definition of each of the `factors`."""
     dump = config.model_dump(exclude={"store"}, exclude_none=True, warnings=False)
     dump.setdefault("screening", False)
@@ -31,7 +31,9 @@ def methods_of(config: StudyConfig, pinned: Study | None) -> dict[str, Any]:
         for kind, own in methods.items():
             own = {key: part for key, part in own.items() if key not in MODEL_SETTINGS}
             methods[kind] = own | {k: then[kind][k] for k in MODEL_SETTINGS if k in then[kind]}
-    entries = {f.entry.long_name: f.entry for f in expand(config.factors, config.bedding)}
+    derived = expand(at_most(config.factors), config.bedding)
+    derived = [f for f in derived if f.name in made and f.name not in config.layers]
+    entries = {f.entry.long_name: f.entry for f in derived}
     factors = {n: {"definition": e.definition, "source": e.source} for n, e in entries.items()}
     return methods | {"factors": factors}
 

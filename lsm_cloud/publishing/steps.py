@@ -56,7 +56,8 @@ def _record(job: Job, config: StudyConfig, contents: dict[str, Any], old: Study 
         if fingerprint(results) == fingerprint(contents):
             return Artefact(job.store, old.contents["report"]["record"])
     pinned = published(job.store, config.pin) if config.pin else None
-    return Record(contents, provenance.methods_of(config, pinned), old and old.version).result
+    methods = provenance.methods_of(config, pinned, contents["factors"])
+    return Record(contents, methods, old and old.version).result
 
 
 class Record(Step[Artefact]):

@@ -3,8 +3,8 @@
 # A model's description, and the keys of its references.
 MODELS = {
     "ensemble": (
-        "a weighted mean of the log odds of an additive model and of shallow boosted trees",
-        ["Hastie and Tibshirani 1986", "Friedman 2001"],
+        "the mean of the log odds of an additive model and of extremely randomised trees",
+        ["Hastie and Tibshirani 1986", "Geurts, Ernst and Wehenkel 2006"],
     ),
     "gam": ("logistic regression on a spline of each factor", ["Hastie and Tibshirani 1986"]),
     "logistic": ("logistic regression", []),
@@ -68,6 +68,7 @@ REFERENCES = {
     "Cortes and Vapnik 1995": "Support-vector networks. Machine Learning 20.",
     "Friedman 2001": "Greedy function approximation: a gradient boosting machine. Annals of "
     "Statistics 29.",
+    "Geurts, Ernst and Wehenkel 2006": "Extremely randomized trees. Machine Learning 63.",
     "Hastie and Tibshirani 1986": "Generalized additive models. Statistical Science 1.",
     "Jenks 1977": "Optimal data classification for choropleth maps. University of Kansas.",
     "Kass 1980": "An exploratory technique for investigating large quantities of categorical "

@@ -11,7 +11,7 @@ from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.engine.evaluation import Evaluation, evaluate
 from lsm_cloud.engine.runner import CELLS_TOGETHER, TILES_TOGETHER, Runner
 from lsm_cloud.errors import LsmError
-from lsm_cloud.factors.settings import expand
+from lsm_cloud.factors.settings import DETAIL_BELOW, at_most, expand
 from lsm_cloud.factors.steps import bedding
 from lsm_cloud.factors.steps.derive import reach
 from lsm_cloud.inputs.inspection import Inspection, inspect, inspect_inventory
@@ -66,7 +66,8 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     if not found.problems and "models" in stale and found.cells <= MOST_REHEARSED_CELLS:
         with found.noting():
             rehearse(config, workers)
-    derived = expand(config.factors, config.bedding)
+    few = config.inventory and found.landslides < DETAIL_BELOW
+    derived = expand(at_most(config.factors) if few else config.factors, config.bedding)
     kinds = [f.entry.kind for f in derived] + [layer.kind for layer in config.layers.values()]
     classes = kinds.count("categorical")
     # The DEM and the score; the masks and the zones; and the two trust layers.
@@ -110,7 +111,8 @@ def _inspect_the_rest(found: Inspection, config: StudyConfig) -> None:
     kinds: dict[str, str] = {factor.name: factor.entry.kind for factor in derived}
     kinds |= dict.fromkeys(config.layers, "continuous") | found.kinds
     if config.pin and found.grid:
-        names = [*kinds, *["region"] * bool(config.regions)]
+        names = [factor.name for factor in expand(at_most(config.factors), config.bedding)]
+        names += [*config.layers, *["region"] * bool(config.regions)]
         names += ["velocity"] * bool(config.insar and config.insar.factor)
         with found.noting():
             pinned_model(Store(config.store, read_only=True), config.pin, found.grid, names)

@@ -1,4 +1,4 @@
-"""Seeded draws of cells that depend on nothing but each cell's place in the grid."""
+"""Draws of cells, even or seeded, that depend on nothing but each cell's place in the grid."""
 
 from enum import IntEnum
 
@@ -27,6 +27,12 @@ class Draw(IntEnum):
     BACKGROUND = 5
 
 
+# The draws that shape a map are even, and take no seed. Each starts at this turn of 2^64.
+EVEN = {Draw.LANDSLIDES: 0, Draw.LANDSLIDE_CELLS: 0, Draw.TRAINING: 0, Draw.BACKGROUND: 2**63}
+# 2^64 over the plastic number and over its square, whose multiples leave few gaps in a plane.
+DOWN, ACROSS = np.uint64(0xC13FA9A902A6328F), np.uint64(0x91E10DA5C79E7B1C)
+
+
 @kernel(inline="always")
 def _mix(z: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
@@ -36,32 +42,41 @@ def _mix(z: np.uint64) -> np.uint64:
 
 
 @kernel
-def _hash(row: int, col: int, salt: np.uint64) -> float:
-    bits = _mix(_mix(salt + np.uint64(row)) ^ np.uint64(col))
+def _hash(row: int, col: int, salt: np.uint64, even: bool) -> float:
+    if even:
+        bits = salt + np.uint64(row) * DOWN + np.uint64(col) * ACROSS
+    else:
+        bits = _mix(_mix(salt + np.uint64(row)) ^ np.uint64(col))
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
-def _hash_all(rows: np.ndarray, cols: np.ndarray, salt: np.uint64, out: np.ndarray) -> None:
+def _hash_all(
+    rows: np.ndarray, cols: np.ndarray, salt: np.uint64, even: bool, out: np.ndarray
+) -> None:
     for i in range(out.size):
-        out[i] = _hash(rows[i], cols[i], salt)
+        out[i] = _hash(rows[i], cols[i], salt, even)
 
 
 @kernel
-def _keep_below(chosen: np.ndarray, row: int, col: int, salt: np.uint64, share: float) -> None:
+def _keep_below(
+    chosen: np.ndarray, row: int, col: int, salt: np.uint64, even: bool, share: float
+) -> None:
     for i in range(chosen.shape[0]):
         for j in range(chosen.shape[1]):
-            chosen[i, j] &= _hash(row + i, col + j, salt) < share
+            chosen[i, j] &= _hash(row + i, col + j, salt, even) < share
 
 
-def _salt(seed: int, draw: Draw) -> np.uint64:
-    return np.random.SeedSequence([seed, draw]).generate_state(1, np.uint64)[0]
+def _salt(seed: int, draw: Draw) -> tuple[np.uint64, bool]:
+    if draw in EVEN:
+        return np.uint64(EVEN[draw]), True
+    return np.random.SeedSequence([seed, draw]).generate_state(1, np.uint64)[0], False
 
 
 def cell_hashes(rows: np.ndarray, cols: np.ndarray, seed: int, draw: Draw) -> np.ndarray:
-    """Hash each cell to a number, uniform on 0 to 1. The lowest n are a uniform sample."""
+    """Hash each cell to a number, uniform on 0 to 1. The lowest n are a sample of the ground."""
     out = np.empty(len(rows))
-    _hash_all(np.array(rows, np.int64), np.array(cols, np.int64), _salt(seed, draw), out)
+    _hash_all(np.array(rows, np.int64), np.array(cols, np.int64), *_salt(seed, draw), out)
     return out
 
 
@@ -70,7 +85,7 @@ def draw_cells(
 ) -> np.ndarray:
     """Flat indices of the eligible cells with a hash below `share`, in an array at row, col."""
     chosen = eligible.copy()
-    _keep_below(chosen, row, col, _salt(seed, draw), float(share))
+    _keep_below(chosen, row, col, *_salt(seed, draw), float(share))
     return np.flatnonzero(chosen)
 
 

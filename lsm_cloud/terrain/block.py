@@ -7,6 +7,9 @@ import numpy as np
 
 from lsm_cloud.terrain import angles, derivatives, distortion, squares
 from lsm_cloud.terrain.discs import Discs
+from lsm_cloud.terrain.factor import BEARING_RADIUS
+from lsm_cloud.terrain.fall_line import fall_line
+from lsm_cloud.terrain.horizons import horizon
 from lsm_cloud.terrain.octagons import Octagons
 from lsm_cloud.terrain.windows import inside
 
@@ -77,6 +80,18 @@ class Block:
         return each_cell(angles.slope, *gradient)
 
     @cached_property
+    def bearing(self) -> Planes:
+        """The gradient along the grid's axes that the fall line follows."""
+        return Scale(self, BEARING_RADIUS).grid_gradient()
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """Metres on the grid for one on the ground, as a mean over directions."""
+        if self.jacobian is None:
+            return np.ones(self.shape, np.float32)
+        return np.sqrt(distortion.areal_scale(inside(self.jacobian, self.halo)))
+
+    @cached_property
     def texture_discs(self) -> Discs:
         (flags,) = self._wide.planes(1)
         derivatives.pits_and_peaks(self.heights, flags)
@@ -114,13 +129,33 @@ class Scale:
         block = self.block
         return None if block.jacobian is None else inside(block.jacobian, block.halo)
 
+    def grid_gradient(self) -> Planes:
+        if self.radius == 1:
+            return self.block.gradient()
+        return tuple(inside(part, self._step).copy() for part in self._mean_gradient)
+
+    @cached_property
+    def fall_line(self) -> np.ndarray:
+        """The gradients uphill and downhill, and to the lower and the higher side."""
+        block, (p, q) = self.block, self.block.bearing
+        return fall_line(block.heights, p, q, self.radius, block.halo, block.size) * block.stretch
+
+    @cached_property
+    def above(self) -> Planes:
+        """The openness and the steepest rise."""
+        block = self.block
+        return horizon(block.heights, self.radius, block.halo, block.size, block.stretch)
+
+    @cached_property
+    def below(self) -> Planes:
+        """The negative openness and the steepest fall."""
+        block = self.block
+        return horizon(-block.heights, self.radius, block.halo, block.size, block.stretch)
+
     @cached_property
     def gradient(self) -> Planes:
         """The first derivatives p and q, corrected for distortion."""
-        if self.radius == 1:
-            p, q = self.block.gradient()
-        else:
-            p, q = (inside(part, self._step).copy() for part in self._mean_gradient)
+        p, q = self.grid_gradient()
         return (p, q) if self.jacobian is None else distortion.gradient(self.jacobian, p, q)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from lsm_cloud.terrain.factor import Entry
+from lsm_cloud.terrain.factor import BEARING_RADIUS, Entry
 
 ZT, WOOD, WEISS = "Zevenbergen & Thorne 1987", "Wood 1996", "Weiss 2000"
 SHAPES = ("concave", "straight", "convex")
@@ -15,6 +15,16 @@ def numbered(*names: str) -> dict[int, str]:
 def _curvature(name: str, definition: str, source: str, units: str = "1/m") -> Entry:
     long_name = f"{name.replace('_', '-').capitalize()} curvature"
     return Entry(f"{name}_curvature", long_name, units, definition, source, radius=1)
+
+
+def _on_fall_line(name: str, definition: str) -> Entry:
+    about = name.replace("_", " ").capitalize(), "m/m", definition, "lsm_cloud"
+    return Entry(name, *about, radius=2, least_radius=BEARING_RADIUS)
+
+
+def _of_horizon(name: str, definition: str) -> Entry:
+    long_name = name.replace("_", " ").capitalize()
+    return Entry(name, long_name, "degrees", definition, "Yokoyama et al. 2002", radius=5)
 
 
 ENTRIES = (
@@ -136,4 +146,12 @@ ENTRIES = (
         "Iwahashi & Pike 2007",
         radius=10,
     ),
+    _on_fall_line("uphill_gradient", "The rise to the point one radius up the fall line."),
+    _on_fall_line("downhill_gradient", "The fall to the point one radius down the fall line."),
+    _on_fall_line("lower_side", "The lesser rise to the points one radius across the fall line."),
+    _on_fall_line("higher_side", "The greater rise to the points one radius across the fall line."),
+    _of_horizon("openness", "The mean angle from the zenith to the horizon, in 8 directions."),
+    _of_horizon("negative_openness", "The openness of the ground turned upside down."),
+    _of_horizon("steepest_rise", "The greatest angle up to a cell in any of 8 directions."),
+    _of_horizon("steepest_fall", "The greatest angle down to a cell in any of 8 directions."),
 )

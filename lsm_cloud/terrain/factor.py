@@ -8,6 +8,8 @@ from lsm_cloud.errors import InputError
 
 # In cells. A tile's memory grows with the square of this, and the window sums stay within 64 bits.
 WIDEST_RADIUS = 500
+# The fall line follows the gradient at this radius, as a single cell's turns with every bump.
+BEARING_RADIUS = 3
 BUFFERS = (100.0, 200.0, 400.0, 800.0, 1600.0)
 
 
@@ -28,6 +30,8 @@ class Entry:
     """The name of each code of a category."""
     radius: int | None = None
     """The window's usual radius in cells, for a factor that can be had at other scales."""
+    least_radius: int = 1
+    """The radius of a further window that it reads at any scale."""
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -90,5 +94,5 @@ def halo_for(factors: Iterable[Factor], size: float) -> int:
 
     Curvatures compare two windows that lie half a radius to either side.
     """
-    radius = max((factor.radius(size) for factor in factors), default=1)
+    radius = max((max(own.radius(size), own.entry.least_radius) for own in factors), default=1)
     return radius + (radius + 1) // 2

@@ -83,6 +83,14 @@ FORMULAS: Mapping[str, Callable[[Scale], np.ndarray]] = {
     "slope_deviation": partial(_of_slopes, squares.deviation),
     "texture": lambda s: s.block.texture_discs.mean(s.radius, s.block.halo - 1),
     "convexity": lambda s: s.block.convexity_discs.mean(s.radius, s.block.halo - 1),
+    "uphill_gradient": lambda s: s.fall_line[0],
+    "downhill_gradient": lambda s: s.fall_line[1],
+    "lower_side": lambda s: s.fall_line[2],
+    "higher_side": lambda s: s.fall_line[3],
+    "openness": lambda s: s.above[0],
+    "steepest_rise": lambda s: s.above[1],
+    "negative_openness": lambda s: s.below[0],
+    "steepest_fall": lambda s: s.below[1],
 }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.store import Artefact, Raster, fingerprint
 from lsm_cloud.store.factor_tile import of_kind
+from lsm_cloud.validation.folds import beyond_buffer
 from lsm_cloud.validation.splits import split_rows
 
 
@@ -37,6 +38,8 @@ class Samples:
     """Metres around a fold's test rows within which nothing is learnt."""
     folds: int
     landslides: int
+    fixed_side: int
+    """Of the dense sample's blocks, in cells."""
     survey: Raster
     factors: Mapping[str, Raster]
     inventory: Inventory
@@ -44,7 +47,7 @@ class Samples:
     @property
     def key(self) -> str:
         """Identifies all that a fit to the samples reads, which is none of the rasters' cells."""
-        return fingerprint(self.digest, self.buffer, self.classes, self.circular)
+        return fingerprint(self.digest, self.buffer, self.fixed_side, self.classes, self.circular)
 
     @property
     def categorical(self) -> list[str]:
@@ -72,6 +75,20 @@ class Samples:
         """Read the factors of a uniform draw from all of the study area."""
         return _read(self.artefact, "ground")
 
+    def dense(self) -> pd.DataFrame:
+        """Read the dense sample, from which the default model learns. Its blocks are fixed."""
+        return _read(self.artefact, "dense")
+
+    def dense_rows(self, split: Split, fold: int) -> pd.DataFrame:
+        """Give the rows of the dense sample that a fit may learn from."""
+        dense, (train, test) = self.dense(), self.rows(split, fold)
+        learnt = train[dense["_like"]]
+        if split != "all" and (buffer := self.folds_of(split)[1]) is not None:
+            learnt &= ~test[dense["_beside"]]
+            points, tested = (own[["x", "y"]].to_numpy() for own in (dense, self.table()))
+            learnt[learnt] = beyond_buffer(points[learnt], tested[test], buffer)
+        return dense[learnt]
+
     def folds_of(self, split: Split) -> tuple[np.ndarray, float | None]:
         """Each sample's fold, and the buffer in metres if the folds are pieces of land."""
         if isinstance(split, Folding):
@@ -87,6 +104,6 @@ class Samples:
         return split_rows(table, folds, fold, buffer)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _read(artefact: Artefact, name: str) -> pd.DataFrame:
     return artefact.read_table(name)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import cKDTree
 from sklearn.cluster import KMeans
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid
 from lsm_cloud.sampling.draws import Draw, cell_hashes
 from lsm_cloud.threads import one_thread
+from lsm_cloud.validation import fixed_blocks
 from lsm_cloud.validation.folds import Folds, beyond_buffer, spatial_folds
 from lsm_cloud.validation.scores import HeldOut
 
@@ -47,6 +49,31 @@ def with_folds(
     )
     turn = _turns(table, seed).rank(method="first").astype(np.int64)
     return table.assign(block=folds.block, fold=folds.fold, random_fold=turn % count), folds
+
+
+def tied_to_samples(
+    dense: pd.DataFrame, table: pd.DataFrame, grid: Grid, side: int
+) -> pd.DataFrame:
+    """Give the dense sample `x`, `y`, a fixed `block` and `fold`, and its ties to the samples.
+
+    A row is learnt when the sample `_like` is: the nearest of its own landslide, or the nearest
+    stable site. For a drawn cell, the nearest test site `_beside` tells whose ground it lies on.
+    """
+
+    def nearest(rows: pd.Series) -> np.ndarray:
+        # The third axis keeps each site further from the others than the grid is wide.
+        axes, scale = ["row", "col", "site"], [1, 1, 2.0**24]
+        found = cKDTree(table.loc[rows, axes].to_numpy() * scale).query(dense[axes] * scale)[1]
+        return np.flatnonzero(rows)[found]
+
+    x, y = grid.centres(dense["row"].to_numpy(), dense["col"].to_numpy())
+    places = _anchors(dense, ("row", "col")).astype(np.int64)
+    fixed = {
+        "block": fixed_blocks.block_of(places, side),
+        "fold": fixed_blocks.fold_of(places, side),
+    }
+    ties = {"_like": nearest(table["train"]), "_beside": nearest(table["test"])}
+    return dense.assign(x=x, y=y, **fixed, **ties)
 
 
 def _turns(table: pd.DataFrame, seed: int) -> Any:

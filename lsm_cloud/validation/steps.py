@@ -15,7 +15,7 @@ from lsm_cloud.sampling.settings import Sampling
 from lsm_cloud.sampling.steps.cells import DrawnCells
 from lsm_cloud.sampling.steps.survey import Survey
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.validation import splits
+from lsm_cloud.validation import fixed_blocks, splits
 from lsm_cloud.validation.samples import Folding, Samples
 from lsm_cloud.validation.settings import Validation
 
@@ -38,7 +38,7 @@ def sample(
     table = SampleTable(cells, ground.grid, *blocks, seed).result
     facts = table.facts
     found = table, facts["digest"], facts["buffer"], validation.folds, facts["landslides"]
-    samples = later(Samples)(*found, survey, factors, inventory)
+    samples = later(Samples)(*found, facts["fixed_side"], survey, factors, inventory)
     return later(lambda kept, _: kept)(samples, _dropped(inventory, facts["incomplete"]))
 
 
@@ -50,6 +50,7 @@ def _dropped(inventory: Inventory, count: int) -> Artefact | None:
 class SampleTable(Step[Artefact]):
     """The drawn cells, each with its block and its folds."""
 
+    REVISION = 2
     TABLES = ("samples",)
 
     cells: Artefact
@@ -66,7 +67,11 @@ class SampleTable(Step[Artefact]):
         )
         digest = artefact.write_table("samples", table)
         digest += artefact.write_table("ground", self.cells.read_table("ground"))
-        return {**self.cells.facts, "digest": digest, "block": folds.side, "buffer": folds.buffer}
+        side = fixed_blocks.block_side(self.cells.facts["surveyed_cells"])
+        dense = splits.tied_to_samples(self.cells.read_table("dense"), table, self.grid, side)
+        digest += artefact.write_table("dense", dense)
+        sizes = {"block": folds.side, "buffer": folds.buffer, "fixed_side": side}
+        return {**self.cells.facts, "digest": digest, **sizes}
 
 
 class DroppedSites(Step[Artefact]):

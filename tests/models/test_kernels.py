@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from lsm_cloud.models import create
-from lsm_cloud.models.classifiers import boosting
 from lsm_cloud.models.kernels.tree_sums import LargeTrees, SmallTrees
 
 both_types = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -49,23 +48,6 @@ def test_boosting_is_scikit_learns(parameters, form, dtype):
     ours = create("gradient_boosting", **parameters).fit(X, y)
     assert isinstance(ours.trees_, form)
     assert_same(ours, HistGradientBoostingClassifier(**parameters).fit(X, y), X, 1e-12)
-
-
-@pytest.mark.parametrize("depth", [1, 3, 5])
-def test_shallow_boosting_grows_scikit_learns_trees_on_factors_of_few_values(depth):
-    X, y = table(3000)
-    X = (X.argsort(0).argsort(0) * 12 // len(X)).astype("float32")
-    weight = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    ours = boosting.ShallowBoosting(trees=15, depth=depth, share=1.0).fit(X, y, weight)
-    theirs = HistGradientBoostingClassifier(
-        max_iter=15,
-        max_depth=depth,
-        max_leaf_nodes=None,
-        learning_rate=boosting.LEARNING_RATE,
-        l2_regularization=boosting.RIDGE,
-        min_samples_leaf=boosting.FEWEST_IN_LEAF,
-    ).fit(X, y, weight)
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), rtol=0, atol=1e-6)
 
 
 @given(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
@@ -44,16 +44,42 @@ def test_the_ensemble_finds_an_interaction_that_curves_cannot():
 
     train, test = draw(truth, 4000, 3, seed=0), draw(truth, 4000, 3, seed=1)
     model = create("ensemble", random_state=0).fit(*train)
-    assert auc(model, *test) > auc(model.gam_, *test) + 0.02
+    assert auc(model, *test) > auc(create("gam").fit(*train), *test) + 0.02
 
 
-def test_the_ensemble_is_the_weighted_mean_of_its_members_log_odds():
+@pytest.mark.parametrize("offset", [0, -6])
+def test_the_ensemble_finds_the_true_odds_of_common_and_of_rare_landslides(offset):
+    def truth(a, b):
+        return offset + 1.5 * a - b
+
+    X, y = draw(truth, 20_000, 2, seed=0)
+    found = create("ensemble", max_trees=32).fit(X, y).predict_proba(X)[:, 1]
+    chance = expit(truth(*X.T))
+    assert np.abs(found - chance).mean() < 0.3 * chance.mean()
+
+
+def test_no_seed_changes_the_ensemble():
     X, y = draw(lambda a, b: a - b, 400, 2, seed=0)
-    model = create("ensemble", random_state=0).fit(X, y)
-    smooth = logit(model.gam_.estimator_.predict_proba(X)[:, 1])
-    stepped = logit(model.boosting_.predict_proba(X)[:, 1])
-    expected = expit((1 - model.tree_share_) * smooth + model.tree_share_ * stepped)
-    np.testing.assert_allclose(model.predict_proba(X)[:, 1], expected, atol=1e-9)
+    first, second = (create("ensemble", max_trees=8, random_state=n).fit(X, y) for n in (0, 1))
+    np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_class_with_more_evidence_of_landslides_never_scores_lower(seed):
+    X, _ = draw(lambda a, b: a, 3000, 2, seed)
+    random, rock = np.random.default_rng(seed), (X[:, 0] + X[:, 1]).round() % 7
+    X[:, 1], y = (
+        rock,
+        random.logistic(size=3000) < X[:, 0] + random.normal(size=7)[rock.astype(int)],
+    )
+    model = create("ensemble", max_trees=16, categorical_features=[1])
+    model.fit(X, y, groups=random.integers(12, size=3000))
+    slides, stable = (np.bincount(rock[y == c].astype(int)) / np.sum(y == c) for c in (1, 0))
+    rarer = min(y.sum(), (~y).sum())
+    rising = np.argsort((rarer * slides + 5) / (rarer * stable + 5))
+    scores = [model.predict_proba(np.c_[X[:, 0], np.full(3000, code)])[:, 1] for code in rising]
+    assert np.diff(scores, axis=0).min() >= -1e-12
+    assert np.mean(scores[-1] - scores[0]) > 0.1
 
 
 def test_with_forty_landslides_among_idle_factors_the_ensemble_beats_a_forest():
@@ -89,6 +115,13 @@ def test_a_category_becomes_its_smoothed_log_odds_and_a_new_one_zero():
     encoding, _ = Encoding.fit(sites_of([7] * 20 + [2] * 20, label, categorical=True))
     found = encoding.apply(np.array([[7, 2, 2, 5, -1, 8, 7]], "float32"))
     np.testing.assert_allclose(found[0], np.log([2, 0.5, 0.5, 1, 1, 1, 2]), rtol=1e-6)
+
+
+def test_a_sites_category_has_the_log_odds_of_the_other_blocks():
+    label, groups = np.tile([1, 1, 1, 0, 1, 0, 0, 0], 3), np.arange(24) // 8
+    sites = sites_of(np.tile([7] * 4 + [2] * 4, 3), label, groups, categorical=True)
+    expected = np.log((6 + 5) / (2 + 5)) * np.tile([1] * 4 + [-1] * 4, 3)
+    np.testing.assert_allclose(Encoding.fit_by_block(sites)[1][:, 0], expected, rtol=1e-6)
 
 
 def test_a_direction_becomes_sine_and_cosine_and_flat_ground_zeros():

@@ -19,6 +19,16 @@ def test_hashes_are_uniform_and_unrelated_to_their_neighbours_and_other_draws():
     assert np.abs(np.corrcoef(hashes, others)[0, 1:]).max() < 0.015
 
 
+def test_the_sites_to_learn_from_lie_evenly_and_take_no_seed():
+    first, second = (
+        draw_cells(np.ones((400, 400), bool), 0, 0, 0.04, n, Draw.TRAINING) for n in (0, 1)
+    )
+    np.testing.assert_array_equal(first, second)
+    counts = np.bincount(first // 400 // 50 * 8 + first % 400 // 50)
+    # Chance would give these squares of 100 sites a deviation of 10.
+    assert abs(counts.mean() - 100) < 1 and counts.std() < 4
+
+
 @given(st.integers(0, 39), st.integers(0, 39))
 def test_a_window_draws_the_cells_that_the_whole_grid_draws(row, col):
     whole = np.zeros(1600, bool)

@@ -7,7 +7,7 @@ from typing import Any
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.promise import later, plan
 from lsm_cloud.factors.catalogue import find
-from lsm_cloud.factors.settings import Bedding, Factors, chosen, expand
+from lsm_cloud.factors.settings import Bedding, Factors, at_most, chosen, expand
 from lsm_cloud.factors.steps.bedding import slope_structure
 from lsm_cloud.factors.steps.classes import Landform, Moments, buffer_classes
 from lsm_cloud.hydrology.settings import DrainageSettings
@@ -41,7 +41,7 @@ def _drained(factors: Sequence[Factor], size: float) -> bool:
 
 def reach(factors: Factors, resolution: float) -> int | None:
     """How many cells of DEM the factors need beyond the study area. None is all of it."""
-    asked = [factor for choice in chosen(factors) for factor in choice.factors()]
+    asked = [factor for choice in at_most(factors) for factor in choice.factors()]
     halo = halo_for(_from_dem(asked, resolution), resolution)
     return None if _drained(asked, resolution) else halo
 

@@ -97,6 +97,8 @@ def compare_inventories(
 class OwnSamples(Step[Samples]):
     """The samples of `both` inventories, in which only the landslides of one are learnt from."""
 
+    REVISION = 2
+
     samples: Samples
     both: Inventory
     own: Inventory
@@ -120,8 +122,12 @@ class OwnSamples(Step[Samples]):
             )
         # The two classes keep the balance that they have with all landslides.
         table.loc[~slid & ~table["test"], "weight"] *= landslides / self.samples.landslides
+        dense = self.samples.dense().copy()
+        kept = dense["weight"][table["train"].to_numpy()[dense["_like"]] & (dense["label"] == 1)]
+        dense.loc[dense["site"] < 0, "weight"] *= kept.sum() / self.samples.landslides
         digest = artefact.write_table("samples", table)
         digest += artefact.write_table("ground", self.samples.background())
+        digest += artefact.write_table("dense", dense)
         return {"digest": digest, "landslides": landslides}
 
     def output(self, artefact: Artefact) -> Samples:

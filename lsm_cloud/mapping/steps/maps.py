@@ -13,6 +13,7 @@ from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
 from lsm_cloud.mapping.steps.zoning import Zoning
 from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.models.steps.comparison import Chosen
+from lsm_cloud.models.steps.fixed_folds import FixedFoldScores
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.applicability import applicability_of_samples
 from lsm_cloud.validation.calibration import Calibration, calibrate, reliability
@@ -55,7 +56,9 @@ def map_model(
     used = [(name, factors[name]) for name in fit.spec.columns]
     layers = Score(fit.artefact, used, area, fit.spec.trusted).layers(*diagnostics)
     score = layers["susceptibility"]
-    zone = Zoning(score, samples, samples.survey, fit, model.folds, zones, region).result
+    steady = fit.spec.steady and zones.method == "landslides"
+    fixed = FixedFoldScores(samples, fit).result if steady else None
+    zone = Zoning(score, samples, samples.survey, fit, model.folds, zones, region, fixed).result
     return {"susceptibility": score, "zone": zone} | layers
 
 

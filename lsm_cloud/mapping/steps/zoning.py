@@ -19,6 +19,7 @@ from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples
 from lsm_cloud.validation.scores import HeldOut
+from lsm_cloud.validation.splits import held_out
 
 
 class _ZoneLayer(Step[Raster]):
@@ -51,18 +52,23 @@ class FixedZoning(_ZoneLayer):
 class Zoning(_ZoneLayer):
     """The zones of a score, with the tables of the held-out landslides that each zone holds."""
 
+    REVISION = 2
+
     samples: Samples
     survey: Raster
     fit: Fit
     folds: Sequence[Fit]
     settings: Zones
     region: Raster | None
+    fixed: Artefact | None
+    """The scores of fixed folds, which stand in for those of `folds` in the zones."""
 
     def tables(self, artefact: Artefact) -> list[str]:
         return ["zones", "rates", *(["region_zones"] if self.region else [])]
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        raster, slid = self.output(artefact), self._held_out_landslides()
+        raster, validated = self.output(artefact), self._held_out_landslides()
+        slid = self._of_fixed_folds() or validated
         edges = self._edges(slid)
         task = partial(_zone_tile, raster, self.score, self.survey, self.region, edges)
         totals = job.write_rasters("zones", [raster], task) or {}
@@ -75,7 +81,8 @@ class Zoning(_ZoneLayer):
                 for code, name in self.region.attrs["classes"].items()
             }
             artefact.write_table("region_zones", pd.concat(tables, names=["region"]).reset_index(0))
-        held = np.bincount(zones.score_bins(slid.score), rows["cells"], len(totals["surveyed"]))
+        cells = self.samples.table()["cells"].iloc[validated.row]
+        held = np.bincount(zones.score_bins(validated.score), cells, len(totals["surveyed"]))
         artefact.write_table("rates", rate_table(totals["surveyed"], totals["landslides"], held))
         return {"edges": edges}
 
@@ -90,11 +97,17 @@ class Zoning(_ZoneLayer):
         ]
         return replace(slid, score=np.concatenate(scores))
 
+    def _of_fixed_folds(self) -> HeldOut | None:
+        if not (self.fixed and self.fixed.facts["usable"]):
+            return None
+        return held_out(self.samples.table(), **self.fixed.read_arrays("held_out"))
+
     def _edges(self, slid: HeldOut) -> np.ndarray:
         if self.settings.edges:
             return np.array(self.settings.edges, np.float32)
         if self.settings.method == "landslides":
-            return zones.capture_edges(slid.score, slid.weight, self.settings.shares)
+            find = zones.steady_edges if self.fixed else zones.capture_edges
+            return find(slid.score, slid.weight, self.settings.shares)
         counts = self.score.artefact.read_arrays("histogram")["counts"]
         return zones.histogram_edges(counts, self.settings.method)
 

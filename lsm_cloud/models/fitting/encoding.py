@@ -31,11 +31,8 @@ class Encoding:
         In that table a site's category has the log odds that the other blocks give it. Its own
         label would otherwise make any layer with many categories look like a good predictor.
         """
-        categorical = np.flatnonzero(sites.categorical).tolist()
-        evidence = {j: _evidence(sites, j, slice(None)) for j in categorical}
-        encoding = cls(evidence, np.flatnonzero(sites.circular))
-        block = encoding.apply(np.array(sites.values.T, order="C"))
-        if categorical:
+        encoding, block = cls._of_all(sites)
+        if categorical := list(encoding.evidence):
             # Without blocks, rows take turns, since a table may well be sorted by category.
             groups = np.arange(len(sites.label)) % FOLDS if sites.groups is None else sites.groups
             for train, test in replace(sites, groups=groups).folds(FOLDS):
@@ -44,6 +41,32 @@ class Encoding:
                     look_up(held_out, *_evidence(sites, j, train))
                     block[j, test] = held_out
         return encoding, block.T
+
+    @classmethod
+    def fit_by_block(cls, sites: Sites) -> tuple[Self, np.ndarray]:
+        """As `fit`, but each block is left out alone, so nothing hangs on a deal into folds."""
+        if sites.groups is None or not sites.categorical.any():
+            return cls.fit(sites)
+        group = np.unique(sites.groups, return_inverse=True)[1]
+        if not all(np.ptp(group[sites.label == label]) for label in (0, 1)):
+            return cls.fit(sites)
+        encoding, block = cls._of_all(sites)
+        weights = sites.weight * [1 - sites.label, sites.label]
+        totals = np.array([each.sum() - np.bincount(group, each)[group] for each in weights])
+        for j in encoding.evidence:
+            code = np.unique(sites.values[:, j], return_inverse=True)[1]
+            pair = np.unique(code * (group.max() + 1) + group, return_inverse=True)[1]
+            elsewhere = [np.bincount(code, w)[code] - np.bincount(pair, w)[pair] for w in weights]
+            stable, slides = totals.min(axis=0) / totals * elsewhere + PRIOR_SITES
+            block[j] = np.log(slides / stable)
+        return encoding, block.T
+
+    @classmethod
+    def _of_all(cls, sites: Sites) -> tuple[Self, np.ndarray]:
+        categorical = np.flatnonzero(sites.categorical).tolist()
+        evidence = {j: _evidence(sites, j, slice(None)) for j in categorical}
+        encoding = cls(evidence, np.flatnonzero(sites.circular))
+        return encoding, encoding.apply(np.array(sites.values.T, order="C"))
 
     def apply(self, block: np.ndarray) -> np.ndarray:
         """A block (factor, site) as (column, site). The block itself is overwritten."""

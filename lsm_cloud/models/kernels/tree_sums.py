@@ -136,18 +136,20 @@ class SmallTrees:
     @classmethod
     def of(cls, trees: Sequence[Tree], edges: list[np.ndarray]) -> Self:
         splits, ends = [], []
+        ranks = [{edge: rank for rank, edge in enumerate(own.tolist())} for own in edges]
         spare = -len(trees) % 4
         leaves = np.zeros((len(trees) + spare, max(len(tree.left) for tree in trees) // 2 + 1))
         for index, tree in enumerate(trees):
             left, right = tree.left.tolist(), tree.right.tolist()
+            column, threshold = tree.column.tolist(), tree.threshold.tolist()
             parents = [node for node, child in enumerate(left) if child > 0]
             size, first = [1] * len(left), [0] * len(left)
             for node in reversed(parents):
                 size[node] = size[left[node]] + size[right[node]]
             for node in parents:
                 first[left[node]], first[right[node]] = first[node], first[node] + size[left[node]]
-                rank = edges[tree.column[node]].searchsorted(tree.threshold[node])
-                splits.append((tree.column[node], rank, first[node], first[right[node]]))
+                rank = ranks[column[node]][threshold[node]]
+                splits.append((column[node], rank, first[node], first[right[node]]))
             ends.append(len(splits))
             leaves[index, np.array(first)[tree.left <= 0]] = tree.value[tree.left <= 0]
         padded = np.array([np.append(own, [np.inf] * (256 - len(own))) for own in edges])

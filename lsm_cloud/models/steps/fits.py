@@ -45,6 +45,8 @@ def fold_fits(samples: Samples, spec: ModelSpec, by_fold: Sequence[tuple[str, ..
 class ModelFit(Step[Fit]):
     """A fit that is one task."""
 
+    REVISION = 2
+
     samples: Samples
     spec: ModelSpec
     split: Split

@@ -15,6 +15,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.steps.inventory import Inventory
+from lsm_cloud.sampling import dense
 from lsm_cloud.sampling.draws import Cell, Draw, cell_hashes, draw_cells, lowest_per_group
 from lsm_cloud.sampling.settings import FEWEST_SITES, Sampling
 from lsm_cloud.store import Artefact, Raster
@@ -29,7 +30,7 @@ ROWS_WANTED = 1500
 MOST_CELLS_PER_LANDSLIDE = 8
 # More cells are drawn than are kept, as chance and missing factors both thin a draw.
 SPARE = 1.5
-LISTED = -1
+LISTED, NEIGHBOURS = -1, -2
 # A draw takes cells of this code and above.
 LEAST = {Draw.TRAINING: Cell.STABLE, Draw.TEST: Cell.BESIDE, Draw.BACKGROUND: Cell.UNSURVEYED}
 
@@ -41,15 +42,14 @@ class _Drawing:
     step: DrawnCells
     chosen: np.ndarray
     """For each site, whether it is a landslide that takes part."""
-    listed: np.ndarray
-    """The site, row and column of each listed stable site, as three rows."""
+    given: Mapping[int, np.ndarray]
+    """The site, row and column of the `LISTED` stable sites and the `NEIGHBOURS`, as three rows."""
     cells_per_landslide: int
     shares: Mapping[Draw, float]
 
     def __call__(self, tile: Window) -> Summary:
         step, seed = self.step, self.step.seed
         state = step.survey.read(tile)
-        listed = self.listed[:, tile.holds(self.listed[1], self.listed[2])]
         factors = FactorTile.read(dict(step.factors), step.ground.area, tile)
         complete = factors.complete()
 
@@ -66,7 +66,7 @@ class _Drawing:
         kept = lowest_per_group(site, hashes, self.cells_per_landslide)
         parts: dict[int, tuple[np.ndarray, np.ndarray]] = {
             Draw.LANDSLIDE_CELLS: (site[kept], cell[kept]),
-            LISTED: usable(*listed),
+            **{key: usable(*own[:, tile.holds(own[1], own[2])]) for key, own in self.given.items()},
         }
         for draw, share in self.shares.items():
             eligible = (state >= int(LEAST[draw])) & complete.reshape(tile.shape)
@@ -100,7 +100,9 @@ def _require(count: int, what: str, mend: str) -> None:
 
 
 class DrawnCells(Step[Artefact]):
-    """The samples and a background draw of all cells, each with its factors and sorted by cell."""
+    """The samples, the dense sample and a background draw, with factors and sorted by cell."""
+
+    REVISION = 2
 
     factors: list[tuple[str, Raster]]
     survey: Raster
@@ -121,7 +123,7 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
     notes = []
     if len(slides) > sampling.max_landslides:
         notes.append(
-            f"The models use a seeded draw of {sampling.max_landslides:,} of the "
+            f"The models use an even draw of {sampling.max_landslides:,} of the "
             f"{len(slides):,} landslides (`sampling.max_landslides`)."
         )
         slides = _lowest(slides, sampling.max_landslides, seed, Draw.LANDSLIDES)
@@ -142,12 +144,20 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
             f"{counts[Cell.LANDSLIDE]:,} are landslides and {counts[Cell.BESIDE]:,} lie beside "
             "one. Widen `inventory.surveyed`, or lower `sampling.buffer`."
         )
+    most, most_cells = dict(wanted), per_landslide
+    if not len(listed) and not sampling.stable_ratio:
+        most[Draw.TRAINING] = max(wanted[Draw.TRAINING], dense.stable_count(offered[Draw.TEST]))
+    if not sampling.cells_per_landslide:
+        most_cells = dense.most_cells(len(slides))
     task = _Drawing(
         step,
         np.isin(np.arange(len(sites)), slides["site"]),
-        listed[["site", "row", "col"]].to_numpy(np.int64).T,
-        per_landslide,
-        {draw: (SPARE * count + 100) / offered[draw] for draw, count in wanted.items()},
+        {
+            LISTED: listed[["site", "row", "col"]].to_numpy(np.int64).T,
+            NEIGHBOURS: dense.neighbours(slides),
+        },
+        most_cells,
+        {draw: (SPARE * count + 100) / offered[draw] for draw, count in most.items()},
     )
     # Backward, since the tiles that were written last are those that a disk's cache still holds.
     found = list(job.tile_pass("samples", area.tiles[::-1], task))
@@ -158,13 +168,16 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
     stable_cells = columns.pop("stable").sum()
     cells = pd.DataFrame(columns).astype(np.int64)
 
-    def drawn(draw: int) -> pd.DataFrame:
+    def drawn(draw: int, counts: Mapping[Draw, int] = wanted) -> pd.DataFrame:
         part = cells[cells["draw"] == draw].drop(columns="draw")
-        return _lowest(part, wanted[Draw(draw)], seed, Draw(draw)) if draw in wanted else part
+        return _lowest(part, counts[Draw(draw)], seed, Draw(draw)) if draw in wanted else part
 
     slid = drawn(Draw.LANDSLIDE_CELLS)
     hashes = cell_hashes(slid["row"], slid["col"], seed, Draw.LANDSLIDE_CELLS)
-    slid = slid.iloc[lowest_per_group(slid["site"].to_numpy(), hashes, per_landslide)]
+    owner = slid["site"].to_numpy()
+    slid, many = (
+        slid.iloc[lowest_per_group(owner, hashes, n)] for n in (per_landslide, most_cells)
+    )
     landslides = slid["site"].nunique()
     _require(landslides, "landslides", "The others lie where a factor has no value.")
     weight = 1 / slid.groupby("site")["site"].transform("size")
@@ -182,9 +195,19 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
     table = table.assign(date=pd.to_datetime(table["site"].map(sites["date"]))).join(values)
     background = drawn(Draw.BACKGROUND).sort_values(["row", "col"])[["row", "col"]].join(values)
     incomplete = len(slides) - landslides + len(listed) - len(drawn(LISTED))
+    learnt = table.loc[table["train"], ["site", "row", "col", "label", "weight"]]
+    slid, stable = (learnt[learnt["label"] == label] for label in (1, 0))
+    if not sampling.cells_per_landslide:
+        slid = dense.weighted_by_size(many, drawn(NEIGHBOURS), size).assign(label=1)
+    if most != wanted:
+        stable = drawn(Draw.TRAINING, most)
+        stable = stable.assign(label=0, weight=landslides / len(stable))
+    learnt = pd.concat([slid, stable]).sort_values(["row", "col", "site", "weight"])
+    artefact.write_table("dense", learnt.join(values))
     artefact.write_table("cells", table)
     artefact.write_table("ground", background)
-    return {"landslides": landslides, "incomplete": incomplete, "notes": notes}
+    facts = {"landslides": landslides, "incomplete": incomplete, "notes": notes}
+    return facts | {"surveyed_cells": sum(counts[1:])}
 
 
 def _lowest(cells: pd.DataFrame, count: int, seed: int, draw: Draw) -> pd.DataFrame:
