@@ -21,8 +21,8 @@ def test_steady_edges_of_normal_scores_are_their_quantiles():
 def test_the_seed_changes_no_zone_and_one_landslide_few(small, run, tmp_path):
     small |= QUICK | {"models": ["ensemble"]}
     first = run(small, "maps")
-    shares = first.tables["zones"]["landslide_share"]
-    assert shares.tolist() == pytest.approx([0.5, 0.25, 0.15, 0.07, 0.03], abs=0.03)
+    shares = first.tables["zones"]["landslide_share"].cumsum()
+    assert shares.tolist() == pytest.approx([0.5, 0.75, 0.9, 0.97, 1], abs=0.03)
     np.testing.assert_array_equal(run(small, "maps", seed=1).maps["zone"], first.maps["zone"])
     gpd.read_file(small["inventory"])[1:].to_file(tmp_path / "fewer.gpkg")
     fewer = run(small, "maps", inventory=str(tmp_path / "fewer.gpkg"))

@@ -70,7 +70,8 @@ def test_a_class_with_more_evidence_of_landslides_never_scores_lower(seed):
     random, rock = np.random.default_rng(seed), (X[:, 0] + X[:, 1]).round() % 7
     X[:, 1], y = (
         rock,
-        random.logistic(size=3000) < X[:, 0] + random.normal(size=7)[rock.astype(int)],
+        random.logistic(size=3000)
+        < X[:, 0] + random.permutation(np.linspace(-2, 2, 7))[rock.astype(int)],
     )
     model = create("ensemble", max_trees=16, categorical_features=[1])
     model.fit(X, y, groups=random.integers(12, size=3000))

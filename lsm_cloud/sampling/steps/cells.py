@@ -146,7 +146,7 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
         )
     most, most_cells = dict(wanted), per_landslide
     if not len(listed) and not sampling.stable_ratio:
-        most[Draw.TRAINING] = max(wanted[Draw.TRAINING], dense.stable_count(offered[Draw.TEST]))
+        most[Draw.TRAINING] = max(wanted[Draw.TRAINING], dense.stable_count(sum(counts[1:])))
     if not sampling.cells_per_landslide:
         most_cells = dense.most_cells(len(slides))
     task = _Drawing(
