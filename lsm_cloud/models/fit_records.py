@@ -40,6 +40,7 @@ def record(samples: Samples, fit: Fit, model: Any) -> dict[str, Any]:
     if fit.split == "all":
         fit.artefact.write("model.skops", stored_form(spec, model))
         curves = response_curves(predict, background, samples.categorical)
+        curves["class"] = _class_names(curves, samples.classes)
         tables = {} if constant else _tables_of_regions(samples, parts, bool(spec.regional))
         for name, table in {"response": curves, **tables}.items():
             fit.artefact.write_table(name, table)
@@ -49,6 +50,12 @@ def record(samples: Samples, fit: Fit, model: Any) -> dict[str, Any]:
             remarks.append("found nothing to learn in a fold, whose AUC is therefore 0.5")
     facts = {"model": spec.name, "rows": len(learnt), "constant": constant}
     return facts | {"remarks": remarks, "model_tables": list(tables)}
+
+
+def _class_names(curves: pd.DataFrame, names: Mapping[str, Mapping[str, str]]) -> pd.Series:
+    """Name the class of each point of the response curves. An amount has none."""
+    points = zip(curves["factor"], curves["value"], strict=True)
+    return pd.Series([names.get(name, {}).get(f"{code:.0f}") for name, code in points], dtype="str")
 
 
 def _write_held_out(table: pd.DataFrame, fit: Fit, model: Any, rows: np.ndarray) -> None:
@@ -68,7 +75,10 @@ def _tables_of_regions(
     found: dict[str, list[pd.DataFrame]] = {}
     for region, part in parts.items():
         for name, table in _tables(part, samples).items():
-            found.setdefault(name, []).append(table.assign(region=region) if regional else table)
+            if regional:
+                title = samples.classes["region"].get(str(region), "all regions")
+                table = table.assign(region=region, region_name=title)
+            found.setdefault(name, []).append(table)
     return {name: pd.concat(tables) for name, tables in found.items()}
 
 
@@ -80,6 +90,6 @@ def _tables(model: Any, samples: Samples) -> dict[str, pd.DataFrame]:
         tables["weights"] = model.weight_table(samples.classes)
     if tried := getattr(model, "cv_results_", None):
         settings = [", ".join(f"{k}={v}" for k, v in each.items()) for each in tried["params"]]
-        table = pd.DataFrame({"settings": settings, "auc": tried["mean_test_score"]})
-        tables["tuning"] = table.sort_values("auc", ascending=False, kind="stable")
+        table = pd.DataFrame({"settings": settings, "inner_auc": tried["mean_test_score"]})
+        tables["tuning"] = table.sort_values("inner_auc", ascending=False, kind="stable")
     return tables

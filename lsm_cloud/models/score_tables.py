@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.models.spec import ModelSpec
+from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.validation import scores
-from lsm_cloud.validation.confusion import confusion_scores
+from lsm_cloud.validation.confusion import flag_scores
 from lsm_cloud.validation.samples import Samples
 from lsm_cloud.validation.scores import HeldOut, Scored
 
@@ -25,33 +27,48 @@ def _auc_of(held: HeldOut, rows: np.ndarray) -> float:
     return float(np.average([scores.auc(part) for part in parts], weights=landslides))
 
 
-def _measures(scored: Scored, table: pd.DataFrame, balanced: bool) -> dict[str, float]:
+def prevalence_of(samples: Samples) -> float:
+    """The share of the surveyed cells that are landslide."""
+    counts = samples.survey.artefact.facts["counts"]
+    return counts[Cell.LANDSLIDE] / (sum(counts) - counts[Cell.UNSURVEYED])
+
+
+def flag_measures(
+    held: HeldOut, table: pd.DataFrame, spec: ModelSpec, prevalence: float
+) -> dict[str, float]:
+    """Score the held-out rows that a model of this `table` finds as like a landslide as not."""
+    # Unless the model weighs the classes itself, its odds carry the sample's.
+    learnt = table[table["train"]]
+    even = 0.5 if spec.weighs_classes else np.average(learnt["label"], weights=learnt["weight"])
+    return flag_scores(held.label, held.score >= even, held.weight, prevalence)
+
+
+def _measures(scored: Scored, table: pd.DataFrame) -> dict[str, float]:
     held = scored.held
     auc, low, high = scored.interval()
-    # Unless the model weighs the classes itself, its odds carry the sample's. So this is where it
-    # finds a cell as like a landslide as not.
-    learnt = table[table["train"]]
-    even = 0.5 if balanced else np.average(learnt["label"], weights=learnt["weight"])
     return {
         "auc": auc,
         "auc_sd": pd.Series(scored.by_fold).std(),
         "auc_low": low,
         "auc_high": high,
         "auc_without_flats": _auc_of(held, table["slope"].to_numpy()[held.row] >= FLAT_DEGREES),
-        **confusion_scores(held.label, held.score >= even, held.weight),
     }
 
 
 def score_tables(
-    samples: Samples, fits: Sequence[tuple[str, str, list[Fit]]], baseline: list[Fit], seed: int
+    samples: Samples,
+    fits: Sequence[tuple[str, str, list[Fit]]],
+    baseline: list[Fit],
+    prevalence: float,
+    seed: int,
 ) -> dict[str, pd.DataFrame]:
     """Make the tables by name. `fits` holds a model's name, a split's name and its folds."""
     table = samples.table()
     rows, blocks, explained = [], {}, {}
     for model, split, folds in fits:
         scored = Scored.of(held_out_scores(samples, folds), seed)
-        measures = _measures(scored, table, folds[0].spec.weighs_classes)
-        rows.append({"model": model, "split": split, **measures})
+        flags = flag_measures(scored.held, table, folds[0].spec, prevalence)
+        rows.append({"model": model, "split": split, **_measures(scored, table), **flags})
         if split == "blocks":
             blocks[model], explained[model] = scored, folds
     splits = pd.DataFrame(rows)

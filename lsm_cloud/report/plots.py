@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pyproj import CRS
 
@@ -219,17 +220,25 @@ class Plots:
         """Give the table of classes, with the ranges of numbers written out in decimals."""
         classes = self.table("classes")
         names = classes["class"].where(classes["up_to"].isna(), classes["class"].map(in_decimals))
-        return classes.assign(**{"class": names}).drop(columns=["above", "up_to"])
+        # Beside the exact test, a studentised contrast would only be a worse one.
+        hidden = classes.filter(regex="^(above|up_to|code|studentised_contrast)").columns
+        return classes.assign(**{"class": names}).drop(columns=hidden)
 
     def class_panels(self) -> list[Panel]:
         """Lay out the frequency ratios of each factor's largest classes."""
-        classes, x = self.class_table(), Axis("Frequency ratio", form=".2f")
+        classes, counted = self.class_table(), "cells"
+        # A version of format 1 counted only cells.
+        if "landslides" in classes:
+            classes["frequency_ratio"] = classes["frequency_ratio_by_landslides"]
+            counted = "landslides"
+        x = Axis(f"Frequency ratio, by {counted}", form=".2f")
+        hues = np.where(classes["frequency_ratio"] > 1, RED, SKY)
+        classes["colour"] = np.where(classes.get("significant", True), hues, FAINT)
         largest = classes.groupby("factor")["cells"].rank(method="first", ascending=False)
         by_factor, panels = dict(iter(classes[largest <= MOST_BARS].groupby("factor"))), []
         for name in filter(by_factor.__contains__, self._by_rank()):
             labels, ratios = by_factor[name]["class"], by_factor[name]["frequency_ratio"]
-            colours = [RED if ratio > 1 else SKY for ratio in ratios]
-            title = self._title(name, units=True)
+            title, colours = self._title(name, units=True), list(by_factor[name]["colour"])
             panels.append(bars(title, labels, ratios, colours, x, PANEL, 1, headed=True))
         return panels
 

@@ -14,7 +14,7 @@ import pandas as pd
 from lsm_cloud.classing.zones import ZONE_NAMES, zones_of
 from lsm_cloud.screening.rankings import Ranker
 from lsm_cloud.screening.trials import Trial, Without, also
-from lsm_cloud.validation.confusion import confusion_scores, zone_precision
+from lsm_cloud.validation.confusion import flag_scores, zone_precision
 from lsm_cloud.validation.scores import HeldOut, auc, fold_aucs
 
 ZONE_COLUMNS = [f"{name.lower().replace(' ', '_')}_precision" for name in ZONE_NAMES.values()]
@@ -76,12 +76,12 @@ def compare_sets(
     for (name, (factors, *_)), (random, *spatial) in zip(sets, trials, strict=True):
         held = _joined([scored[trial] for trial in spatial])
         aucs, zones = fold_aucs(held), zones_of(held.score, np.array(zone_edges, np.float32))
-        measures = confusion_scores(held.label, held.score >= 0.5, held.weight, prevalence)
+        measures = flag_scores(held.label, held.score >= 0.5, held.weight, prevalence)
         by_zone = zone_precision(held.label, zones, held.weight, prevalence)
         rows.append(
             {"set": name, "size": len(factors), "auc": aucs.mean(), "auc_sd": aucs.std(ddof=1)}
             | {"random_split_auc": auc(scored[random])}
-            | {measure: measures[measure] for measure in MEASURES}
+            | measures
             | dict(zip(ZONE_COLUMNS, by_zone, strict=True))
             | {"factors": _listed(factors)}
         )

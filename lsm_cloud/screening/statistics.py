@@ -18,6 +18,7 @@ from lsm_cloud.classing.weights import class_weights, value_entropy
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.screening.class_counts import ClassCounts, Known, barred, count_classes
 from lsm_cloud.screening.defaults import CLASSES, CORRELATION, VIF
+from lsm_cloud.screening.landslide_counts import count_landslides, landslide_evidence
 from lsm_cloud.screening.moments import Planes, Quantiser, correlation
 from lsm_cloud.screening.redundancy import cramers_v, redundant_factors, variance_inflation
 
@@ -90,7 +91,7 @@ class Statistics:
         """A row a factor: its `cells` and `missing` cells, and the moments and quartiles.
 
         Only a continuous factor has the last two.
-        ."""
+        """
         counts = self.totals["by_group"].sum(axis=0)
         moments = zip(*self.counter.quantiser.mean_and_deviation(self.totals["own"]), strict=True)
         rows = []
@@ -161,8 +162,15 @@ class Statistics:
         )
         return {name: ((stable + slid)[at], slid[at]) for name, at in self._slots.items()}
 
-    def classes(self) -> pd.DataFrame:
-        """A row for each class that holds surveyed cells: its limits, counts and weights."""
+    def classes(self, landslides: pd.DataFrame | None = None) -> pd.DataFrame:
+        """A row for each class that holds surveyed cells: its limits, counts and weights.
+
+        Parameters
+        ----------
+        landslides
+            Cells of the landslides, with their factors and a `weight` that adds up to 1 for each
+            landslide. With them, the classes are also weighed by their numbers of landslides.
+        """
         parts = []
         for name, (cells, slid) in self.counts().items():
             one = self.counter.classes[name]
@@ -172,6 +180,10 @@ class Statistics:
             if name in self.distributions:
                 part["above"], part["up_to"] = [-np.inf, *one.edges], [*one.edges, np.inf]
             part = part.assign(cells=cells, landslide_cells=slid).join(class_weights(cells, slid))
+            if landslides is not None:
+                counted = count_landslides(one, landslides[name], landslides["weight"])
+                part = part.join(landslide_evidence(cells, counted))
+                part["code"] = one.edges if one.kind == "categorical" else np.nan
             parts.append(part[cells > 0])
         return pd.concat(parts, ignore_index=True)
 

@@ -42,6 +42,18 @@ def confusion_scores(
     }
 
 
+def flag_scores(
+    label: ArrayLike, flagged: ArrayLike, weight: ArrayLike | None, prevalence: float
+) -> dict[str, float]:
+    """Give the tables' measures: on the ground as it is, and `balanced_` for equal classes.
+
+    Recall is the same either way. Kappa is always for equal classes, as in the papers.
+    """
+    real, even = (confusion_scores(label, flagged, weight, share) for share in (prevalence, 0.5))
+    balanced = {f"balanced_{name}": even[name] for name in ("accuracy", "precision", "f1", "mcc")}
+    return real | {"kappa": even["kappa"]} | balanced
+
+
 def zone_precision(
     label: ArrayLike, zone: ArrayLike, weight: ArrayLike | None = None, prevalence: float = 0.5
 ) -> np.ndarray:

@@ -151,6 +151,7 @@ def test_each_trial_of_a_search_is_a_task_that_one_thread_can_run(small, monkeyp
     )
     assert {name.partition("-")[0] for name, _ in tasks} == {"tuning"}
     assert sorted(study.tables["tuning"]["settings"]) == ["C=0.5", "C=2"]
+    assert list(study.tables["tuning"]) == ["model", "settings", "inner_auc"]
     assert "The model svm learns from a seeded sample of 300 rows (`max_rows`)." in study.notes
     with pytest.raises(ValueError, match="No clients"):
         default_client()

@@ -11,7 +11,7 @@ from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.models.fit import Fit
-from lsm_cloud.models.score_tables import score_tables
+from lsm_cloud.models.score_tables import prevalence_of, score_tables
 from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.fits import fit_of, fold_fits
 from lsm_cloud.store import Artefact
@@ -37,14 +37,16 @@ class Chosen:
 class Scores(Step[Artefact]):
     """The tables that compare models. Its facts give their `scores`, the best model first."""
 
+    REVISION = 2
     samples: Samples
     fits: list[tuple[str, str, list[Fit]]]
     """A model's name, a split's name, and the fits to that split's folds."""
     baseline: list[Fit]
+    prevalence: float
     seed: int
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        tables = score_tables(self.samples, self.fits, self.baseline, self.seed)
+        tables = score_tables(self.samples, self.fits, self.baseline, self.prevalence, self.seed)
         for name, table in tables.items():
             artefact.write_table(name, table)
         scores = tables["scores"].set_index("model")[HEADLINE].to_dict("index")
@@ -94,7 +96,8 @@ def compare(
     baseline = plain(ModelSpec("gam", {}, ("slope",), seed), "fold", samples.folds)
     known = {name: fit for name, fit in final.items() if mapped in (name, "all") or len(specs) == 1}
     # A fit to all samples is the longest task, so where it is known to be wanted it starts first.
-    _, blocks, scores = job.need((known, blocks, Scores(samples, fits, baseline, seed).result))
+    scoring = Scores(samples, fits, baseline, prevalence_of(samples), seed)
+    _, blocks, scores = job.need((known, blocks, scoring.result))
 
     ranked = (job.need(final[name]) for name in scores.facts["scores"] if name in (known or final))
     best = _mappable(job, ranked, every=mapped == "all")

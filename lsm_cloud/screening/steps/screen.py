@@ -12,6 +12,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.choice import identified
 from lsm_cloud.screening.fold_buffers import FoldBuffers
+from lsm_cloud.screening.landslide_counts import sole_class_notes
 from lsm_cloud.screening.rankings import Ranker
 from lsm_cloud.screening.search import compare_sets, core_set
 from lsm_cloud.screening.settings import Screening
@@ -68,6 +69,7 @@ def screen(
 class ScreeningTables(Step[Artefact]):
     """The screening's tables. Its facts list the factors that are `kept`, and the `core` sets."""
 
+    REVISION = 2
     area: Raster
     factors: Sequence[tuple[str, Raster]]
     samples: Samples
@@ -87,9 +89,10 @@ class ScreeningTables(Step[Artefact]):
             "summary": statistics.summary(),
             "correlation": statistics.pairs(),
             "vif": statistics.vif(),
-            "classes": statistics.classes(),
+            "classes": statistics.classes(self.samples.table().query("label == 1 and test")),
         }
-        kept, notes = list(factors), []
+        kept = list(factors)
+        notes = list(sole_class_notes(tables["classes"], statistics.counter.classes))
         if drop := settings.drop:
             tables["redundant"] = statistics.redundant(drop.correlation, drop.vif, drop.prefer)
             kept = [name for name in factors if name not in set(tables["redundant"]["factor"])]
