@@ -76,6 +76,7 @@ class Record(Step[Artefact]):
 class Report(Step[Artefact]):
     """The report as one HTML file."""
 
+    REVISION = 2
     contents: dict[str, Any]
     release: str
 

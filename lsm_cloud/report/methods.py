@@ -35,7 +35,7 @@ SPLITS = {
     "random": "cells drawn at random, which tests a model on the neighbours of what it learnt",
     "kmeans": "clusters of sites found by k-means",
     "regions": "each region in turn",
-    "date": "the landslides from the given date on",
+    "date": "the later landslides, and learns from the earlier",
     "70/30": "a random 30% of the sites",
     "75/25": "a random 25% of the sites",
     "50/50": "a random half of the sites",

@@ -17,7 +17,7 @@ from lsm_cloud.report.plots import CHARTS, RANKINGS, Plots
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import WARM
 from lsm_cloud.report.tables import cell, table
-from lsm_cloud.report.verdict import shows_skill, verdict
+from lsm_cloud.report.verdict import later_verdict, shows_skill, verdict
 
 
 @cache
@@ -86,6 +86,7 @@ def render(study: Results) -> str:
             maps=study.rasters("maps"),
             record=record,
             settings=record["settings"],
+            later=later_verdict(study.contents["score"]),
             model=study.contents["model"],
             score=study.contents["score"],
             crs=CRS(grid.crs).name,

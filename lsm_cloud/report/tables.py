@@ -22,6 +22,7 @@ COLUMNS = {
     "high": ("to", "+.3f"),
     "other": ("Over", ""),
     "random_split_auc": ("AUC, random split", ".3f"),
+    "date_split_auc": ("AUC, later landslides", ".3f"),
     "slope_only_auc": ("AUC, slope only", ".3f"),
     "all_factors_auc": ("AUC, all factors", ".3f"),
     "auc_before": ("AUC before", ".3f"),

@@ -1,6 +1,7 @@
 """What a study's held-out score allows one to say."""
 
 from collections.abc import Mapping
+from typing import Any
 
 # Below this, a map sorts ground too little better than chance to be of use, however sure the AUC.
 LEAST_USEFUL_AUC = 0.55
@@ -11,15 +12,30 @@ def shows_skill(score: Mapping[str, float]) -> bool:
     return score["auc_low"] > 0.5 and score["auc"] >= LEAST_USEFUL_AUC
 
 
-def verdict(score: Mapping[str, float]) -> str:
-    """Say in a sentence or two how well the model does."""
+def later_verdict(score: Mapping[str, Any]) -> str:
+    """Say how well the model foretells later landslides, or nothing if it was not tested."""
+    if "date_split_auc" not in score:
+        return ""
+    later = {name: score[f"date_split_{name}"] for name in ("auc", "auc_low", "auc_high")}
+    warning = "" if shows_skill(later) else ", so it is not shown to foretell landslides"
+    return (
+        f"Fitted to the landslides before {score['date_split_from']}, it gives {later['auc']:.3f} "
+        f"on later ones ({later['auc_low']:.2f} to {later['auc_high']:.2f}){warning}. "
+    )
+
+
+def verdict(score: Mapping[str, Any]) -> str:
+    """Say in a few sentences how well the model does."""
     figure = (
         f"AUC {score['auc']:.3f} on held-out ground "
         f"(95% interval {score['auc_low']:.2f} to {score['auc_high']:.2f})"
     )
     if not shows_skill(score):
-        return f"This model shows no skill: {figure}, where chance gives 0.5. Do not use this map."
+        return (
+            f"This model shows no skill: {figure}, where chance gives 0.5. "
+            f"{later_verdict(score)}Do not use this map."
+        )
     return (
-        f"{figure}. Slope alone gives {score['slope_only_auc']:.3f}, "
-        f"and a random split of cells would claim {score['random_split_auc']:.3f}."
-    )
+        f"{figure}. Slope alone gives {score['slope_only_auc']:.3f}, and a random split of cells "
+        f"would claim {score['random_split_auc']:.3f}. {later_verdict(score)}"
+    ).rstrip()

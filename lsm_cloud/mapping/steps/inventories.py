@@ -85,7 +85,8 @@ def compare_inventories(
         own = samples
         if inventory.key != pair.both.key:
             own = job.need(OwnSamples(samples, pair.both, inventory).result)
-        best = compare(own, {mapped: specs[mapped]}, by_fold, Validation(), mapped, seed)[0]
+        alone = {mapped: specs[mapped]}
+        best = compare(own, alone, by_fold, Validation(), mapped, seed, future=False)[0]
         fits = [fold_fits(own, spec, by_fold) for spec in specs.values()]
         best, fits = job.need(quietly((best, fits)))
         zone = job.need(quietly(map_model(area, samples.factors, own, best, zones)["zone"]))

@@ -14,6 +14,7 @@ from lsm_cloud.models.fit import Fit
 from lsm_cloud.models.score_tables import prevalence_of, score_tables
 from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.fits import fit_of, fold_fits
+from lsm_cloud.models.steps.future import LandslideDates
 from lsm_cloud.store import Artefact
 from lsm_cloud.validation.samples import Samples, Split
 from lsm_cloud.validation.settings import Validation
@@ -43,6 +44,8 @@ class Scores(Step[Artefact]):
     """A model's name, a split's name, and the fits to that split's folds."""
     baseline: list[Fit]
     prevalence: float
+    dates: Artefact
+    """What `LandslideDates` found."""
     seed: int
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
@@ -50,6 +53,12 @@ class Scores(Step[Artefact]):
         for name, table in tables.items():
             artefact.write_table(name, table)
         scores = tables["scores"].set_index("model")[HEADLINE].to_dict("index")
+        dates = self.dates.facts
+        for row in tables["splits"].query("split == 'date'").to_dict("records"):
+            later = {f"date_split_{name}": row[name] for name in ("auc", "auc_low", "auc_high")}
+            scores[row["model"]] |= later | {"date_split_from": dates["day"]}
+        if dates["event"]:
+            scores = {name: own | {"main_event": dates["event"]} for name, own in scores.items()}
         return {"scores": scores, "tables": list(tables)}
 
 
@@ -77,16 +86,22 @@ def compare(
     validation: Validation,
     mapped: str,
     seed: int,
+    future: bool = True,
 ) -> list[Chosen]:
     """Promise the models to map, the best first. `mapped` is a name, `best` or `all`.
 
-    `by_fold` gives each fold of blocks the features that were chosen without it.
+    `by_fold` gives each fold of blocks the features that were chosen without it. With `future`,
+    later landslides are scored too wherever the dates allow it.
     """
 
     def plain(spec: ModelSpec, split: Split, folds: int) -> list[Fit]:
         return [fit_of(samples, spec, split, fold, explain=False) for fold in range(folds)]
 
-    splits = _other_splits(job, samples, validation, seed)
+    chosen_factors = any(own != spec.features for own in by_fold for spec in specs.values())
+    given = validation.date and str(validation.date)
+    dates = job.need(LandslideDates(samples, given, chosen_factors).result)
+    day = dates.facts["day"] if future else None
+    splits = _other_splits(job, samples, validation.splits, day, seed)
     final = {name: fit_of(samples, spec, "all", 0, explain=True) for name, spec in specs.items()}
     blocks = {name: fold_fits(samples, spec, by_fold) for name, spec in specs.items()}
     fits = []
@@ -96,7 +111,7 @@ def compare(
     baseline = plain(ModelSpec("gam", {}, ("slope",), seed), "fold", samples.folds)
     known = {name: fit for name, fit in final.items() if mapped in (name, "all") or len(specs) == 1}
     # A fit to all samples is the longest task, so where it is known to be wanted it starts first.
-    scoring = Scores(samples, fits, baseline, prevalence_of(samples), seed)
+    scoring = Scores(samples, fits, baseline, prevalence_of(samples), dates, seed)
     _, blocks, scores = job.need((known, blocks, scoring.result))
 
     ranked = (job.need(final[name]) for name in scores.facts["scores"] if name in (known or final))
@@ -119,12 +134,12 @@ def compare(
 
 
 def _other_splits(
-    job: Job, samples: Samples, validation: Validation, seed: int
+    job: Job, samples: Samples, asked: Sequence[str], day: str | None, seed: int
 ) -> dict[str, tuple[Split, int]]:
     """Give each split but that into blocks, with the number of its folds that are scored."""
     enough = math.ceil(samples.folds * RANDOM_TEST_LANDSLIDES / samples.landslides)
-    dates = {"date": str(validation.date)}
-    further = {n: FurtherSplit(samples, n, dates.get(n), seed).result for n in validation.splits}
+    days = dict.fromkeys(asked) | ({"date": day} if day else {})
+    further = {name: FurtherSplit(samples, name, own, seed).result for name, own in days.items()}
     return {
         "random": ("random_fold", min(samples.folds, enough)),
         **{name: (own, own.artefact.facts["folds"]) for name, own in job.need(further).items()},
