@@ -54,7 +54,7 @@ class MapSettings(Section):
     """One of `models`; `best`, for the highest AUC on held-out blocks; or `all`, which adds
     `susceptibility_<model>` and `zone_<model>` for each."""
     trust: bool = True
-    """Make the layers `uncertainty` and `applicability`."""
+    """Make the layers `uncertainty`, `applicability` and `doubtful`."""
     probability: bool = False
     """Make the layer `probability`: the calibrated chance that a cell is in a mapped landslide."""
     main_factor: bool = False

@@ -10,13 +10,14 @@ import yaml
 from markupsafe import Markup
 from pyproj import CRS
 
+from lsm_cloud.digits import rounded
 from lsm_cloud.report import methods
 from lsm_cloud.report.marks import Marks
 from lsm_cloud.report.pictures import RELIEF
 from lsm_cloud.report.plots import CHARTS, RANKINGS, Plots
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import WARM
-from lsm_cloud.report.tables import cell, table
+from lsm_cloud.report.tables import cell, table, zone_rows
 from lsm_cloud.report.verdict import later_verdict, shows_skill, verdict
 
 
@@ -31,8 +32,8 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "yaml": _yaml}
-    environment.globals |= {"table": table, "verdict": verdict, "shows_skill": shows_skill}
+    environment.filters |= {"cell": cell, "yaml": _yaml, "rounded": rounded}
+    environment.globals |= {own.__name__: own for own in (table, zone_rows, verdict, shows_skill)}
     return environment
 
 

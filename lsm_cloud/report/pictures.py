@@ -38,6 +38,7 @@ TITLES = {
     "probability": "Probability",
     "uncertainty": "Uncertainty of the score",
     "applicability": "Applicability",
+    "doubtful": "Doubtful ground",
     "main_factor": "Main factor",
     "downslope": "Velocity downslope (mm/year)",
     "activity": "Activity",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from lsm_cloud.digits import rounded, with_interval
 from lsm_cloud.report.text import NOT_IN_XML, in_decimals
 
 MOST_ROWS = 600
@@ -106,13 +107,27 @@ def cell(value: object, form: str = "") -> str:
     return str(value)
 
 
+def zone_rows(zones: pd.DataFrame) -> pd.DataFrame:
+    """Give a table of zones with each `area_km2` and `area_share` as text, in its sure digits.
+
+    Those of a region, of a pinned model on new factors, or of format 1 have no interval.
+    """
+    area, share = zones["area_km2"], 100 * zones["area_share"]
+    low, high = (zones.get(f"area_km2_{end}", area) for end in ("low", "high"))
+    margin = ((high - low) / 2 * share / area).fillna(0)
+    return zones.assign(
+        area_km2=list(map(with_interval, area, low, high)),
+        area_share=[f"{text}%" for text in map(rounded, share.fillna(0), margin)],
+    )
+
+
 def table(frame: pd.DataFrame, most: int = MOST_ROWS, **own: tuple[str, str]) -> Markup:
     """Format the first rows as HTML. `own` gives columns another heading and format."""
     columns: Mapping[str, tuple[str, str]] = {**COLUMNS, **own}
     heads, cells = [], []
     for name, column in frame.head(most).items():
         title, form = columns.get(name, (name.replace("_", " ").capitalize(), ""))
-        kind = ' class="number"' if column.dtype.kind in "iuf" else ""
+        kind = ' class="number"' if column.dtype.kind in "iuf" or form else ""
         heads.append(f"<th{kind}>{_escaped(title)}</th>")
         cells.append([f"<td{kind}>{_escaped(cell(value, form))}</td>" for value in column.tolist()])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))

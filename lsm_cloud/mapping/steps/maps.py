@@ -9,7 +9,9 @@ from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.promise import plan, quietly
 from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import MapSettings, Zones
+from lsm_cloud.mapping.steps.doubtful import Doubtful
 from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
+from lsm_cloud.mapping.steps.zone_tables import ZoneAreas
 from lsm_cloud.mapping.steps.zoning import Zoning
 from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.models.steps.comparison import Chosen
@@ -36,6 +38,9 @@ def make_maps(
     diagnostics = _diagnostics(samples, best) if settings.trust else ()
     calibration = CalibrationFit(samples, best.folds).result
     maps, _ = job.need((map_model(area, factors, samples, best, zones, *diagnostics), calibration))
+    if settings.trust:
+        maps["doubtful"] = Doubtful(maps["zone"], samples.factors["slope"], samples).result
+    job.need((maps, ZoneAreas(maps["zone"], samples, best.fit, best.folds, zones).result))
     # One model at a time, since a worker keeps only two in memory.
     for model in chosen if settings.model == "all" else ():
         own = job.need(quietly(map_model(area, factors, samples, model, zones)))
