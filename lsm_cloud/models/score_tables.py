@@ -64,11 +64,12 @@ def score_tables(
 ) -> dict[str, pd.DataFrame]:
     """Make the tables by name. `fits` holds a model's name, a split's name and its folds."""
     table = samples.table()
-    rows, blocks, explained = [], {}, {}
+    rows, curves, blocks, explained = [], [], {}, {}
     for model, split, folds in fits:
         scored = Scored.of(held_out_scores(samples, folds), seed)
         flags = flag_measures(scored.held, table, folds[0].spec, prevalence)
         rows.append({"model": model, "split": split, **_measures(scored, table), **flags})
+        curves.append(roc_table(scored.held, model=model, split=split))
         if split == "blocks":
             blocks[model], explained[model] = scored, folds
     splits = pd.DataFrame(rows)
@@ -84,7 +85,8 @@ def score_tables(
         "scores": main.reset_index(),
         "splits": splits,
         "folds": _folds(blocks),
-        "roc": _curves(blocks),
+        "roc": pd.concat(roc_table(own.held, model=model) for model, own in blocks.items()),
+        "split_roc": pd.concat(curves),
         "differences": pd.DataFrame(
             [(a, b, *blocks[a].interval(blocks[b])) for a, b in combinations(blocks, 2)],
             columns=["model", "other", "auc_difference", "low", "high"],
@@ -109,13 +111,10 @@ def _folds(blocks: Mapping[str, Scored]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "fold", "landslides", "auc"])
 
 
-def _curves(blocks: Mapping[str, Scored]) -> pd.DataFrame:
-    curves = []
-    for model, scored in blocks.items():
-        false, true = scores.roc_curve(scored.held)
-        curve = {"model": model, "false_positive_rate": false, "true_positive_rate": true}
-        curves.append(pd.DataFrame(curve))
-    return pd.concat(curves)
+def roc_table(held: HeldOut, **names: object) -> pd.DataFrame:
+    """Give the folds' mean ROC curve, after columns that say whose it is."""
+    false, true = scores.roc_curve(held)
+    return pd.DataFrame({**names, "false_positive_rate": false, "true_positive_rate": true})
 
 
 def _importance(model: str, folds: Sequence[Fit]) -> pd.DataFrame:

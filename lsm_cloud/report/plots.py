@@ -36,7 +36,10 @@ RANKINGS = {
 CHARTS = {
     "zones": "zones",
     "roc": "roc",
+    "split_roc": "split_roc",
+    "factor_set_roc": "factor_set_roc",
     "rates": "rates",
+    "model_rates": "model_rates",
     "reliability": "reliability",
     "scores": "splits",
     "importance": "importance",
@@ -51,10 +54,27 @@ MOST_BARS, MOST_FACTORS, MOST_RESPONSES = 14, 60, 9
 PANEL, CHART = 312, 420
 BASELINE = "slope only"
 CHANCE = Series([0, 1], [0, 1], FAINT, dashed=True)
+# Yellow is too faint for a line.
+LINE_COLOURS = [hue for hue in DISTINCT if hue != "#f0e442"]
 
 
 def _share(title: str) -> Axis:
     return Axis(title, (0, 1), ".0%")
+
+
+def _roc_series(curve: pd.DataFrame, colour: str, name: str, auc: float) -> Series:
+    rates = curve["false_positive_rate"], curve["true_positive_rate"]
+    return Series(*rates, colour, f"{name}, AUC {auc:.3f}")
+
+
+def _roc_chart(title: str, series: list[Series]) -> Figure:
+    axes = _share("Other ground flagged"), _share("Held-out landslides flagged")
+    return lines(title, [CHANCE, *series], *axes).figure()
+
+
+def _rate_chart(title: str, series: list[Series]) -> Figure:
+    axes = _share("Surveyed land, highest score first"), _share("Landslide ground")
+    return lines(title, [CHANCE, *series], *axes).figure()
 
 
 class Plots:
@@ -127,20 +147,30 @@ class Plots:
     def roc(self) -> Figure:
         """Chart the best models' ROC curves on held-out blocks, as the mean over folds."""
         aucs = self.table("folds").groupby("model")["auc"].mean()
-        hues = (hue for hue in DISTINCT if hue != "#f0e442")
-        colours = {**dict(zip(self.table("scores")["model"], hues, strict=False)), BASELINE: FAINT}
+        colours = dict(zip(self.table("scores")["model"], LINE_COLOURS, strict=False))
+        colours[BASELINE] = FAINT
+        curves = self.table("roc").groupby("model", sort=False)
+        series = [_roc_series(c, colours[n], n, aucs[n]) for n, c in curves if n in colours]
+        return _roc_chart("ROC curves", series)
+
+    def split_roc(self) -> Figure:
+        """Chart the mapped model's ROC curve under each split."""
+        curves, splits = self._of_mapped("split_roc"), self._of_mapped("splits")
         series = [
-            Series(
-                c["false_positive_rate"],
-                c["true_positive_rate"],
-                colours[n],
-                f"{n}, AUC {aucs[n]:.3f}",
-            )
-            for n, c in self.table("roc").groupby("model", sort=False)
-            if n in colours
+            _roc_series(curves[curves["split"] == row.split], hue, row.split, row.auc)
+            for row, hue in zip(splits.itertuples(), DISTINCT, strict=False)
         ]
-        axes = _share("Other ground flagged"), _share("Held-out landslides flagged")
-        return lines("ROC curves", [CHANCE, *series], *axes).figure()
+        return _roc_chart("ROC curves by split", series)
+
+    def factor_set_roc(self) -> Figure:
+        """Chart the ROC curves on held-out blocks of the sets of factors with the highest AUC."""
+        curves = self.table("factor_set_roc").groupby(["set", "size"])
+        best = self.table("factor_sets").nlargest(len(LINE_COLOURS), "auc")[["set", "size", "auc"]]
+        series = [
+            _roc_series(curves.get_group((n, size)), hue, f"{RANKINGS.get(n, n)} ({size})", auc)
+            for (n, size, auc), hue in zip(best.to_numpy(), LINE_COLOURS, strict=False)
+        ]
+        return _roc_chart("ROC curves by set of factors", series)
 
     def rates(self) -> Figure:
         """Chart the share of landslide ground that the highest-scoring land holds."""
@@ -149,8 +179,15 @@ class Plots:
             Series(rates["area_share"], rates["prediction_rate"], BLUE, "held out (prediction)"),
             Series(rates["area_share"], rates["success_rate"], RED, "learnt (success)"),
         ]
-        axes = _share("Surveyed land, highest score first"), _share("Landslide ground")
-        return lines("Rate curves", [CHANCE, *series], *axes).figure()
+        return _rate_chart("Rate curves", series)
+
+    def model_rates(self) -> Figure:
+        """Chart the best models' prediction rates, and dashed their success rates."""
+        series, models = [], self.table("model_rates").groupby("model", sort=False)
+        for (name, rates), hue in zip(models, LINE_COLOURS, strict=False):
+            series.append(Series(rates["area_share"], rates["prediction_rate"], hue, name))
+            series.append(Series(rates["area_share"], rates["success_rate"], hue, dashed=True))
+        return _rate_chart("Rate curves by model", series)
 
     def reliability(self) -> Figure:
         """Chart the calibrated probability against the share of held-out ground that slid."""
@@ -180,13 +217,13 @@ class Plots:
     def _title(self, factor: str, units: bool = False) -> str:
         return factor_title(factor, self._attrs(factor), units)
 
-    def _losses(self) -> pd.DataFrame:
-        losses = self.table("importance")
-        return losses[losses["model"] == self._study.contents["model"]["name"]]
+    def _of_mapped(self, table: str) -> pd.DataFrame:
+        rows = self.table(table)
+        return rows[rows["model"] == self._study.contents["model"]["name"]]
 
     def importance(self) -> Figure:
         """Chart the AUC that the mapped model loses on held-out blocks if a factor is shuffled."""
-        losses = self._losses().head(MOST_FACTORS)
+        losses = self._of_mapped("importance").head(MOST_FACTORS)
         labels, colours = [*map(self._title, losses["factor"])], [BLUE] * len(losses)
         x = Axis("AUC lost when shuffled", form="z.3f")
         return bars("Importance", labels, losses["auc_loss"], colours, x, CHART).figure()
@@ -196,7 +233,7 @@ class Plots:
         curves = self.table("response")
         by_factor, panels = dict(iter(curves.groupby("factor"))), []
         y = Axis("Mean score", (0, min(1, 1.1 * curves["score"].max())))
-        for name in [name for name in self._losses()["factor"] if name in by_factor]:
+        for name in [name for name in self._of_mapped("importance")["factor"] if name in by_factor]:
             curve, attrs, title = by_factor[name], self._attrs(name), self._title(name, units=True)
             if classes := attrs.get("classes"):
                 curve = curve.nlargest(MOST_BARS, "score")

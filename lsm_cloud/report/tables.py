@@ -11,6 +11,13 @@ from lsm_cloud.digits import rounded, with_interval
 from lsm_cloud.report.text import NOT_IN_XML, in_decimals
 
 MOST_ROWS = 600
+FLAGS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "balanced_precision": "Balanced precision",
+    "balanced_f1": "Balanced F1",
+}
 # The heading and the format of a column of this name, in whatever table.
 COLUMNS = {
     "auc": ("AUC", ".3f"),
@@ -34,13 +41,19 @@ COLUMNS = {
     "gain_on_shared": ("Gain on landslides of both", "+.3f"),
     "auc_loss_before": ("AUC lost when shuffled, before", ".3f"),
     "auc_loss_after": ("after", ".3f"),
-    **{name: (name.capitalize(), ".3f") for name in ("accuracy", "precision", "recall", "kappa")},
-    "f1": ("F1", ".3f"),
+    **{name: (title, ".3f") for name, title in FLAGS.items()},
+    "accuracy": ("Accuracy", ".3f"),
+    "kappa": ("Kappa", ".3f"),
     "mcc": ("MCC", ".3f"),
     "balanced_accuracy": ("Balanced accuracy", ".3f"),
-    "balanced_precision": ("Balanced precision", ".3f"),
-    "balanced_f1": ("Balanced F1", ".3f"),
     "balanced_mcc": ("Balanced MCC", ".3f"),
+    **{
+        f"{name}_{side}": (f"{title} {side}", ".3f")
+        for name, title in FLAGS.items()
+        for side in ("before", "after")
+    },
+    "kappa_without": ("Kappa without it", ".3f"),
+    "kappa_loss": ("Kappa lost", "+.3f"),
     "inner_auc": ("AUC on the inner folds", ".3f"),
     "region_name": ("Region", ""),
     "very_high_precision": ("Precision, very high zone", ".3f"),

@@ -1,6 +1,6 @@
 """Six ways to rank factors, and their consensus. A higher score always ranks first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -115,16 +115,32 @@ def _relieff(ranker: Ranker, without: Without) -> list[float]:
 
 
 def _kappa(ranker: Ranker, without: Without) -> list[float]:
-    """The Cohen's kappa that the model loses on held-out folds without the factor.
+    """The Cohen's kappa that the model loses on held-out folds without the factor."""
+    whole, *rest = _kappas(ranker.evaluator, ranker.factors, without)
+    return [whole - left for left in rest]
+
+
+def group_kappas(evaluator: SubsetEvaluator, groups: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """A row for each factor of each group: the group's kappa, and its kappa without the factor."""
+    rows = []
+    for group, factors in groups.items():
+        whole, *rest = _kappas(evaluator, tuple(factors), ())
+        for factor, left in zip(factors, rest, strict=True):
+            rows.append((group, factor, whole, left, whole - left))
+    return pd.DataFrame(rows, columns=["group", "factor", "kappa", "kappa_without", "kappa_loss"])
+
+
+def _kappas(evaluator: SubsetEvaluator, factors: tuple[str, ...], without: Without) -> list[float]:
+    """Cohen's kappa on held-out folds with all of these factors, and then without each.
 
     Within a training fold, one further fold does the testing rather than each in turn.
     """
-    factors, folds = ranker.factors, ranker.evaluator.experiment.folds
+    folds = evaluator.experiment.folds
     tested = list(folds)
     if without:
         tested = sorted(set(folds) - set(without), key=lambda k: (k - without[-1]) % len(folds))[:1]
     sets = [factors, *(tuple(other for other in factors if other != name) for name in factors)]
-    held = ranker.evaluator.run(Trial(one, also(without, k)) for one in sets if one for k in tested)
+    held = evaluator.run(Trial(one, also(without, k)) for one in sets if one for k in tested)
 
     def kappa(one: tuple[str, ...], fold: int) -> float:
         if not one:
@@ -133,8 +149,7 @@ def _kappa(ranker: Ranker, without: Without) -> list[float]:
         part = part.where(part.fold == fold)
         return confusion_scores(part.label, part.score >= 0.5, part.weight)["kappa"]
 
-    whole, *rest = (float(np.mean([kappa(one, fold) for fold in tested])) for one in sets)
-    return [whole - left for left in rest]
+    return [float(np.mean([kappa(one, fold) for fold in tested])) for one in sets]
 
 
 METHODS: dict[str, Callable[[Ranker, Without], list[float]]] = {

@@ -139,7 +139,7 @@ class Screen:
             if name not in table:
                 raise InputError(f"groups: {unknown('column', name, map(str, table))}")
         prevalence = self._experiment.rows["label"].mean()
-        return compare_sets(self._ranker, methods, sizes, groups or {}, zone_edges, prevalence)
+        return compare_sets(self._ranker, methods, sizes, groups or {}, zone_edges, prevalence)[0]
 
     def core(
         self,

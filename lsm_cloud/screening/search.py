@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.classing.zones import ZONE_NAMES, zones_of
+from lsm_cloud.models.score_tables import roc_table
 from lsm_cloud.screening.rankings import Ranker
 from lsm_cloud.screening.trials import Trial, Without, also
 from lsm_cloud.validation.confusion import flag_scores, zone_precision
@@ -53,11 +54,12 @@ def compare_sets(
     groups: Mapping[str, Sequence[str]],
     zone_edges: Sequence[float],
     prevalence: float,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Score the best factors by each method at each size, all factors, and each group.
 
     `factors` and `random_split_auc` come from rankings of all the cells, as in the Zigui study.
     The measures are those of an area of which the share `prevalence` is landslide.
+    The second table holds each set's ROC curve on the held-out folds.
     """
     evaluator, every = ranker.evaluator, _by_name(ranker.factors)
     splits = evaluator.experiment.splits
@@ -72,9 +74,10 @@ def compare_sets(
         sets.append((name, [_by_name(group)] * len(splits)))
     trials = [list(map(Trial, chosen, splits)) for _, chosen in sets]
     scored = evaluator.run(trial for row in trials for trial in row)
-    rows = []
+    rows, curves = [], []
     for (name, (factors, *_)), (random, *spatial) in zip(sets, trials, strict=True):
         held = _joined([scored[trial] for trial in spatial])
+        curves.append(roc_table(held, set=name, size=len(factors)))
         aucs, zones = fold_aucs(held), zones_of(held.score, np.array(zone_edges, np.float32))
         measures = flag_scores(held.label, held.score >= 0.5, held.weight, prevalence)
         by_zone = zone_precision(held.label, zones, held.weight, prevalence)
@@ -86,7 +89,7 @@ def compare_sets(
             | {"factors": _listed(factors)}
         )
     table = pd.DataFrame(rows)
-    return table.join(score_table(table))
+    return table.join(score_table(table)), pd.concat(curves)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from lsm_cloud.insar.steps.deformation import Deformation
 from lsm_cloud.mapping.settings import Zones
 from lsm_cloud.mapping.steps.maps import map_model
 from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.models.score_tables import flag_measures, prevalence_of
 from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.comparison import compare
 from lsm_cloud.models.steps.fits import fold_fits
@@ -34,6 +35,8 @@ from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples
 from lsm_cloud.validation.scores import Scored, auc
 from lsm_cloud.validation.settings import Validation
+
+FLAG_MEASURES = ("precision", "recall", "f1", "balanced_precision", "balanced_f1")
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,7 @@ class _Side:
 class ZoneChange(Step[Raster]):
     """The zones that each cell gains between two inventories, and the tables that compare them."""
 
+    REVISION = 2
     TABLES = ("inventory_scores", "inventory_zones", "inventory_importance", "inventory_change")
     before: _Side
     after: _Side
@@ -183,6 +187,10 @@ class ZoneChange(Step[Raster]):
         shared = (in_both | (first.table()["label"] == 0)).to_numpy()
         folds = zip(*(held.where(shared[held.row]).folds() for held in (old, new)), strict=True)
         on_shared = [auc(b) - auc(a) for a, b in folds if np.ptp(a.label)]
+        flags = {
+            side: flag_measures(held, own.table(), old_fits[0].spec, prevalence_of(own))
+            for side, held, own in (("before", old, first), ("after", new, second))
+        }
         return {
             "model": old_fits[0].spec.name,
             "landslides_before": first.landslides,
@@ -191,6 +199,7 @@ class ZoneChange(Step[Raster]):
             "auc_after": after.by_fold.mean(),
             **dict(zip(("gain", "gain_low", "gain_high"), after.interval(before), strict=True)),
             "gain_on_shared": np.mean(on_shared) if on_shared else np.nan,
+            **{f"{name}_{side}": flags[side][name] for name in FLAG_MEASURES for side in flags},
         }
 
 

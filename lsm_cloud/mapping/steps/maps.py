@@ -11,7 +11,7 @@ from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import MapSettings, Zones
 from lsm_cloud.mapping.steps.doubtful import Doubtful
 from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
-from lsm_cloud.mapping.steps.zone_tables import ZoneAreas
+from lsm_cloud.mapping.steps.zone_tables import ModelZones, ZoneAreas
 from lsm_cloud.mapping.steps.zoning import Zoning
 from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.models.steps.comparison import Chosen
@@ -41,10 +41,15 @@ def make_maps(
     if settings.trust:
         maps["doubtful"] = Doubtful(maps["zone"], samples.factors["slope"], samples).result
     job.need((maps, ZoneAreas(maps["zone"], samples, best.fit, best.folds, zones).result))
+    zoned = []
     # One model at a time, since a worker keeps only two in memory.
     for model in chosen if settings.model == "all" else ():
         own = job.need(quietly(map_model(area, factors, samples, model, zones)))
         maps |= {f"{name}_{model.name}": raster for name, raster in own.items()}
+        areas = ZoneAreas(own["zone"], samples, model.fit, model.folds, zones).result
+        zoned.append((model.name, quietly(areas), own["zone"]))
+    if zoned:
+        job.need(ModelZones(zoned).result)
     return maps
 
 

@@ -35,7 +35,7 @@ PRESENT_TABLES = (
 )
 PRESENT_PREFIXES = ("summary_", "exposure")
 # What describes a version's map rather than its model, and so holds only while the map does.
-MAP_TABLES = ("zones", "rates", "region_zones")
+MAP_TABLES = ("zones", "rates", "region_zones", "model_zones", "model_rates")
 MAP_PREFIXES = ("inventory_",)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import Zones
@@ -31,3 +33,17 @@ class ZoneAreas(Step[Artefact]):
         table["area_km2_low"] = (area - margin).clip(lower=0)
         table["area_km2_high"] = (area + margin).clip(upper=whole)
         artefact.write_table("zones", table)
+
+
+class ModelZones(Step[Artefact]):
+    """The zones and the rate curves of every mapped model, with a column for the model."""
+
+    TABLES = ("model_zones", "model_rates")
+    models: Sequence[tuple[str, Artefact, Raster]]
+    """Each model's name, its `ZoneAreas` and its zones."""
+
+    def make(self, job: Job, artefact: Artefact) -> None:
+        zones = {name: areas.read_table("zones") for name, areas, _ in self.models}
+        rates = {name: zone.artefact.read_table("rates") for name, _, zone in self.models}
+        for name, tables in zip(self.TABLES, (zones, rates), strict=True):
+            artefact.write_table(name, pd.concat(tables, names=["model"]).reset_index("model"))

@@ -13,7 +13,7 @@ from lsm_cloud.models.spec import ModelSpec
 from lsm_cloud.models.steps.choice import identified
 from lsm_cloud.screening.fold_buffers import FoldBuffers
 from lsm_cloud.screening.landslide_counts import sole_class_notes
-from lsm_cloud.screening.rankings import Ranker
+from lsm_cloud.screening.rankings import Ranker, group_kappas
 from lsm_cloud.screening.search import compare_sets, core_set
 from lsm_cloud.screening.settings import Screening
 from lsm_cloud.screening.steps.class_counts import FactorStatistics
@@ -112,11 +112,14 @@ class ScreeningTables(Step[Artefact]):
         if search:
             cells, slid = max(statistics.counts().values(), key=lambda counts: counts[0].sum())
             sets = search.rankings, search.sizes, dict(self.groups), search.zone_edges
-            tables["factor_sets"] = compare_sets(ranker, *sets, slid.sum() / cells.sum())
+            compared = compare_sets(ranker, *sets, slid.sum() / cells.sum())
+            tables["factor_sets"], tables["factor_set_roc"] = compared
             notes.append(
                 f"Sets of factors were compared with the model {self.spec.name}, which learnt from "
                 f"at most {settings.max_rows:,} rows each time (`screening.max_rows`)."
             )
+        if self.groups and "kappa" in settings.methods:
+            tables["group_kappa"] = group_kappas(evaluator, dict(self.groups))
         if search and search.margin is not None:
             core = core_set(ranker, settings.methods, search.margin)
             tables["core_sizes"], tables["core_folds"] = core.sizes, core.folds
