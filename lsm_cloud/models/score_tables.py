@@ -67,7 +67,9 @@ def score_tables(
     rows, curves, blocks, explained = [], [], {}, {}
     for model, split, folds in fits:
         scored = Scored.of(held_out_scores(samples, folds), seed)
-        flags = flag_measures(scored.held, table, folds[0].spec, prevalence)
+        # A fit to the earlier landslides has fewer of them, against as much stable ground.
+        learnt = table[samples.rows(folds[0].split, 0)[0]] if split == "date" else table
+        flags = flag_measures(scored.held, learnt, folds[0].spec, prevalence)
         rows.append({"model": model, "split": split, **_measures(scored, table), **flags})
         curves.append(roc_table(scored.held, model=model, split=split))
         if split == "blocks":

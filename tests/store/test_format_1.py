@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 import xarray as xr
@@ -65,3 +66,13 @@ def test_the_store_is_updated_and_pruned(folder, runner):
         plain = xr.open_zarr(store.path(raster.artefact.name("data.zarr")), consolidated=False)
         assert digest(plain[raster.name]) == digest(raster.read(new.grid.extent)), name
     assert lsm_cloud.run(folder / "study.yaml", runner.client).version == 3
+
+
+def test_a_pinned_version_gets_a_report_from_its_old_tables(folder, runner):
+    with (folder / "study.yaml").open("a") as study:
+        study.write("pin: 2\n")
+    pinned = lsm_cloud.run(folder / "study.yaml", runner.client)
+    assert "area_km2_low" not in pinned.tables["zones"]
+    page = Path(pinned.report).read_text()
+    assert "Frequency ratio, by cells" in page
+    assert "They weigh landslides and other ground equally" in page
