@@ -132,7 +132,7 @@ def test_every_figure_stands_alone_and_names_factors_and_classes_in_words(full):
         svg = figure._repr_svg_()
         defined = {element.get("id") for element in ElementTree.fromstring(svg).iter()}
         assert set(re.findall(r'(?:href="|url\()#(\w+)', svg)) <= defined
-    shown = {"砂岩", "<img src=x>", "Distance to faults (m)", "Frequency ratio"}
+    shown = {"砂岩", "<img src=x>", "Distance to faults (m)", "Frequency ratio, by landslides"}
     assert shown <= set(texts(figures["classes"]))
     assert {"Slope (degrees)", "Mean score"} <= set(texts(figures["response"]))
 

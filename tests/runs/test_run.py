@@ -78,7 +78,8 @@ def test_a_change_redoes_only_what_depends_on_it_and_old_versions_still_open(sma
     first = run(small).maps.load()
     before = snapshot(store)
     assert run(small, zones={"shares": [20] * 5}).version == 2
-    assert kinds_made(store, before) == {"zone", "geotiff", "picture", "record", "report"}
+    zoned = {"zoning", "zone_areas", "doubtful"}
+    assert kinds_made(store, before) == {*zoned, "geotiff", "picture", "record", "report"}
 
     before = snapshot(store)
     run(small, models=["logistic", "gam"], map={"model": "logistic"})
