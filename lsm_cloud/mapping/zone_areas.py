@@ -15,14 +15,12 @@ def shares_without_each_fold(
 ) -> np.ndarray:
     """Give the share of the land in zones 1 to 5 had each fold been missing, a row a fold.
 
-    `slid` are the held-out landslides. `backgrounds` are the folds' scores of a uniform draw of
-    cells, and `mapped` the map's.
+    `slid` are the held-out landslides, on the map's scale. `backgrounds` are the folds' scores of
+    a uniform draw of cells, and `mapped` the map's.
     """
     if settings.method == "landslides":
-        pairs = zip(slid.folds(), backgrounds, strict=True)
-        score = np.concatenate([zones.matched(part.score, own, mapped) for part, own in pairs])
-        others = (slid.fold != fold for fold in np.unique(slid.fold))
-        edges = [zones.capture_edges(score[k], slid.weight[k], settings.shares) for k in others]
+        others = (slid.where(slid.fold != fold) for fold in np.unique(slid.fold))
+        edges = [zones.capture_edges(own.score, own.weight, settings.shares) for own in others]
         backgrounds = [mapped] * len(edges)
     elif settings.edges:
         edges = [np.array(settings.edges, np.float32)] * len(backgrounds)

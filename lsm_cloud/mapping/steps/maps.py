@@ -40,13 +40,13 @@ def make_maps(
     maps, _ = job.need((map_model(area, factors, samples, best, zones, *diagnostics), calibration))
     if settings.trust:
         maps["doubtful"] = Doubtful(maps["zone"], samples.factors["slope"], samples).result
-    job.need((maps, ZoneAreas(maps["zone"], samples, best.fit, best.folds, zones).result))
+    job.need((maps, ZoneAreas(maps["zone"], best.fit, best.folds, zones).result))
     zoned = []
     # One model at a time, since a worker keeps only two in memory.
     for model in chosen if settings.model == "all" else ():
         own = job.need(quietly(map_model(area, factors, samples, model, zones)))
         maps |= {f"{name}_{model.name}": raster for name, raster in own.items()}
-        areas = ZoneAreas(own["zone"], samples, model.fit, model.folds, zones).result
+        areas = ZoneAreas(own["zone"], model.fit, model.folds, zones).result
         zoned.append((model.name, quietly(areas), own["zone"]))
     if zoned:
         job.need(ModelZones(zoned).result)

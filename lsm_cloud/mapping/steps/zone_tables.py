@@ -8,9 +8,9 @@ from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import Zones
 from lsm_cloud.mapping.zone_areas import jackknife_margin, shares_without_each_fold
-from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.models.fit import Fit
 from lsm_cloud.store import Artefact, Raster
-from lsm_cloud.validation.samples import Samples
+from lsm_cloud.validation.scores import HeldOut
 
 
 class ZoneAreas(Step[Artefact]):
@@ -18,16 +18,15 @@ class ZoneAreas(Step[Artefact]):
 
     TABLES = ("zones",)
     zone: Raster
-    samples: Samples
     fit: Fit
     folds: Sequence[Fit]
     settings: Zones
 
     def make(self, job: Job, artefact: Artefact) -> None:
         table = self.zone.artefact.read_table("zones")
-        held = held_out_scores(self.samples, self.folds)
+        slid = HeldOut(**self.zone.artefact.read_arrays("held_out"))
         scores = [fit.background_scores() for fit in self.folds], self.fit.background_scores()
-        shares = shares_without_each_fold(held.where(held.label == 1), *scores, self.settings)
+        shares = shares_without_each_fold(slid, *scores, self.settings)
         area, whole = table["area_km2"], table["area_km2"].sum()
         margin = whole * jackknife_margin(shares)[table["zone"] - 1]
         table["area_km2_low"] = (area - margin).clip(lower=0)

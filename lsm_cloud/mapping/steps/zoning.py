@@ -52,7 +52,7 @@ class FixedZoning(_ZoneLayer):
 class Zoning(_ZoneLayer):
     """The zones of a score, with the tables of the held-out landslides that each zone holds."""
 
-    REVISION = 2
+    REVISION = 3
 
     samples: Samples
     survey: Raster
@@ -69,6 +69,7 @@ class Zoning(_ZoneLayer):
     def make(self, job: Job, artefact: Artefact) -> Facts:
         raster, validated = self.output(artefact), self._held_out_landslides()
         slid = self._of_fixed_folds() or validated
+        artefact.write_arrays("held_out", vars(slid))
         edges = self._edges(slid)
         task = partial(_zone_tile, raster, self.score, self.survey, self.region, edges)
         totals = job.write_rasters("zones", [raster], task) or {}
