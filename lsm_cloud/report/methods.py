@@ -29,6 +29,11 @@ MODELS = {
     "exhaustive_chaid": ("an exhaustive CHAID decision tree", ["Biggs, de Ville and Suen 1991"]),
     "quest": ("a QUEST decision tree", ["Loh and Shih 1997"]),
 }
+# What `ensemble` is in a version of store format 1, to which a study may be pinned.
+FORMAT_1_ENSEMBLE = (
+    "a weighted mean of the log odds of an additive model and of shallow boosted trees",
+    ["Hastie and Tibshirani 1986", "Friedman 2001"],
+)
 OWN_MODEL: tuple[str, list[str]] = ("a classifier supplied by the study's author", [])
 SPLITS = {
     "blocks": "whole blocks of ground, with a buffer around them",

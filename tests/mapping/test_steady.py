@@ -1,5 +1,7 @@
 """The default map holds when the seed or a few landslides change, and keeps to its factors."""
 
+from pathlib import Path
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -20,7 +22,9 @@ def test_steady_edges_of_normal_scores_are_their_quantiles():
 
 def test_the_seed_changes_no_zone_and_one_landslide_few(small, run, tmp_path):
     small |= QUICK | {"models": ["ensemble"]}
-    first = run(small, "maps")
+    first = run(small)
+    page = " ".join(Path(small["store"], "report.html").read_text().split())
+    assert "larger landslide, and 2,560 stable sites" in page and "randomised trees" in page
     shares = first.tables["zones"]["landslide_share"].cumsum()
     assert shares.tolist() == pytest.approx([0.5, 0.75, 0.9, 0.97, 1], abs=0.03)
     np.testing.assert_array_equal(run(small, "maps", seed=1).maps["zone"], first.maps["zone"])

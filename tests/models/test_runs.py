@@ -72,8 +72,8 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
     places = cKDTree(cells[names])
 
     def places_learnt(train):
-        rows = table[train]
-        key = np.average(rows[names[0]], weights=rows["weight"])
+        classes = table[train].groupby("label")
+        key = np.mean([np.average(own[names[0]], weights=own["weight"]) for _, own in classes])
         X, y = zip(*batches[min(batches, key=lambda mean: abs(mean - key))][1:], strict=True)
         assert max(map(len, X)) < 6000
         assert max(abs(weights.sum()) for weights in y) < 1e-6

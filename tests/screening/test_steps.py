@@ -115,6 +115,8 @@ def test_the_core_set_feeds_the_map_and_each_fold_is_scored_with_its_own(small, 
 
 
 def test_kappa_and_relieff_need_no_search_and_put_slope_above_noise(small, run, tmp_path):
+    # Beside the lithology, which stands in for it, slope would beat noise only by chance.
+    small["layers"] = {}
     given = with_layer(small, tmp_path, "noise", np.random.default_rng(0).random((160, 160)))
     settings = {"rankings": ["kappa", "relieff"], "max_rows": 600}
     ranks = run(given, "screening", screening=settings).tables["rankings"].set_index("factor")

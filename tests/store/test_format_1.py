@@ -48,6 +48,13 @@ def test_the_export_is_as_recorded(folder):
     assert_holds(exported_values(export), recorded(folder, 2)["exported"])
 
 
+def test_a_study_pinned_to_the_old_ensemble_keeps_its_map(folder, runner):
+    with (folder / "study.yaml").open("a") as study:
+        study.write("pin: 2\n")
+    zone = lsm_cloud.run(folder / "study.yaml", runner.client, "maps").maps["zone"]
+    assert zone.equals(lsm_cloud.open(folder / "store", 2).maps["zone"])
+
+
 def test_the_store_is_updated_and_pruned(folder, runner):
     with (folder / "study.yaml").open("a") as study:
         study.write("models: [logistic]\nzones: {method: quantiles}\n")

@@ -207,7 +207,8 @@ def _draw(step: DrawnCells, job: Job, artefact: Artefact) -> Facts:
     artefact.write_table("cells", table)
     artefact.write_table("ground", background)
     facts = {"landslides": landslides, "incomplete": incomplete, "notes": notes}
-    return facts | {"surveyed_cells": sum(counts[1:])}
+    sizes = {"landslide_cells": len(slid), "stable_sites": len(stable)}
+    return facts | {"surveyed_cells": sum(counts[1:]), "dense": sizes}
 
 
 def _lowest(cells: pd.DataFrame, count: int, seed: int, draw: Draw) -> pd.DataFrame:
