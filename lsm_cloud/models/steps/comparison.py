@@ -98,7 +98,7 @@ def compare(
         return [fit_of(samples, spec, split, fold, explain=False) for fold in range(folds)]
 
     chosen_factors = any(own != spec.features for own in by_fold for spec in specs.values())
-    given = validation.date and str(validation.date)
+    given = str(validation.date) if validation.date else None
     dates = job.need(LandslideDates(samples, given, chosen_factors).result)
     day = dates.facts["day"] if future else None
     splits = _other_splits(job, samples, validation.splits, day, seed)
