@@ -152,7 +152,7 @@ def test_a_pinned_study_keeps_its_model_and_edges(small, run, generated, tmp_pat
     with rasterio.open(steeper := tmp_path / "dem.tif", "w", **profile) as file:
         file.write(heights, 1)
     changed = run(small, dem=str(steeper), pin=1)
-    assert any("without uncertainty" in note for note in changed.notes)
+    assert any("without doubtful, uncertainty" in note for note in changed.notes)
     old, new = first.maps.zone.to_numpy(), changed.maps.zone.to_numpy()
     assert np.array_equal(old[45:], new[45:]) and new[:35].mean() > old[:35].mean()
     assert changed.tables["zones"]["score_from"].equals(first.tables["zones"]["score_from"])
