@@ -113,7 +113,7 @@ def _partition(sites: np.ndarray, spare: np.ndarray, ranks: np.ndarray, cut: int
         low, high = low + np.uint64(1) - passed, high + passed
     for i in range(high):
         sites[low + i] = spare[i]
-    return np.int64(low)
+    return int(np.int64(low))
 
 
 @kernel
@@ -151,5 +151,5 @@ def _best_split(
         high = (slides - slides_left + PARENT_SITES * score) / (total - left + PARENT_SITES)
         gain = (slides_left - slides * left / total) ** 2 * (1 / left + 1 / (total - left))
         if gain > best and not (rising[columns[k]] and low > high):
-            best, split = gain, (np.int64(columns[k]), level - 1, low, high)
+            best, split = gain, (int(np.int64(columns[k])), level - 1, low, high)
     return split
