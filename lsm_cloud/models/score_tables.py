@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from lsm_cloud.models.fit import Fit, held_out_scores
+from lsm_cloud.models.spec import ModelSpec
+from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.validation import scores
-from lsm_cloud.validation.confusion import confusion_scores
+from lsm_cloud.validation.confusion import flag_scores
 from lsm_cloud.validation.samples import Samples
 from lsm_cloud.validation.scores import HeldOut, Scored
 
@@ -25,33 +27,51 @@ def _auc_of(held: HeldOut, rows: np.ndarray) -> float:
     return float(np.average([scores.auc(part) for part in parts], weights=landslides))
 
 
-def _measures(scored: Scored, table: pd.DataFrame, balanced: bool) -> dict[str, float]:
+def prevalence_of(samples: Samples) -> float:
+    """The share of the surveyed cells that are landslide."""
+    counts = samples.survey.artefact.facts["counts"]
+    return counts[Cell.LANDSLIDE] / (sum(counts) - counts[Cell.UNSURVEYED])
+
+
+def flag_measures(
+    held: HeldOut, table: pd.DataFrame, spec: ModelSpec, prevalence: float
+) -> dict[str, float]:
+    """Score the held-out rows that a model of this `table` finds as like a landslide as not."""
+    # Unless the model weighs the classes itself, its odds carry the sample's.
+    learnt = table[table["train"]]
+    even = 0.5 if spec.weighs_classes else np.average(learnt["label"], weights=learnt["weight"])
+    return flag_scores(held.label, held.score >= even, held.weight, prevalence)
+
+
+def _measures(scored: Scored, table: pd.DataFrame) -> dict[str, float]:
     held = scored.held
     auc, low, high = scored.interval()
-    # Unless the model weighs the classes itself, its odds carry the sample's. So this is where it
-    # finds a cell as like a landslide as not.
-    learnt = table[table["train"]]
-    even = 0.5 if balanced else np.average(learnt["label"], weights=learnt["weight"])
     return {
         "auc": auc,
         "auc_sd": pd.Series(scored.by_fold).std(),
         "auc_low": low,
         "auc_high": high,
         "auc_without_flats": _auc_of(held, table["slope"].to_numpy()[held.row] >= FLAT_DEGREES),
-        **confusion_scores(held.label, held.score >= even, held.weight),
     }
 
 
 def score_tables(
-    samples: Samples, fits: Sequence[tuple[str, str, list[Fit]]], baseline: list[Fit], seed: int
+    samples: Samples,
+    fits: Sequence[tuple[str, str, list[Fit]]],
+    baseline: list[Fit],
+    prevalence: float,
+    seed: int,
 ) -> dict[str, pd.DataFrame]:
     """Make the tables by name. `fits` holds a model's name, a split's name and its folds."""
     table = samples.table()
-    rows, blocks, explained = [], {}, {}
+    rows, curves, blocks, explained = [], [], {}, {}
     for model, split, folds in fits:
         scored = Scored.of(held_out_scores(samples, folds), seed)
-        measures = _measures(scored, table, folds[0].spec.weighs_classes)
-        rows.append({"model": model, "split": split, **measures})
+        # A fit to the earlier landslides has fewer of them, against as much stable ground.
+        learnt = table[samples.rows(folds[0].split, 0)[0]] if split == "date" else table
+        flags = flag_measures(scored.held, learnt, folds[0].spec, prevalence)
+        rows.append({"model": model, "split": split, **_measures(scored, table), **flags})
+        curves.append(roc_table(scored.held, model=model, split=split))
         if split == "blocks":
             blocks[model], explained[model] = scored, folds
     splits = pd.DataFrame(rows)
@@ -67,7 +87,8 @@ def score_tables(
         "scores": main.reset_index(),
         "splits": splits,
         "folds": _folds(blocks),
-        "roc": _curves(blocks),
+        "roc": pd.concat(roc_table(own.held, model=model) for model, own in blocks.items()),
+        "split_roc": pd.concat(curves),
         "differences": pd.DataFrame(
             [(a, b, *blocks[a].interval(blocks[b])) for a, b in combinations(blocks, 2)],
             columns=["model", "other", "auc_difference", "low", "high"],
@@ -92,13 +113,10 @@ def _folds(blocks: Mapping[str, Scored]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "fold", "landslides", "auc"])
 
 
-def _curves(blocks: Mapping[str, Scored]) -> pd.DataFrame:
-    curves = []
-    for model, scored in blocks.items():
-        false, true = scores.roc_curve(scored.held)
-        curve = {"model": model, "false_positive_rate": false, "true_positive_rate": true}
-        curves.append(pd.DataFrame(curve))
-    return pd.concat(curves)
+def roc_table(held: HeldOut, **names: object) -> pd.DataFrame:
+    """Give the folds' mean ROC curve, after columns that say whose it is."""
+    false, true = scores.roc_curve(held)
+    return pd.DataFrame({**names, "false_positive_rate": false, "true_positive_rate": true})
 
 
 def _importance(model: str, folds: Sequence[Fit]) -> pd.DataFrame:

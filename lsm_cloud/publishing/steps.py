@@ -57,9 +57,8 @@ def _record(job: Job, config: StudyConfig, contents: dict[str, Any], old: Study 
         if fingerprint(results) == fingerprint(contents):
             return Artefact(job.store, old.contents["report"]["record"])
     pinned = published(job.store, config.pin) if config.pin else None
-    return Record(
-        contents, provenance.methods_of(config, pinned), old.version if old else None
-    ).result
+    methods = provenance.methods_of(config, pinned, contents["factors"])
+    return Record(contents, methods, old.version if old else None).result
 
 
 class Record(Step[Artefact]):
@@ -78,6 +77,7 @@ class Record(Step[Artefact]):
 class Report(Step[Artefact]):
     """The report as one HTML file."""
 
+    REVISION = 2
     contents: dict[str, Any]
     release: str
 

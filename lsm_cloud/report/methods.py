@@ -3,8 +3,8 @@
 # A model's description, and the keys of its references.
 MODELS = {
     "ensemble": (
-        "a weighted mean of the log odds of an additive model and of shallow boosted trees",
-        ["Hastie and Tibshirani 1986", "Friedman 2001"],
+        "the mean of the log odds of an additive model and of extremely randomised trees",
+        ["Hastie and Tibshirani 1986", "Geurts, Ernst and Wehenkel 2006"],
     ),
     "gam": ("logistic regression on a spline of each factor", ["Hastie and Tibshirani 1986"]),
     "logistic": ("logistic regression", []),
@@ -29,13 +29,18 @@ MODELS = {
     "exhaustive_chaid": ("an exhaustive CHAID decision tree", ["Biggs, de Ville and Suen 1991"]),
     "quest": ("a QUEST decision tree", ["Loh and Shih 1997"]),
 }
+# What `ensemble` is in a version of store format 1, to which a study may be pinned.
+FORMAT_1_ENSEMBLE = (
+    "a weighted mean of the log odds of an additive model and of shallow boosted trees",
+    ["Hastie and Tibshirani 1986", "Friedman 2001"],
+)
 OWN_MODEL: tuple[str, list[str]] = ("a classifier supplied by the study's author", [])
 SPLITS = {
     "blocks": "whole blocks of ground, with a buffer around them",
     "random": "cells drawn at random, which tests a model on the neighbours of what it learnt",
     "kmeans": "clusters of sites found by k-means",
     "regions": "each region in turn",
-    "date": "the landslides from the given date on",
+    "date": "the later landslides, and learns from the earlier",
     "70/30": "a random 30% of the sites",
     "75/25": "a random 25% of the sites",
     "50/50": "a random half of the sites",
@@ -68,6 +73,7 @@ REFERENCES = {
     "Cortes and Vapnik 1995": "Support-vector networks. Machine Learning 20.",
     "Friedman 2001": "Greedy function approximation: a gradient boosting machine. Annals of "
     "Statistics 29.",
+    "Geurts, Ernst and Wehenkel 2006": "Extremely randomized trees. Machine Learning 63.",
     "Hastie and Tibshirani 1986": "Generalized additive models. Statistical Science 1.",
     "Jenks 1977": "Optimal data classification for choropleth maps. University of Kansas.",
     "Kass 1980": "An exploratory technique for investigating large quantities of categorical "

@@ -7,9 +7,17 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from lsm_cloud.digits import rounded, with_interval
 from lsm_cloud.report.text import NOT_IN_XML, in_decimals
 
 MOST_ROWS = 600
+FLAGS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "balanced_precision": "Balanced precision",
+    "balanced_f1": "Balanced F1",
+}
 # The heading and the format of a column of this name, in whatever table.
 COLUMNS = {
     "auc": ("AUC", ".3f"),
@@ -22,6 +30,7 @@ COLUMNS = {
     "high": ("to", "+.3f"),
     "other": ("Over", ""),
     "random_split_auc": ("AUC, random split", ".3f"),
+    "date_split_auc": ("AUC, later landslides", ".3f"),
     "slope_only_auc": ("AUC, slope only", ".3f"),
     "all_factors_auc": ("AUC, all factors", ".3f"),
     "auc_before": ("AUC before", ".3f"),
@@ -32,18 +41,32 @@ COLUMNS = {
     "gain_on_shared": ("Gain on landslides of both", "+.3f"),
     "auc_loss_before": ("AUC lost when shuffled, before", ".3f"),
     "auc_loss_after": ("after", ".3f"),
-    **{name: (name.capitalize(), ".3f") for name in ("accuracy", "precision", "recall", "kappa")},
-    "f1": ("F1", ".3f"),
+    **{name: (title, ".3f") for name, title in FLAGS.items()},
+    "accuracy": ("Accuracy", ".3f"),
+    "kappa": ("Kappa", ".3f"),
     "mcc": ("MCC", ".3f"),
+    "balanced_accuracy": ("Balanced accuracy", ".3f"),
+    "balanced_mcc": ("Balanced MCC", ".3f"),
+    **{
+        f"{name}_{side}": (f"{title} {side}", ".3f")
+        for name, title in FLAGS.items()
+        for side in ("before", "after")
+    },
+    "kappa_without": ("Kappa without it", ".3f"),
+    "kappa_loss": ("Kappa lost", "+.3f"),
+    "inner_auc": ("AUC on the inner folds", ".3f"),
+    "region_name": ("Region", ""),
     "very_high_precision": ("Precision, very high zone", ".3f"),
     "size": ("Factors", ""),
     "total": ("Points", ".1f"),
     "w_plus": ("W+", ".2f"),
     "w_minus": ("W−", ".2f"),
-    "frequency_ratio": ("Frequency ratio", ".2f"),
+    "frequency_ratio": ("Frequency ratio, by cells", ".2f"),
+    "frequency_ratio_by_landslides": ("Frequency ratio, by landslides", ".2f"),
+    "contrast_by_landslides": ("Contrast, by landslides", ".2f"),
+    "p_value": ("p", ".3f"),
     "information_value": ("Information value", ".2f"),
-    "contrast": ("Contrast", ".2f"),
-    "studentised_contrast": ("Studentised contrast", ".2f"),
+    "contrast": ("Contrast, by cells", ".2f"),
     "crs": ("CRS", ""),
     "coverage": ("Coverage", ".1%"),
     "share": ("Share", ".1%"),
@@ -97,13 +120,27 @@ def cell(value: object, form: str = "") -> str:
     return str(value)
 
 
+def zone_rows(zones: pd.DataFrame) -> pd.DataFrame:
+    """Give a table of zones with each `area_km2` and `area_share` as text, in its sure digits.
+
+    Those of a region, of a pinned model on new factors, or of format 1 have no interval.
+    """
+    area, share = zones["area_km2"], 100 * zones["area_share"]
+    low, high = (zones.get(f"area_km2_{end}", area) for end in ("low", "high"))
+    margin = ((high - low) / 2 * share / area).fillna(0)
+    return zones.assign(
+        area_km2=list(map(with_interval, area, low, high)),
+        area_share=[f"{text}%" for text in map(rounded, share.fillna(0), margin)],
+    )
+
+
 def table(frame: pd.DataFrame, most: int = MOST_ROWS, **own: tuple[str, str]) -> Markup:
     """Format the first rows as HTML. `own` gives columns another heading and format."""
     columns: Mapping[str, tuple[str, str]] = {**COLUMNS, **own}
     heads, cells = [], []
     for name, column in frame.head(most).items():
         title, form = columns.get(name, (name.replace("_", " ").capitalize(), ""))
-        kind = ' class="number"' if column.dtype.kind in "iuf" else ""
+        kind = ' class="number"' if column.dtype.kind in "iuf" or form else ""
         heads.append(f"<th{kind}>{_escaped(title)}</th>")
         cells.append([f"<td{kind}>{_escaped(cell(value, form))}</td>" for value in column.tolist()])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))

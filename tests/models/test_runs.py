@@ -72,8 +72,8 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
     places = cKDTree(cells[names])
 
     def places_learnt(train):
-        rows = table[train]
-        key = np.average(rows[names[0]], weights=rows["weight"])
+        classes = table[train].groupby("label")
+        key = np.mean([np.average(own[names[0]], weights=own["weight"]) for _, own in classes])
         X, y = zip(*batches[min(batches, key=lambda mean: abs(mean - key))][1:], strict=True)
         assert max(map(len, X)) < 6000
         assert max(abs(weights.sum()) for weights in y) < 1e-6
@@ -151,6 +151,7 @@ def test_each_trial_of_a_search_is_a_task_that_one_thread_can_run(small, monkeyp
     )
     assert {name.partition("-")[0] for name, _ in tasks} == {"tuning"}
     assert sorted(study.tables["tuning"]["settings"]) == ["C=0.5", "C=2"]
+    assert list(study.tables["tuning"]) == ["model", "settings", "inner_auc"]
     assert "The model svm learns from a seeded sample of 300 rows (`max_rows`)." in study.notes
     with pytest.raises(ValueError, match="No clients"):
         default_client()

@@ -9,10 +9,13 @@ from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.promise import plan, quietly
 from lsm_cloud.engine.step import Step
 from lsm_cloud.mapping.settings import MapSettings, Zones
+from lsm_cloud.mapping.steps.doubtful import Doubtful
 from lsm_cloud.mapping.steps.score import Diagnostic, Measure, Score
+from lsm_cloud.mapping.steps.zone_tables import ModelZones, ZoneAreas
 from lsm_cloud.mapping.steps.zoning import Zoning
 from lsm_cloud.models.fit import Fit, held_out_scores
 from lsm_cloud.models.steps.comparison import Chosen
+from lsm_cloud.models.steps.fixed_folds import FixedFoldScores
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.applicability import applicability_of_samples
 from lsm_cloud.validation.calibration import Calibration, calibrate, reliability
@@ -35,10 +38,18 @@ def make_maps(
     diagnostics = _diagnostics(samples, best) if settings.trust else ()
     calibration = CalibrationFit(samples, best.folds).result
     maps, _ = job.need((map_model(area, factors, samples, best, zones, *diagnostics), calibration))
+    if settings.trust:
+        maps["doubtful"] = Doubtful(maps["zone"], samples.factors["slope"], samples).result
+    job.need((maps, ZoneAreas(maps["zone"], best.fit, best.folds, zones).result))
+    zoned = []
     # One model at a time, since a worker keeps only two in memory.
     for model in chosen if settings.model == "all" else ():
         own = job.need(quietly(map_model(area, factors, samples, model, zones)))
         maps |= {f"{name}_{model.name}": raster for name, raster in own.items()}
+        areas = ZoneAreas(own["zone"], model.fit, model.folds, zones).result
+        zoned.append((model.name, quietly(areas), own["zone"]))
+    if zoned:
+        job.need(ModelZones(zoned).result)
     return maps
 
 
@@ -55,7 +66,9 @@ def map_model(
     used = [(name, factors[name]) for name in fit.spec.columns]
     layers = Score(fit.artefact, used, area, fit.spec.trusted).layers(*diagnostics)
     score = layers["susceptibility"]
-    zone = Zoning(score, samples, samples.survey, fit, model.folds, zones, region).result
+    steady = fit.spec.steady and zones.method == "landslides"
+    fixed = FixedFoldScores(samples, fit).result if steady else None
+    zone = Zoning(score, samples, samples.survey, fit, model.folds, zones, region, fixed).result
     return {"susceptibility": score, "zone": zone} | layers
 
 
