@@ -31,7 +31,8 @@ def one_thread() -> Iterator[None]:
     with _lock:
         blas, openmp = _libraries(len(sys.modules))
         if any(library.num_threads > 1 for library in blas.lib_controllers):
-            _blas_limits.enter_context(blas.limit(limits=1))
+            _blas_limits.callback(blas.limit(limits=1).restore_original_limits)
+            _give_up_control(blas)
         _users += 1
     try:
         with openmp.limit(limits=1):
@@ -41,3 +42,10 @@ def one_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _blas_limits.close()
+                _give_up_control(blas)
+
+
+def _give_up_control(blas: ThreadpoolController) -> None:
+    """Let any thread change the limit. threadpoolctl obeys only the last, until a block ends."""
+    with blas.limit(limits=None):
+        pass

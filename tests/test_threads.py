@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy  # noqa: F401 (it loads a BLAS)
-from threadpoolctl import threadpool_info, threadpool_limits
+import pytest
+from threadpoolctl import threadpool_info
 
 from lsm_cloud import threads
 from lsm_cloud.threads import one_thread
@@ -10,14 +13,17 @@ def blas_threads():
     return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
 
 
-def test_the_last_of_two_overlapping_users_gives_blas_its_threads_back():
+def test_the_last_of_two_overlapping_threads_gives_blas_its_threads_back():
     # The tests' shared cluster may still be at a task of a run that was broken off.
     wait_for(lambda: not threads._users)
-    with threadpool_limits(2):
-        first, second = one_thread(), one_thread()
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
-        assert blas_threads() == {1}
-        second.__exit__(None, None, None)
-        assert blas_threads() == {2}
+    if (before := blas_threads()) == {1}:
+        pytest.skip("BLAS has only one thread here")
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for first, second in (one, other), (other, one):
+            limits = {first: one_thread(), second: one_thread()}
+            for thread, limit in limits.items():
+                thread.submit(limit.__enter__).result()
+            for thread, limit in limits.items():
+                assert blas_threads() == {1}
+                thread.submit(limit.__exit__, None, None, None).result()
+            assert blas_threads() == before

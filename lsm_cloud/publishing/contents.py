@@ -19,7 +19,7 @@ def _contents(name: str, stages: list[dict[str, Any]], findings: Findings) -> di
     found = {key: part for stage in stages for key, part in stage.items()}
     found.pop("also")
     ground, inventory = found.pop("ground"), found.pop("inventory")
-    rasters = {
+    rasters: dict[str, Any] = {
         group: {name: raster.to_dict() for name, raster in found[group].items()}
         for group in ("factors", "maps", "region")
         if group in found

@@ -92,7 +92,12 @@ def test_new_motion_reads_only_the_radars_tiles_and_gives_a_fresh_runs_pictures(
     read, draw = [], pictures.draw
 
     def noting(layers, mapper, earlier):
-        return draw(layers, lambda task, tiles: read.extend(tiles) or mapper(task, tiles), earlier)
+        def mapping(task, tiles):
+            results = list(mapper(task, tiles))
+            read.extend(zip(tiles, results, strict=True))
+            return results
+
+        return draw(layers, mapping, earlier)
 
     monkeypatch.setattr(pictures, "draw", noting)
     new = run(small, insar={"tracks": tracks})
