@@ -100,6 +100,7 @@ def studies(folder):
     yield quick | {
         "models": [{"name": n, "parameters": QUICK.get(n, {})} for n in lsm_cloud.models.NAMES],
         "validation": {"folds": 2},
+        "map": {"model": "all", "trust": False},
         "sampling": {"stable_ratio": 1, "cells_per_landslide": 1},
         "insar": {"tracks": {"finished": finished}, "factor": True},
     }
