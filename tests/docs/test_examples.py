@@ -30,6 +30,7 @@ NOT_RUN = {
     "export DASK_": "service/test_cluster.py::test_the_demo_on_a_cluster_and_a_bucket",
     'Client("tls://': "service/test_cluster.py::test_a_notebook_needs_only_the_secret",
     "kubectl ": "service/test_chart.py::test_shipped_values_install",
+    "helm upgrade": "service/test_chart.py::test_only_the_job_of_the_revision_named_accepts",
     "helm install": "service/test_chart.py::test_shipped_values_install",
 }
 EVERY = [example for page in PAGES for example in examples(page)]

@@ -15,7 +15,7 @@ import pytest
 
 import lsm_cloud
 from lsm_cloud.cli import PASSING_FAILURE
-from lsm_cloud.engine.runner import TASKS_PER_THREAD, TILES_TOGETHER, Runner
+from lsm_cloud.engine.runner import TILES_TOGETHER, Runner
 from lsm_cloud.errors import PassingError
 from lsm_cloud.runs import update as publishing
 from lsm_cloud.runs.run import run_on
@@ -178,10 +178,11 @@ def test_a_fault_changes_no_result(
     assert_published(bucket, undisturbed)
     writes = Counter(gateway.seen(SLOPE_TILE))
     assert len(writes) == TILES
-    # A lost worker takes with it the results that the client has not fetched yet.
-    in_flight = 2 * (TASKS_PER_THREAD if fault.startswith("worker") else TILES_TOGETHER)
-    if fault.split()[0] != "store":
-        assert writes.total() - TILES <= in_flight
+    if fault.startswith("worker"):
+        # It takes with it all that the client has not fetched, which may be most of so few tiles.
+        assert max(writes.values()) <= 2
+    elif not fault.startswith("store"):
+        assert writes.total() - TILES <= 2 * TILES_TOGETHER
 
 
 @pytest.mark.parametrize("moment", ["tiles", "manifest", "copies"])
