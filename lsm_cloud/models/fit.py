@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lsm_cloud.models.classifiers.adjusted import HeldConstant
 from lsm_cloud.models.scoring import fitted_model, scorer_of_blocks
@@ -52,17 +53,25 @@ def fit_model(
     # A random split shows what a study blind to space would report, so its tuning is blind too.
     blind = split.artefact.facts["random"] if isinstance(split, Folding) else split == "random_fold"
     groups = None if blind else rows["block"].to_numpy()
-    factors = rows[spec.columns]
     with naming(spec):
         model = spec.create(samples, mapped=split == "all")
         if streamed is not None and not isinstance(model, HeldConstant):
             return streamed
-        model.fit(factors, rows["label"], sample_weight=rows["weight"], groups=groups)
+        fit_rows(model, spec, rows, groups)
         if streamed is not None:
             model.estimator_ = streamed
         # A model that fits but cannot score fails here, under its name.
-        model.predict_proba(factors[:16])
+        model.predict_proba(rows[:16][spec.columns])
     return model
+
+
+def fit_rows(model: Any, spec: ModelSpec, rows: pd.DataFrame, groups: np.ndarray | None) -> None:
+    """Fit a spec's model to rows of the samples or of the dense sample."""
+    given = {"sample_weight": rows["weight"], "groups": groups}
+    if spec.regional and spec.steady:
+        # Dense weights follow a landslide's size, but a region's own model follows their number.
+        given["shares"] = rows["weight"] / rows.groupby("site")["weight"].transform("sum")
+    model.fit(rows[spec.columns], rows["label"], **given)
 
 
 def held_out_scores(samples: Samples, fits: Sequence[Fit]) -> HeldOut:

@@ -69,6 +69,25 @@ def test_separate_regions_are_mapped_by_the_stored_model(small, run, provinces):
     np.testing.assert_array_equal(score, study.maps["susceptibility"])
 
 
+def test_a_regions_own_model_follows_the_number_of_its_landslides_not_their_size(
+    small, run, tmp_path
+):
+    rows, cols = np.indices((10, 3)).reshape(2, -1)
+    points = shapely.points(WEST + 310 + 500 * cols, NORTH - 210 - 400 * rows)
+    large = shapely.buffer(shapely.points(WEST + 2500 + 500 * cols, NORTH - 210 - 400 * rows), 70)
+    halves = saved(tmp_path / "halves.gpkg", [strip(0, 80), strip(80, 160)], name=["West", "East"])
+    study = run(
+        small,
+        "models",
+        inventory=saved(tmp_path / "slides.gpkg", [*points, *large[:20]]),
+        regions={"path": halves, "field": "name", "models": "separate", "min_landslides": 25},
+        models=["ensemble"],
+        screening=False,
+    )
+    west = study.tables["samples"].query("col < 80")["region"].iloc[0]
+    assert list(study.model.models_) == [west]
+
+
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
 def test_regional_scores_share_one_scale_and_a_thin_region_takes_the_pooled_model(class_weight):
     rng = np.random.default_rng(0)

@@ -67,10 +67,12 @@ class Regional(_Adjusted):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        shares: ArrayLike | None = None,
     ) -> Self:
+        """`shares` gives each row's share of its landslide, where the weights do not."""
         factors, region, y = X.drop(columns="region"), X["region"].to_numpy(), np.asarray(y)
         weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-        slid = y == y.max()
+        slid, counted = y == y.max(), weight if shares is None else np.asarray(shares)
         self.odds_: dict[int, float] = {}
 
         def fitted(code: int, rows: np.ndarray) -> Any:
@@ -84,7 +86,7 @@ class Regional(_Adjusted):
         self.pooled_, self.models_ = fitted(0, np.ones(len(y), bool)), {}
         for code in map(int, np.setdiff1d(region, [0])):
             own = region == code
-            landslides = round(weight[own & slid].sum())
+            landslides = round(counted[own & slid].sum())
             if min(landslides, np.count_nonzero(own & ~slid)) >= self.min_landslides:
                 self.models_[code] = fitted(code, own)
         return self._learn_table(X, self.pooled_)

@@ -7,7 +7,7 @@ import numpy as np
 from lsm_cloud.classing.zones import matched
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.step import Step
-from lsm_cloud.models.fit import Fit
+from lsm_cloud.models.fit import Fit, fit_rows
 from lsm_cloud.models.scoring import scorer
 from lsm_cloud.models.spec import naming
 from lsm_cloud.store import Artefact
@@ -21,6 +21,8 @@ class FixedFoldScores(Step[Artefact]):
 
     Its facts say that it is not `usable` where one fold holds nearly all of a class.
     """
+
+    REVISION = 2
 
     samples: Samples
     fit: Fit
@@ -44,12 +46,7 @@ def _held_out(samples: Samples, fit: Fit, fold: int) -> dict[str, np.ndarray]:
         return {}
     with naming(spec):
         model = spec.create(samples)
-        model.fit(
-            learnt[spec.columns],
-            learnt["label"],
-            sample_weight=learnt["weight"],
-            groups=learnt["block"].to_numpy(),
-        )
+        fit_rows(model, spec, learnt, learnt["block"].to_numpy())
     held = samples.dense().query(f"label == 1 and fold == {fold}")["site"]
     rows, predict = np.flatnonzero(table["site"].isin(held)), scorer(model)
     own = predict(table[spec.columns].iloc[rows]), predict(samples.background()[spec.columns])
