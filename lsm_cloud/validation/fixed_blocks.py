@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 
 FOLDS = 5
 BLOCKS_ACROSS = 8
-# As a share of a block's side.
-BUFFER = 1 / 8
+# As a share of a block's side. It cannot follow the landslides, so it is the widest that the
+# validation's blocks may have: a narrower one flatters the zones where landslides cluster.
+BUFFER = 1 / 3
 
 
 def block_side(surveyed_cells: int) -> int:

@@ -47,10 +47,10 @@ def test_given_settings_of_the_sampling_hold_for_the_default_model_too(samples_o
     np.testing.assert_array_equal(samples.dense()[columns], samples.table().query("train")[columns])
 
 
-def test_a_fixed_fold_holds_a_fifth_of_the_ground_and_has_a_buffer():
+def test_a_fixed_fold_holds_a_fifth_of_the_ground_and_has_a_buffer_of_a_third_of_a_block():
     places = np.indices((80, 80)).reshape(2, -1).T
     fold = fixed_blocks.fold_of(places, 16)
     assert np.bincount(fold).tolist() == [1280] * 5
     gap = cKDTree(places[fold == 0]).query(places, p=np.inf)[0]
-    inner = ((places >= 2) & (places < 78)).all(axis=1)
-    np.testing.assert_array_equal(fixed_blocks.clear_of(0, places, 16)[inner], gap[inner] > 2)
+    inner = ((places >= 5) & (places < 75)).all(axis=1)
+    np.testing.assert_array_equal(fixed_blocks.clear_of(0, places, 16)[inner], gap[inner] > 5)

@@ -22,7 +22,7 @@ class FixedFoldScores(Step[Artefact]):
     Its facts say that it is not `usable` where one fold holds nearly all of a class.
     """
 
-    REVISION = 2
+    REVISION = 3
 
     samples: Samples
     fit: Fit
