@@ -17,7 +17,9 @@ def later_verdict(score: Mapping[str, Any]) -> str:
     if "date_split_auc" not in score:
         return ""
     later = {name: score[f"date_split_{name}"] for name in ("auc", "auc_low", "auc_high")}
-    warning = "" if shows_skill(later) else ", so it is not shown to foretell landslides"
+    warning = ", which is flattered where they lie beside earlier ones"
+    if not shows_skill(later):
+        warning = ", so it is not shown to foretell landslides"
     return (
         f"Fitted to the landslides before {score['date_split_from']}, it gives {later['auc']:.3f} "
         f"on later ones ({later['auc_low']:.2f} to {later['auc_high']:.2f}){warning}. "
