@@ -1,7 +1,7 @@
 """The script that an expert would glue together from the fastest peers, on all cores.
 
-`python benchmarks/rival.py STUDY SUMMARY` makes the default factors, the default ensemble's two
-kinds of model, the same validation and the same two GeoTIFFs. It imports nothing of ours, holds
+`python benchmarks/rival.py STUDY SUMMARY` makes the default factors and models of release 0.1.0,
+the same validation and the same two GeoTIFFs. It imports nothing of ours, holds
 all in memory, and takes the cheaper form wherever a peer offers one: squares for octagons, and
 interpolated curves in place of the spline transform.
 """
