@@ -28,6 +28,14 @@ HEIGHTS = 900 + 200 * np.sin(ROWS / 17) * np.cos(COLS / 23)
 HEIGHTS = (HEIGHTS + np.random.default_rng(0).random(HEIGHTS.shape)).astype("float32")
 
 
+@pytest.fixture(autouse=True)
+def gdal_is_left_as_it_was():
+    before = rasterio.env.get_gdal_config("GDAL_DISABLE_READDIR_ON_OPEN")
+    yield
+    assert rasterio.env.get_gdal_config("GDAL_DISABLE_READDIR_ON_OPEN") == before
+    assert not rasterio.env.hasenv()
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """The address at which `tmp_path` is served."""

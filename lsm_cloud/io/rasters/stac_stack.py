@@ -34,6 +34,9 @@ def read_items(items: Sequence[RasterFile], transform: Affine, window: Window) -
     wide, _, west, _, tall, north = transform[:6]
     west, north = west + window.col * wide, north + window.row * tall
     east, south = west + window.width * wide, north + window.height * tall
+    # Each stage gets settings of its own. Shared ones are entered twice, and then stay in force.
+    options = gdal_options(items[0].location)
+    stages = stackstac.rio_env.LayeredEnv(options, open=options, open_vrt=options, read=options)
     stacked = stackstac.stack(
         [_described(item) for item in items],
         assets=["data"],
@@ -49,7 +52,7 @@ def read_items(items: Sequence[RasterFile], transform: Affine, window: Window) -
         xy_coords=False,
         properties=False,
         band_coords=False,
-        gdal_env=stackstac.rio_env.LayeredEnv(always=gdal_options(items[0].location)),
+        gdal_env=stages,
         # By default an asset that answers 404 would become a hole in the map.
         errors_as_nodata=(),
     )
