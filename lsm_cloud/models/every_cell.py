@@ -10,7 +10,6 @@ from typing import Any, Self
 import dask
 import dask.array as da
 import numpy as np
-import pandas as pd
 from distributed import Client
 from scipy.spatial import cKDTree
 
@@ -25,10 +24,12 @@ FEWEST_BATCHES = 8
 BATCHES_AHEAD = 4
 # A landslide cell that would outweigh more stable cells than this is repeated instead.
 HEAVIEST = 4
+# In cells. A bound on a distance that comes this close to the buffer decides nothing.
+ROUNDING = 1e-6
 
-# Arrays with a row a cell: `values` (a column a factor), `place` (row and column), the `nearest`
-# of the samples and the `gap` to it in cells. Landslide cells also have a `site` and a `weight`.
-Cells = dict[str, np.ndarray]
+# Cells are an int32 array with a column for each. Its rows are the cell's place, the nearest of the
+# samples, its landslide (-1 for none), and from `VALUES` on the bits of its factors as float32.
+ROW, COL, NEAREST, SITE, VALUES = range(5)
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,14 @@ class Shuffled:
     landslides: list[list[str]]
 
 
-def read_cells(artefact: Artefact, names: Sequence[str]) -> Cells:
-    parts = [artefact.read_arrays(name) for name in names]
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+def write_cells(artefact: Artefact, name: str, cells: np.ndarray) -> None:
+    # Every fit reads them, and to unpack an archive of arrays takes as long as to learn it.
+    artefact.write(f"{name}.int32", cells.astype("<i4", copy=False).tobytes())
+
+
+def read_cells(artefact: Artefact, names: Sequence[str], factors: int) -> np.ndarray:
+    parts = (artefact.store.view(artefact.name(f"{name}.int32")) for name in names)
+    return np.hstack([np.frombuffer(part, "<i4").reshape(VALUES + factors, -1) for part in parts])
 
 
 @dataclass(frozen=True)
@@ -51,85 +57,85 @@ class _FoldBuffer:
 
     tested: cKDTree
     buffer: float
+    places: np.ndarray
+    """The samples' rows and columns."""
     clearance: np.ndarray
-    """From each sample to the nearest test site."""
-    held: np.ndarray
-    """Whether each sample lies in the held-out fold."""
-    learnt: np.ndarray
-    """The sampled landslides that the fit learns from."""
-    sampled: np.ndarray | None
-    """All sampled landslides, if those left out of the samples may be learnt too."""
+    """From each sample to the nearest test site. It is -inf in the held-out fold."""
 
-    def passes(self, cells: Cells) -> np.ndarray:
+    def passes(self, cells: np.ndarray) -> np.ndarray:
         """Tell which cells may be learnt. A cell is in the fold of its nearest sample."""
-        nearest = cells["nearest"]
-        passed = ~self.held[nearest]
-        # By the triangle inequality, most cells are clear without a search of their own.
-        doubt = passed & (self.clearance[nearest] - cells["gap"] <= self.buffer)
-        bound = self.buffer + 1
-        distance = self.tested.query(cells["place"][doubt], distance_upper_bound=bound)[0]
-        passed[doubt] = distance > self.buffer
-        if "site" in cells:
-            site = cells["site"]
-            unsampled = self.sampled is not None and ~np.isin(site, self.sampled)
-            passed &= np.isin(site, self.learnt) | unsampled
+        down, across = self.places.take(cells[NEAREST], axis=1) - cells[ROW : COL + 1]
+        gap, clearance = np.sqrt(down * down + across * across), self.clearance.take(cells[NEAREST])
+        # No test site is nearer than that sample, and the triangle inequality settles most others.
+        possible = clearance + gap > self.buffer - ROUNDING
+        passed = possible & (np.maximum(clearance - gap, gap) > self.buffer + ROUNDING)
+        doubt = np.flatnonzero(possible & ~passed)
+        places, bound = cells[ROW : COL + 1, doubt].T, self.buffer + 1
+        passed[doubt] = self.tested.query(places, distance_upper_bound=bound)[0] > self.buffer
         return passed
 
 
-def _fold_buffer(samples: Samples, fit: Fit) -> _FoldBuffer | None:
+# The weight of a cell of each landslide, which is 0 if it may not be learnt, and a fold's buffer.
+Selection = tuple[np.ndarray, _FoldBuffer | None]
+
+
+def _selection(samples: Samples, shuffled: Artefact, fit: Fit) -> Selection:
+    sizes = shuffled.read_arrays("sites")["cells"]
+    weight = 1 / np.maximum(sizes, 1)
     if fit.split == "all":
-        return None
+        return weight, None
     table, (folds, buffer) = samples.table(), samples.folds_of(fit.split)
     train, test = samples.rows(fit.split, fit.fold)
-    places, site, slid = table[["row", "col"]].to_numpy(), table["site"], table["label"] == 1
+    places, site, slid = table[["row", "col"]].to_numpy(float), table["site"], table["label"] == 1
     tested = cKDTree(places[test])
-    # A split by chance or by date holds out no land, only its test sites.
-    spatial = buffer is not None
-    return _FoldBuffer(
-        tested,
-        (buffer or 0) / samples.survey.grid.resolution,
-        tested.query(places)[0],
-        (folds == fit.fold) & spatial,
-        np.unique(site[slid & train]),
-        np.unique(site[slid]) if spatial else None,
-    )
+    clearance = tested.query(places)[0]
+    # A split by chance or by date holds out no land, only its test sites. It cannot place a
+    # landslide that was left out of the samples.
+    learnt = np.full(len(sizes), buffer is not None)
+    learnt[site[slid]] = False
+    learnt[site[slid & train]] = True
+    if buffer is not None:
+        clearance[folds == fit.fold] = -np.inf
+    cells = (buffer or 0) / samples.survey.grid.resolution
+    return weight * learnt, _FoldBuffer(tested, cells, places.T.copy(), clearance)
 
 
 def _batch(
-    artefact: Artefact,
-    names: list[list[str]],
+    read: Callable[[list[str]], np.ndarray],
+    names: list[str],
     columns: list[int],
     seed: list[int],
-    buffer: _FoldBuffer | None,
+    selection: Selection,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Read and shuffle a batch. The classes weigh the same, and stable weights are negative."""
-    stable, slid = (read_cells(artefact, own) for own in names)
-    calm, slides = (
-        np.flatnonzero(buffer.passes(cells)) if buffer else np.arange(len(cells["values"]))
-        for cells in (stable, slid)
-    )
+    cells, (weight_of_site, buffer) = read(names), selection
+    kept = np.flatnonzero(buffer.passes(cells)) if buffer else np.arange(cells.shape[1])
+    site = cells[SITE, kept]
+    calm, slides, weight = kept[site < 0], kept[site >= 0], weight_of_site[site[site >= 0]]
+    slides, weight = slides[weight > 0], weight[weight > 0]
     if not (len(calm) and len(slides)):
         return np.empty((0, len(columns)), np.float32), np.empty(0)
-    weight = slid["weight"][slides] * (len(calm) / slid["weight"][slides].sum())
+    weight *= len(calm) / weight.sum()
     repeats = np.ceil(weight / HEAVIEST).astype(int)
-    rows = np.concatenate([calm, len(stable["values"]) + slides.repeat(repeats)])
     signed = np.concatenate([np.full(len(calm), -1), (weight / repeats).repeat(repeats)])
-    order = np.random.default_rng(seed).permutation(len(rows))
-    values = np.concatenate([stable["values"], slid["values"]]).take(rows[order], axis=0)
-    return values[:, columns], signed[order]
+    order = np.random.default_rng(seed).permutation(len(signed))
+    chosen = np.concatenate([calm, slides.repeat(repeats)])[order]
+    block = np.empty((len(columns), len(chosen)), np.float32)
+    for column, own in zip(columns, block, strict=True):
+        # In its default mode, `take` would copy through a buffer.
+        cells[VALUES + column].view(np.float32).take(chosen, out=own, mode="clip")
+    return block.T, signed[order]
 
 
-@dataclass(eq=False)
 class _Weighted:
     """Gives a model its weights, which travel as y because dask-ml batches only X and y."""
 
-    model: Any
-    features: tuple[str, ...]
+    def __init__(self, model: Any) -> None:
+        self.model = model
 
     def partial_fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         if len(y):
-            table = pd.DataFrame(X, columns=list(self.features), copy=False)
-            self.model.partial_fit(table, (y > 0).astype(int), sample_weight=np.abs(y))
+            self.model.learn_shuffled(X, (y > 0).astype(int), np.abs(y))
         return self
 
 
@@ -143,7 +149,10 @@ def learn_every_cell(
 
     spec = replace(fit.spec, constant=())
     columns = [list(samples.factors).index(name) for name in spec.features]
-    buffer = client.submit(partial(_fold_buffer, samples, fit), key=f"buffer-{uuid.uuid4().hex}")
+    read = partial(read_cells, shuffled.artefact, factors=len(samples.factors))
+    selection = client.submit(
+        partial(_selection, samples, shuffled.artefact, fit), key=f"buffer-{uuid.uuid4().hex}"
+    )
     count = max(len(shuffled.stable), len(shuffled.landslides), FEWEST_BATCHES)
     pairs = zip(range(count), cycle(shuffled.stable), cycle(shuffled.landslides))
     # The samples go first: they span the whole fold, so they set its categories and scales.
@@ -151,16 +160,16 @@ def learn_every_cell(
     rows = rows.sample(frac=1, random_state=spec.seed)
     # Like every batch, they weigh the two classes equally.
     total = rows.groupby("label")["weight"].sum()
-    signed = rows["weight"] * np.where(rows["label"], 1, -total[1] / total[0])
-    learner = _Weighted(spec.create(samples), spec.features)
+    weight = rows["weight"] * np.where(rows["label"], 1, total[1] / total[0])
+    learner = _Weighted(spec.create(samples))
     with naming(spec):
-        learner.partial_fit(rows[list(spec.features)].to_numpy(), signed.to_numpy())
+        learner.model.partial_fit(rows[list(spec.features)], rows["label"], sample_weight=weight)
     while ahead := list(islice(pairs, BATCHES_AHEAD)):
         batches = [
-            dask.delayed(partial(_batch, shuffled.artefact, names, columns, [spec.seed, step]))(
-                buffer
+            dask.delayed(partial(_batch, read, stable + slid, columns, [spec.seed, step]))(
+                selection
             )
-            for step, *names in ahead
+            for step, stable, slid in ahead
         ]
         X = [da.from_delayed(b[0], (np.nan, len(columns)), np.float32) for b in batches]
         y = [da.from_delayed(b[1], (np.nan,), float) for b in batches]

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -74,7 +75,7 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
     def places_learnt(train):
         classes = table[train].groupby("label")
         key = np.mean([np.average(own[names[0]], weights=own["weight"]) for _, own in classes])
-        X, y = zip(*batches[min(batches, key=lambda mean: abs(mean - key))][1:], strict=True)
+        X, y = zip(*batches[min(batches, key=lambda mean: abs(mean - key))], strict=True)
         assert max(map(len, X)) < 6000
         assert max(abs(weights.sum()) for weights in y) < 1e-6
         rows = np.concatenate(X)
@@ -87,6 +88,18 @@ def test_every_cell_is_learnt_but_for_the_test_ground_and_its_buffer(small, run,
         learnt = places_learnt(train)
         assert distance[learnt].min() > 200
         assert len(learnt) > 0.98 * np.count_nonzero(distance > 200)
+
+
+@pytest.mark.parametrize("buffer", [0, 1, 5, 12.5])
+def test_the_bounds_on_a_cells_distance_give_what_a_search_of_all_test_sites_does(buffer):
+    rng = np.random.default_rng(0)
+    places, cells = rng.integers(0, 100, (300, 2)), np.indices((100, 100)).reshape(2, -1)
+    tested = places[:15]
+    nearest = cdist(cells.T, places).argmin(axis=1)
+    clearance = cdist(places, tested).min(axis=1)
+    around = every_cell._FoldBuffer(cKDTree(tested), buffer, places.T.astype(float), clearance)
+    expected = cdist(cells.T, tested).min(axis=1) > buffer
+    np.testing.assert_array_equal(around.passes(np.vstack([cells, nearest])), expected)
 
 
 def test_learning_from_every_cell_does_not_show_the_tiles(small, run, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -77,6 +78,19 @@ def test_batches_give_what_one_fit_does(name, whole, error):
         model = storage.loads(storage.dumps(model))
     expected = score(create(whole or name, **KINDS).fit(X, y), X)
     assert np.abs(score(model, X) - expected).mean() < error
+
+
+def test_shuffled_rows_are_learnt_in_their_order_as_by_scikit_learn():
+    X, y = (part.to_numpy(float) for part in ground(1000))
+    y, weight = y.astype(int), np.linspace(0.5, 2, 600)
+    ours = create("sgd", random_state=0).partial_fit(X[:400], y[:400])
+    ours.learn_shuffled(X[400:], y[400:], weight)
+    table = StandardScaler().fit(X[:400]).transform(X)
+    settings = {"learning_rate": "constant", "eta0": 0.01, "average": True, "random_state": 0}
+    theirs = SGDClassifier("log_loss", **settings).partial_fit(table[:400], y[:400], [0, 1])
+    theirs.set_params(shuffle=False).partial_fit(table[400:], y[400:], sample_weight=weight)
+    np.testing.assert_allclose(score(ours, X), score(theirs, table), atol=1e-9)
+    assert ours.estimator_.shuffle
 
 
 def test_a_later_batch_may_hold_one_class_or_no_complete_row_but_no_new_label():

@@ -6,11 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.validation import validate_data
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.kernel import kernel
 from lsm_cloud.models.base import _NUMBERS, Classifier, Wrapper
 from lsm_cloud.models.classifiers.bivariate import Weights, measure
 from lsm_cloud.models.fitting.classed import counts, factor_names, nominal_classes, slots
@@ -51,6 +53,11 @@ class Streaming(Classifier):
                 step(sites)
         return self
 
+    def learn_shuffled(self, values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> None:
+        """Learn from a further batch, unchecked: complete rows in random order, labelled 0 or 1."""
+        with one_thread(), config_context(assume_finite=True):
+            self._learn(Sites(values, label, weight, None, self.categorical_, self.circular_))
+
     def _further_sites(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Sites:
         values, labels = validate_data(self, self._coded(X), y, reset=False, **_NUMBERS)
         if not np.isin(labels, self.classes_).all():
@@ -69,6 +76,7 @@ class Sgd(Streaming, Wrapper):
     wraps: ClassVar[Any] = partial(
         SGDClassifier, loss="log_loss", learning_rate="constant", eta0=0.01, average=True
     )
+    shuffle: bool
 
     def _fit(self, sites: Sites) -> None:
         table = self._prepare(sites)
@@ -79,9 +87,16 @@ class Sgd(Streaming, Wrapper):
         self._adopt(self.estimator_.partial_fit(table, sites.label, [0, 1], sites.weight))
 
     def _learn(self, sites: Sites) -> None:
-        table = self.encoding_.apply(np.array(sites.values.T, order="C")).T
-        table = self.scaler_.transform(table.astype(float, order="C"), copy=False)
+        block = self.encoding_.apply(np.array(sites.values.T, order="C"))
+        table = np.empty(block.shape[::-1])
+        _standardise(block, self.scaler_.mean_, self.scaler_.scale_, table)
         self._adopt(self.estimator_.partial_fit(table, sites.label, None, sites.weight))
+
+    def learn_shuffled(self, values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> None:
+        # Rows are learnt much faster in the order in which they lie in memory.
+        self.estimator_.shuffle = False
+        super().learn_shuffled(values, label, weight)
+        self.estimator_.shuffle = self.shuffle
 
     def _prepare(self, sites: Sites) -> np.ndarray:
         self.estimator_ = self._unfitted()
@@ -102,6 +117,14 @@ class Sgd(Streaming, Wrapper):
 
     def _probability(self, block: np.ndarray) -> np.ndarray:
         return expit(self.curves_.log_odds(self.encoding_.apply(block)))
+
+
+@kernel
+def _standardise(block: np.ndarray, mean: np.ndarray, scale: np.ndarray, table: np.ndarray) -> None:
+    """Scale a block (column, site) into a table (site, column), in one pass over the memory."""
+    for site in range(len(table)):
+        for column in range(len(block)):
+            table[site, column] = (block[column, site] - mean[column]) / scale[column]
 
 
 class NaiveBayes(Streaming, Wrapper):

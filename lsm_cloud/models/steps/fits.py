@@ -97,6 +97,8 @@ class TunedFit(_LedFit):
 class EveryCellFit(_LedFit):
     """A fit that also learns from the surveyed cells that the samples leave out."""
 
+    REVISION = 5
+
     survey: Raster
     factors: list[tuple[str, Raster]]
 

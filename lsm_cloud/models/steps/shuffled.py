@@ -15,7 +15,7 @@ from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.models.every_cell import Shuffled, read_cells
+from lsm_cloud.models.every_cell import HEAVIEST, Shuffled, read_cells, write_cells
 from lsm_cloud.sampling.draws import Cell
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.store.factor_tile import FactorTile
@@ -28,6 +28,8 @@ BATCH_ROWS = 65_536
 
 class Shuffle(Step[Shuffled]):
     """The surveyed cells in batches. `survey` and `factors` are those of the samples."""
+
+    REVISION = 2
 
     samples: Samples
     survey: Raster
@@ -46,10 +48,11 @@ class Shuffle(Step[Shuffled]):
                 sizes[summary["site"]] += summary["site_cells"]
                 for kind, rows in pieces.items():
                     rows |= {_name(kind, square, i): n for i, n in enumerate(summary[kind])}
-        # A batch of landslides is read again and again, so its scattered pieces become one object.
-        lots = {f"landslides/{i}": own for i, own in enumerate(_deal(pieces["landslides"], seed))}
-        list(job.map("shuffle", partial(_gather, artefact, sizes), list(lots.items())))
-        return {"stable": _deal(pieces["stable"], seed), "landslides": [[name] for name in lots]}
+        artefact.write_arrays("sites", {"cells": sizes})
+        stable, lots = (_deal(own, seed) for own in pieces.values())
+        gather = partial(_gather, artefact, len(self.factors), max(len(stable) // len(lots), 1))
+        gathered = job.map("shuffle", gather, list(enumerate(lots)))
+        return {"stable": stable, "landslides": [[name] for own in gathered for name in own]}
 
     def output(self, artefact: Artefact) -> Shuffled:
         facts = artefact.facts
@@ -96,22 +99,30 @@ def _shuffle_square(artefact: Artefact, samples: Samples, seed: int, square: Win
     stable = np.flatnonzero(complete & (state == Cell.STABLE))
     summary = dict(zip(("site", "site_cells"), np.unique(site, return_counts=True), strict=True))
     random = np.random.default_rng([seed, square.row, square.col])
-    for kind, cell, more in ("stable", stable, {}), ("landslides", slid, {"site": site}):
+    for kind, cell, owner in ("stable", stable, -1), ("landslides", slid, site):
         place = np.column_stack(np.divmod(cell, square.width)) + square[:2]
-        gap, nearest = _sample_places(samples.artefact).query(place)
-        about = {"place": place.astype(np.int32), "nearest": nearest.astype(np.int32), **more}
-        # Rounded up, so that it stays a bound.
-        about["gap"] = np.ceil(gap).astype(np.int32)
-        order = random.permutation(len(cell))
+        nearest = _sample_places(samples.artefact).query(place)[1]
+        about = np.column_stack([place, nearest, np.broadcast_to(owner, len(cell))]).astype(
+            np.int32
+        )
+        values, order = factors.at(cell).view(np.int32), random.permutation(len(cell))
         pieces = [order[start : start + PIECE_ROWS] for start in range(0, len(cell), PIECE_ROWS)]
         for index, piece in enumerate(pieces):
-            cells = {name: column[piece] for name, column in about.items()}
-            cells["values"] = factors.at(cell[piece])
-            artefact.write_arrays(_name(kind, square, index), cells)
+            cells = np.hstack([about[piece], values[piece]])
+            write_cells(artefact, _name(kind, square, index), cells.T)
         summary[kind] = np.array([len(piece) for piece in pieces], int)
     return summary
 
 
-def _gather(artefact: Artefact, sizes: np.ndarray, lot: tuple[str, list[str]]) -> None:
-    cells = read_cells(artefact, lot[1])
-    artefact.write_arrays(lot[0], {**cells, "weight": 1 / sizes[cells["site"]]})
+def _gather(artefact: Artefact, factors: int, most: int, lot: tuple[int, list[str]]) -> list[str]:
+    """Turn scattered pieces of landslides into at `most` so many batches, each one object.
+
+    They are read and learnt again and again, so each has no more cells than it takes to balance a
+    stable batch.
+    """
+    cells = read_cells(artefact, lot[1], factors)
+    count = min(-(-cells.shape[1] * HEAVIEST // BATCH_ROWS), most)
+    names = [f"landslides/{lot[0]}_{index}" for index in range(count)]
+    for index, name in enumerate(names):
+        write_cells(artefact, name, cells[:, index::count])
+    return names
