@@ -130,7 +130,7 @@ def bars(
     def draw(axes: Axes) -> None:
         # Text in place of ticks and one collection in place of patches draw several times faster.
         axes.set_axis_off()
-        axes.set(xlim=(low, high), ylim=(height, 0))
+        axes.set(xlim=(low, high), ylim=(height, 0), xticks=[], yticks=[])
         boxes = [
             [(0, y - 6), (end, y - 6), (end, y + 6), (0, y + 6)]
             for end, y in zip(ends, middles, strict=True)

@@ -3,11 +3,14 @@
 import base64
 import html
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib.figure
+import numpy as np
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_hex
@@ -17,6 +20,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from lsm_cloud.errors import InputError
+from lsm_cloud.report.png import as_png
 from lsm_cloud.report.text import FONT_PIXELS, NOT_IN_XML, width_of
 from lsm_cloud.store import fingerprint
 
@@ -34,7 +38,7 @@ class Figure(matplotlib.figure.Figure):
         if path.suffix.lower() == ".svg":
             path.write_text(self._svg(PRINT_DPI, "png"), encoding="utf-8")
         elif path.suffix.lower() == ".png":
-            self.savefig(path, dpi=PRINT_DPI, pil_kwargs={"compress_level": 3})
+            path.write_bytes(self._png())
         else:
             raise InputError(
                 f"Cannot save a figure as {path.name}. End the name in .svg or .png, "
@@ -43,10 +47,7 @@ class Figure(matplotlib.figure.Figure):
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         """Save as matplotlib does, with this machine's fonts for letters that DejaVu lacks."""
-        texts = [text for text in self.findobj(Text) if not text.get_text().isascii()]
-        families = _families_with(letter for text in texts for letter in text.get_text())[0]
-        for text in texts:
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+        self._add_fonts()
         super().savefig(*arguments, **options)
 
     def letters_without_font(self) -> set[str]:
@@ -61,19 +62,37 @@ class Figure(matplotlib.figure.Figure):
     def __repr__(self) -> str:
         return f"<Figure: {self.get_label()}>"
 
+    def _add_fonts(self) -> None:
+        texts = [text for text in self.findobj(Text) if not text.get_text().isascii()]
+        families = _families_with(letter for text in texts for letter in text.get_text())[0]
+        for text in texts:
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+
+    @contextmanager
+    def _at(self, dpi: int) -> Iterator[None]:
+        own, self.dpi = self.dpi, dpi
+        try:
+            yield
+        finally:
+            self.dpi = own
+
+    def _png(self) -> bytes:
+        self._add_fonts()
+        with self._at(PRINT_DPI):
+            renderer = RendererAgg(*self.canvas.get_width_height(physical=True), PRINT_DPI)
+            self.draw(renderer)
+        return as_png(np.asarray(renderer.buffer_rgba()), PRINT_DPI)
+
     def _svg(self, dpi: int, image_format: str) -> str:
         (width, height), title = self.get_size_inches(), str(self.get_label())
-        file, own_dpi = io.StringIO(), self.dpi
+        file = io.StringIO()
         svg = _Renderer(72 * width, 72 * height, file, dpi, title, image_format)
         # matplotlib's own opening has the date, and a style that would reach the whole page.
         svg.writer.flush()
         opening = file.tell()
-        self.dpi = 72
-        try:
+        with self._at(72):
             mixed: Any = MixedModeRenderer(self, width, height, dpi, svg)
             self.draw(mixed)
-        finally:
-            self.dpi = own_dpi
         svg.finalize()
         body = file.getvalue()[opening:].rstrip()
         return (
@@ -152,12 +171,12 @@ class _Renderer(RendererSVG):
 
     def draw_image(self, gc: Any, x: float, y: float, im: Any, transform: Any = None) -> None:
         """Embed an image in the chosen format. Shaded relief is far smaller as JPEG."""
-        image, file, kind = Image.fromarray(im[::-1]), io.BytesIO(), self._image_format
+        pixels, file, kind = im[::-1], io.BytesIO(), self._image_format
         if kind == "jpeg":
-            image.convert("RGB").save(file, kind, quality=80, subsampling=0)
+            Image.fromarray(pixels).convert("RGB").save(file, kind, quality=80, subsampling=0)
         else:
-            image.save(file, kind, compress_level=2)
-        width, height = (72 * dots / self.image_dpi for dots in image.size)
+            file.write(as_png(pixels, self.image_dpi))
+        height, width = (72 * dots / self.image_dpi for dots in pixels.shape[:2])
         box = {"x": x, "y": self.height - y - height, "width": width, "height": height}
         uri = f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
         attributes = {key: f"{value:.2f}" for key, value in box.items()}

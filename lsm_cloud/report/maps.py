@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Affine2D, Transform, blended_transform_factory
+from matplotlib.transforms import Affine2D, Bbox, Transform, blended_transform_factory
 from PIL import Image
 
 from lsm_cloud.geo.grid import Grid, Window
@@ -68,11 +70,9 @@ def map_panel(
     def draw(axes: Axes) -> None:
         frame(axes, list(axes.spines), grid=False)
         colours = _shaded(grid, window, picture, relief, width * PRINT_DPI / PIXELS_PER_INCH)
-        extent = west, east, south, north
-        # Without an alpha, matplotlib would work on the image in 64 bits.
-        axes.imshow(
-            colours, extent=extent, origin="upper", aspect="auto", interpolation="nearest", alpha=1
-        )
+        image = _Cells(axes, interpolation="nearest", origin="upper")
+        image.set(data=colours, extent=(west, east, south, north), clip_path=axes.patch)
+        axes.add_image(image)
         axes.set(xlim=(west, east), ylim=(south, north))
         cells = Affine2D().scale(grid.resolution, -grid.resolution).translate(west, north)
         for mark in marks:
@@ -91,6 +91,35 @@ def map_panel(
 
     bottom = below + legend.height + height_of(notes) + 12
     return Panel(picture.title, (width, height), (26, top, room - width + 30, bottom), draw)
+
+
+class _Cells(AxesImage):
+    """An image whose nearest cells are copied as bytes. In floats that takes ten times as long."""
+
+    def make_image(self, renderer: Any, magnification: float = 1, unsampled: bool = False) -> Any:
+        cells, whole = np.asarray(self.get_array()), self.get_window_extent()
+        style = (
+            self.get_interpolation(),
+            self.get_alpha(),
+            self.origin,
+            cells.shape[2:],
+            cells.dtype,
+        )
+        shown = Bbox.intersection(whole, self.get_clip_box() or whole)
+        # A user may have restyled it.
+        if unsampled or shown is None or style != ("nearest", None, "upper", (3,), np.uint8):
+            return super().make_image(renderer, magnification, unsampled)
+        left, bottom, right, top = np.floor(shown.extents * magnification + 0.5)
+
+        def under(first: float, last: float, start: float, end: float, count: int) -> np.ndarray:
+            shares = ((np.arange(first, last) + 0.5) / magnification - start) / (end - start)
+            return (shares * count).astype(int).clip(0, count - 1)
+
+        rows = under(bottom, top, whole.y1, whole.y0, cells.shape[0])
+        cols = under(left, right, whole.x0, whole.x1, cells.shape[1])
+        opaque = np.asarray(Image.fromarray(cells).convert("RGBA"))
+        pixels = opaque.take(cols, axis=1).take(rows, axis=0)
+        return pixels, left / magnification, bottom / magnification, None
 
 
 def _shaded(

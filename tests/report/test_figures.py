@@ -1,3 +1,4 @@
+import base64
 import io
 import re
 import subprocess
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.image import AxesImage
 from PIL import Image
 from pyproj import CRS, Geod
 
@@ -173,6 +175,52 @@ def test_a_printed_map_has_the_zones_colours_in_their_places(full, tmp_path):
     nearest = np.linalg.norm(drawn[..., None, :] - legend, axis=-1).argmin(axis=-1) + 1
     # The frame's line covers the outermost cells.
     np.testing.assert_array_equal(nearest[1:-1, 1:-1], zones.values[1:-1, 1:-1])
+
+
+def test_a_png_has_the_pixels_and_the_resolution_that_matplotlib_saves(full, tmp_path):
+    figure = full.plot.map(side=200)
+    figure.patch.set_alpha(0.5)
+    figure.save(tmp_path / "ours.png")
+    figure.savefig(tmp_path / "theirs.png", dpi=300)
+    with Image.open(tmp_path / "ours.png") as ours, Image.open(tmp_path / "theirs.png") as theirs:
+        assert ours.info["dpi"] == theirs.info["dpi"]
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_map_saved_as_svg_holds_the_image_that_its_png_shows(full, tmp_path):
+    figure = full.plot.map(landslides=False, candidates=False, side=256)
+    for ending in ("png", "svg"):
+        figure.save(tmp_path / f"map.{ending}")
+    (element,) = ElementTree.parse(tmp_path / "map.svg").iter(f"{SVG}image")
+    uri = element.get("{http://www.w3.org/1999/xlink}href")
+    held = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
+    assert held.size == (800, 800)
+    # A cell is five dots wide, and the frame's line covers the outermost.
+    left, top = (round(float(element.get(side)) * 300 / 72) for side in "xy")
+    shown = np.array(Image.open(tmp_path / "map.png"))[top:, left:]
+    np.testing.assert_array_equal(np.array(held)[7:790:5, 7:790:5], shown[7:790:5, 7:790:5])
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        {},
+        {"xlim": (490_510, 491_790), "ylim": (5_145_010, 5_147_890)},
+        {"xlim": (494_000, 490_000), "ylim": (5_150_000, 5_146_000)},
+        {"xlim": (0, 1)},
+    ],
+)
+def test_a_maps_cells_fall_where_matplotlib_would_put_them(full, view):
+    def drawn(kind):
+        figure = full.plot.map(landslides=False, candidates=False, side=256)
+        (image,) = figure.axes[0].images
+        image.__class__ = kind or type(image)
+        figure.axes[0].set(**view)
+        figure.savefig(file := io.BytesIO(), format="png")
+        return np.array(Image.open(file))
+
+    # Where a dot's middle lies on the edge of a cell, rounding decides.
+    assert (drawn(None) != drawn(AxesImage)).any(axis=-1).mean() < 0.005
 
 
 def test_a_legend_reads_row_by_row_from_the_highest_zone(full):
