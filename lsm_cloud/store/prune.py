@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from lsm_cloud.errors import StoreError, StoreUnavailableError
 from lsm_cloud.store.artefact import Artefact, stored_keys, with_needs
@@ -35,12 +36,8 @@ def prune(store: Store, keep: int | None = None, dry_run: bool = False) -> Prune
             leased = _start_unless_full(lease)
             _delete_dead_leases(store, lease)
             rounds.append(plan := _plan(store, keep, leases, None if leased else 2 ** len(rounds)))
-            for name in _in_safe_order(store, plan):
-                if not lease.held():
-                    raise StoreUnavailableError(
-                        "A run took this prune for dead, and has gone ahead. Prune again."
-                    )
-                store.delete(name)
+            for names in _in_safe_order(store, plan):
+                list(store.each(partial(_delete, store, lease), names))
             if leased or not (plan.versions or plan.artefacts):
                 break
     return Pruned(
@@ -48,6 +45,14 @@ def prune(store: Store, keep: int | None = None, dry_run: bool = False) -> Prune
         [key for own in rounds for key in own.artefacts],
         sum(own.bytes for own in rounds),
     )
+
+
+def _delete(store: Store, lease: Lease, name: str) -> None:
+    if not lease.held():
+        raise StoreUnavailableError(
+            "A run took this prune for dead, and has gone ahead. Prune again."
+        )
+    store.delete(name)
 
 
 def _start_unless_full(lease: Lease) -> bool:
@@ -79,7 +84,8 @@ def _plan(
     stored = stored_keys(store)
     busy = claimed(store, jobs(store, RUNNING), stored)
     published = versions(store)
-    kept = {number: read_manifest(store, number) for number in published[-(keep or 0) :]}
+    newest = published[-(keep or 0) :]
+    kept = dict(zip(newest, store.each(partial(read_manifest, store), newest), strict=True))
     for manifest in list(kept.values()):
         if (pinned := manifest["contents"].get("pinned")) in published:
             kept[pinned] = read_manifest(store, pinned)
@@ -88,7 +94,7 @@ def _plan(
     if most:
         # One that is left for a later round must not vouch for another that is gone.
         unused = sorted(unused, key=lambda key: not _needs(store, key))[:most]
-    size = sum(store.size(Artefact(store, key).folder) for key in unused)
+    size = sum(store.each(store.size, (Artefact(store, key).folder for key in unused)))
     return Pruned([number for number in published if number not in kept], unused, size)
 
 
@@ -98,21 +104,23 @@ def _needs(store: Store, key: str) -> bool:
     return False
 
 
-def _in_safe_order(store: Store, pruned: Pruned) -> Iterator[str]:
-    """Yield the names to delete. What vouches for a thing goes first, so stopping does no harm."""
-    for name in map(manifest_name, pruned.versions):
-        yield from (SPARES + name, name)
+def _in_safe_order(store: Store, pruned: Pruned) -> Iterator[list[str]]:
+    """Yield the names to delete, in groups that may each go at once.
+
+    What vouches for a thing goes before it, so stopping does no harm.
+    """
+    manifests = list(map(manifest_name, pruned.versions))
+    yield [SPARES + name for name in manifests]
+    yield manifests
     if idle := not live_leases(store, RUNNING):
-        yield REPAIRS
         # What a run left that was killed as it published.
-        yield from (
-            f"versions/{n}" for n in store.names("versions") if n.endswith((CLAIM, PARTIAL))
-        )
+        left = [f"versions/{n}" for n in store.names("versions") if n.endswith((CLAIM, PARTIAL))]
+        yield [REPAIRS, *left]
     store.flush(["versions"])
     artefacts = [Artefact(store, key) for key in pruned.artefacts]
-    yield from (artefact.name(DONE) for artefact in artefacts)
+    yield [artefact.name(DONE) for artefact in artefacts]
     gone = set(pruned.artefacts)
-    yield from (folder for folder, key in stored_passes(store).items() if idle or key in gone)
-    yield from (artefact.folder for artefact in artefacts)
+    yield [folder for folder, key in stored_passes(store).items() if idle or key in gone]
+    yield [artefact.folder for artefact in artefacts]
     spared = set(store.names(f"{SPARES}artefacts"))
-    yield from (SPARES + artefact.folder for artefact in artefacts if artefact.key in spared)
+    yield [SPARES + artefact.folder for artefact in artefacts if artefact.key in spared]

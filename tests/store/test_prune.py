@@ -143,6 +143,24 @@ def test_a_job_whose_lease_expired_and_was_pruned_stops_and_vouches_for_nothing(
     assert not half.done
 
 
+def test_a_bucket_is_pruned_many_at_once_and_what_vouches_goes_first(tmp_path, monkeypatch):
+    store = Store(f"memory:/{tmp_path}")
+    publish(store, 1, draft())
+    unused = [made(store, f"old{n}") for n in range(4)]
+    together, delete = threading.Barrier(len(unused), timeout=30), Store.delete
+
+    def watched(store, name):
+        if name.startswith("artefacts/"):
+            if not name.endswith("done.json"):
+                assert not any(store.exists(own.name("done.json")) for own in unused)
+            together.wait()
+        delete(store, name)
+
+    monkeypatch.setattr(Store, "delete", watched)
+    assert prune(store).artefacts == [own.key for own in unused]
+    assert store.names("artefacts") == []
+
+
 def test_a_full_disk_is_pruned(store, monkeypatch):
     keys, write_file = sorted(made(store, f"old{n}").key for n in range(6)), disk.write_file
 
