@@ -1,10 +1,12 @@
 """`lsm export`: a folder of files for a GIS, a spreadsheet and print, listed by a STAC item."""
 
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ from lsm_cloud.export.cog import write_cog
 from lsm_cloud.export.folder import ITEM, ExportFolder
 from lsm_cloud.export.qgis import write_style
 from lsm_cloud.export.regions import Region, find_region, window_on
-from lsm_cloud.export.sheet.pages import Sheet
 from lsm_cloud.export.tables import write_csv, write_workbook
 from lsm_cloud.export.vectors import write_vectors
 from lsm_cloud.geo.grid import Window
@@ -23,12 +24,12 @@ from lsm_cloud.report.plots import Plots
 from lsm_cloud.report.results import Results
 from lsm_cloud.report.style import palette_of
 from lsm_cloud.store import Artefact, Raster, fingerprint
-from lsm_cloud.viewer.folder import write_web
 
 RASTERS = ("maps", "factors", "motion")
 WHOLE_STUDY = ("tables", "figures", "report", "web")
 GROUPS = (*RASTERS, "vectors", "sheet", *WHOLE_STUDY)
 ON_REQUEST = ("factors", "web", "sheet")
+FIGURES, FIGURE_THREADS = "figures/", 2
 
 
 @dataclass(frozen=True)
@@ -73,22 +74,39 @@ def export(
     content = fingerprint(study.contents, part and part.digest)
     folder = ExportFolder.open(to, stac.item(study, name, window, content))
     folder.require_free([file.name for file in files])
-    notes, edited = [], []
-    progress = progress or (lambda label, done, total: None)
-    progress("export", 0, len(files))
-    for done, file in enumerate(files, 1):
-        if not folder.has(file.name):
-            said = folder.add(file.name, file.write, stac.asset(file.name) | file.fields)
-            notes += said or []
-        elif folder.was_edited(file.name):
-            edited.append(file.name)
-        progress("export", done, len(files))
+    edited = [file.name for file in files if folder.has(file.name) and folder.was_edited(file.name)]
+    missing = [file for file in files if not folder.has(file.name)]
+    notes = _add_all(folder, missing, progress or (lambda label, done, total: None))
     if edited:
         notes.append(
             f"These were changed since they were exported, and are left as they are: "
             f"{', '.join(edited)}. To get one afresh, move it away and export again."
         )
     return Exported(folder.path, [*(file.name for file in files), ITEM], notes)
+
+
+def _add_all(
+    folder: ExportFolder, files: Sequence[_File], progress: Callable[[str, int, int], None]
+) -> list[str]:
+    """Write the files, and return their notes.
+
+    Figures are drawn beside the rest, which may take hours and so stay where Ctrl+C reaches them.
+    """
+
+    def add(file: _File) -> list[str]:
+        return folder.add(file.name, file.write, stac.asset(file.name) | file.fields) or []
+
+    notes, pool = [], ThreadPoolExecutor(FIGURE_THREADS)
+    progress("export", 0, len(files))
+    try:
+        figures = pool.map(add, [file for file in files if file.name.startswith(FIGURES)])
+        rest = map(add, [file for file in files if not file.name.startswith(FIGURES)])
+        for done, said in enumerate(chain(rest, figures), 1):
+            notes += said
+            progress("export", done, len(files))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return notes
 
 
 def _safe(name: str) -> str:
@@ -118,7 +136,7 @@ def _plan(
         elif wanted == "sheet":
             files.append(sheet())
         elif wanted == "web":
-            files.append(_File("web/index.html", partial(write_web, study)))
+            files.append(_File("web/index.html", partial(_write_web, study)))
         elif wanted in WHOLE_STUDY:
             files += {"tables": _tables, "figures": _figures, "report": _report}[wanted](study)
         elif chosen := [key for key in rasters if wanted in (*key, "/".join(key))]:
@@ -159,9 +177,18 @@ def _raster_files(
 
 
 def _sheet(study: Results, region: Region | None, paper: str | None, scale: int | None) -> _File:
+    # The sheet and the web folder are seldom asked for, and their libraries are slow to load.
+    from lsm_cloud.export.sheet.pages import Sheet
+
     sheet = Sheet.of(study, region, paper or "A3", scale)
     asked = f"_{sheet.paper.name}_{sheet.scale}" if paper or scale else ""
     return _File(f"sheet{asked}.pdf", sheet.write)
+
+
+def _write_web(study: Results, path: Path) -> None:
+    from lsm_cloud.viewer.folder import write_web
+
+    write_web(study, path)
 
 
 def _tables(study: Results) -> Iterator[_File]:
@@ -173,9 +200,15 @@ def _tables(study: Results) -> Iterator[_File]:
 
 def _figures(study: Results) -> Iterator[_File]:
     figures = dict(Plots(study).all())
-    for name, stem in _file_names(figures).items():
-        for ending in ("svg", "png"):
-            yield _File(f"figures/{stem}.{ending}", figures[name].save)
+    in_use = {name: threading.Lock() for name in figures}
+
+    def save(name: str, path: Path) -> None:
+        with in_use[name]:
+            figures[name].save(path)
+
+    for ending in ("png", "svg"):
+        for name, stem in _file_names(figures).items():
+            yield _File(f"{FIGURES}{stem}.{ending}", partial(save, name))
 
 
 def _report(study: Results) -> Iterator[_File]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +25,7 @@ class ExportFolder:
 
     path: Path
     item: dict[str, Any]
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
     def open(cls, to: str | Path | None, item: dict[str, Any]) -> ExportFolder:
@@ -58,11 +60,12 @@ class ExportFolder:
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as aside:
             result = write(draft := Path(aside, path.name))
+            asset, listing = {**asset, "file:checksum": _checksum(draft)}, Path(aside, ITEM)
             # Listed first, so that a broken-off export can be repeated.
-            stac.add_asset(self.item, name, {**asset, "file:checksum": _checksum(draft)})
-            listing = Path(aside, ITEM)
-            listing.write_text(json.dumps(self.item, ensure_ascii=False, indent=1), "utf-8")
-            listing.replace(self.path / ITEM)
+            with self._lock:
+                stac.add_asset(self.item, name, asset)
+                listing.write_text(json.dumps(self.item, ensure_ascii=False, indent=1), "utf-8")
+                listing.replace(self.path / ITEM)
             for folder in filter(Path.is_dir, list(Path(aside).iterdir())):
                 if not path.with_name(folder.name).exists():
                     folder.replace(path.with_name(folder.name))

@@ -14,7 +14,6 @@ from rasterio.warp import transform_bounds
 from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.io.vectors.features import read_features
 from lsm_cloud.mapper import Mapper
 from lsm_cloud.report.pictures import on_threads
 from lsm_cloud.report.results import Results
@@ -54,6 +53,9 @@ def find_region(study: Results, wanted: str) -> Region:
 
 
 def _from_file(grid: Grid, path: str) -> Region:
+    # The readers of all formats are slow to load, and no other export needs them.
+    from lsm_cloud.io.vectors.features import read_features
+
     try:
         outline = read_features(str(Path(path).resolve())).polygons("A region needs them.")
     except InputError as error:

@@ -90,7 +90,8 @@ def item(study: Results, name: str, window: Window, content: str) -> dict[str, A
 
 
 def add_asset(item: dict[str, Any], name: str, fields: dict[str, Any]) -> None:
-    item["assets"][name] = fields
+    # By name, since files are finished in no fixed order.
+    item["assets"] = dict(sorted((item["assets"] | {name: fields}).items()))
     needed = {FILE, PROJECTION} if "proj:shape" in fields else {FILE}
     item["stac_extensions"] = sorted(needed.union(item.get("stac_extensions", ())))
 

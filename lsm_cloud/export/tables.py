@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 # A negative number that is held as text, as a longitude from a table is, needs no guard.
 FORMULA = re.compile(r"^(?=\s*[=+\-@])(?!-\d+([.,]\d+)?\Z)")
@@ -23,7 +26,27 @@ def write_csv(table: pd.DataFrame, path: Path | TextIO) -> None:
     words = {
         name: column.map(guarded) for name, column in table.items() if column.dtype.kind == "O"
     }
-    table.assign(**words).rename(columns=guarded).to_csv(path, index=False, encoding="utf-8-sig")
+    table = table.assign(**words).rename(columns=guarded)
+    # Arrow writes numbers several times as fast as pandas, but would put all text in quotes.
+    if words or not isinstance(path, Path) or min(table.shape) < 2:
+        table.to_csv(path, index=False, encoding="utf-8-sig")
+        return
+    cells = pa.table({str(name): _as_text(column) for name, column in table.items()})
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    with path.open("wb") as file:
+        file.write(table.head(0).to_csv(index=False, lineterminator="\n").encode("utf-8-sig"))
+        pyarrow.csv.write_csv(cells, file, options)
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    """Write numbers, dates and truth values so that they read back as the same type."""
+    if column.dtype.kind not in "iuf":
+        return pa.array(column.astype(str).to_numpy(), pa.large_string(), column.isna().to_numpy())
+    digits = pa.array(column).cast(pa.string())
+    if column.dtype.kind != "f":
+        return digits
+    whole = pc.ascii_is_decimal(pc.ascii_ltrim(digits, "-"))
+    return pc.if_else(whole, pc.binary_join_element_wise(digits, ".0", ""), digits)
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:

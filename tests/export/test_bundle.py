@@ -17,6 +17,8 @@ from typer.testing import CliRunner
 from lsm_cloud import InputError
 from lsm_cloud.cli.commands import app
 from lsm_cloud.export import vectors
+from lsm_cloud.export.tables import write_csv
+from lsm_cloud.report.figure import Figure
 from lsm_cloud.report.style import WARM
 from tests.service.programs import missing
 
@@ -113,6 +115,41 @@ def test_names_are_never_formulas_in_a_spreadsheet(full, folder):
     assert list(regions["name"]) == [f"'{WEST}", "秭归县"]
     written = pd.read_csv(folder / "tables/classes.csv")
     np.testing.assert_allclose(written["w_minus"], full.tables["classes"]["w_minus"])
+
+
+def test_a_table_of_numbers_is_written_as_pandas_writes_it(tmp_path):
+    table = pd.DataFrame(
+        {
+            "=a,b": np.array([-3, 0.1, np.nan, np.inf], "float32"),
+            "坡度": [0.0, 1 / 3, -2.5, 123456789.0],
+            "count": pd.array([1, None, -3, 2**60], "Int64"),
+            "train": [True, False, True, False],
+            "date": pd.to_datetime(["2020-01-31", None, "1999-12-01", None]),
+        }
+    )
+    write_csv(table, tmp_path / "table.csv")
+    expected = table.rename(columns={"=a,b": "'=a,b"}).to_csv(index=False, lineterminator="\n")
+    assert (tmp_path / "table.csv").read_bytes() == expected.encode("utf-8-sig")
+
+
+def test_a_figure_that_fails_ends_the_export_and_a_second_adds_the_rest(
+    small, run, tmp_path, monkeypatch
+):
+    def write_unless_roc(figure, path):
+        if path.name == "roc.svg":
+            raise OSError("No space left on device")
+        path.write_text(figure.get_label())
+
+    study, folder = run(small, screening=False), tmp_path / "export"
+    monkeypatch.setattr(Figure, "save", write_unless_roc)
+    with pytest.raises(OSError, match="No space left"):
+        study.export("figures", "zone", to=folder)
+    monkeypatch.setattr(Figure, "save", lambda figure, path: path.write_text("later"))
+    study.export("figures", "zone", to=folder)
+    listed = list(json.loads((folder / "item.json").read_text())["assets"])
+    assert listed == sorted(own.relative_to(folder).as_posix() for own in folder.glob("*/*"))
+    texts = [(folder / f"figures/roc.{ending}").read_text() for ending in ("png", "svg")]
+    assert texts == ["ROC curves", "later"]
 
 
 def test_the_stac_item_is_valid_and_lists_every_file(folder):
