@@ -59,6 +59,7 @@ def _contenders(gap: np.ndarray, first: int, width: int, hopeful: np.ndarray) ->
 def _transform(
     sites: np.ndarray,
     columns: np.ndarray,
+    first: int,
     above: np.ndarray,
     below: np.ndarray,
     size: float,
@@ -66,8 +67,9 @@ def _transform(
 ) -> None:
     """Fill in the distance to the nearest site, a row at a time.
 
-    `sites` has a column for each of `columns`. `above` and `below` give, for each, how far the
-    nearest site beyond lies from the row before the first and from the row after the last.
+    `sites` has a column for each of `columns`, of which the block's own start at `first`. `above`
+    and `below` give, for each, how far the nearest site beyond lies from the row before the first
+    and from the row after the last.
     """
     height, count = sites.shape
     gaps = np.empty(sites.shape, np.int32)
@@ -79,7 +81,6 @@ def _transform(
     x, y, kept = np.empty(count + 1), np.empty(count + 1), np.empty(count + 1, np.int64)
     starts, owner = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
     squares, hopeful = np.empty(width), np.empty(count, np.int32)
-    first = int(np.searchsorted(columns, 0))
     for row in range(out.shape[0]):
         gap, distances = gaps[row], out[row]
         for col in range(count):
@@ -140,7 +141,7 @@ def distances(
     np.minimum.at(above, column[up], (-1 - rows[up]).astype(np.int32))
     np.minimum.at(below, column[down], (rows[down] - height).astype(np.int32))
     out = np.empty(shape, np.float32)
-    _transform(wide, columns.astype(float), above, below, float(size), out)
+    _transform(wide, columns.astype(float), int(first), above, below, float(size), out)
     return out
 
 

@@ -107,8 +107,9 @@ def _flood(
     spill to. Returns the level at which each spills, and the passes that join two outlets.
     """
     count = outlet.size
-    parent = np.arange(count).astype(np.uint32)
-    following = parent.copy()
+    parent, following = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    for node in range(count):
+        parent[node] = following[node] = node
     spill, between = np.full(count, BOTTOMLESS), np.zeros(levels.size, np.bool_)
     for index in range(levels.size):
         a, b = root_of(parent, pairs[index, 0]), root_of(parent, pairs[index, 1])

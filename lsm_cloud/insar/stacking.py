@@ -44,7 +44,9 @@ def correct(
     A pixel with no phase or too little coherence gets a value and a coherence of 0.
     """
     height, width = pair.shape
-    ramp = (terms[0] + terms[2] * np.arange(width)).astype(np.float32)
+    ramp = np.empty(width, np.float32)
+    for j in range(width):
+        ramp[j] = terms[0] + terms[2] * j
     per_metre, threshold = terms[3], np.uint8(max(least, 1))
     for i in range(height):
         level = np.float32(terms[1] * i)
