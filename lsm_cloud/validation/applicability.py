@@ -14,7 +14,7 @@ from lsm_cloud.kernel import kernel
 
 PROTOTYPES = 100
 MOST_FACTORS = 12
-BLOCK = 512
+BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def applicability_of_samples(
     seed: int,
 ) -> Applicability:
     """A model's applicability, from a study's tables and the kind of each of its factors."""
-    names, kind, training = list(kinds), np.array([*kinds.values()]), samples.query("train")
+    names, kind, training = list(kinds), np.array([*kinds.values()]), samples[samples["train"]]
     loss = importance[importance["model"] == model].set_index("factor")["auc_loss"]
     # A bias is held constant, and a region without a model of its own has the pooled one.
     ignored = [*biases, "region"]
@@ -158,7 +158,7 @@ def _squared_distance(
 ) -> np.ndarray:
     """The squared distance to the nearest prototype, or to any that is within `enough`."""
     out = np.empty(axes.shape[1], np.float32)
-    _nearest(axes, caps, np.ascontiguousarray(prototypes), enough, out)
+    _nearest(axes, caps, np.ascontiguousarray(prototypes), np.float32(enough), out)
     return out
 
 
@@ -177,42 +177,56 @@ def _most_useful_first(
 
 @kernel
 def _nearest(
-    axes: np.ndarray, caps: np.ndarray, prototypes: np.ndarray, enough: float, out: np.ndarray
+    axes: np.ndarray, caps: np.ndarray, prototypes: np.ndarray, enough: np.float32, out: np.ndarray
 ) -> None:
     own = np.empty((len(axes), BLOCK), np.float32)
     total, best = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
-    cell = np.empty(BLOCK, np.int64)
+    cell, left = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
     for start in range(0, len(out), BLOCK):
-        count = min(BLOCK, len(out) - start)
+        count, found = min(BLOCK, len(out) - start), out[start:]
         for a in range(len(axes)):
             row, source = own[a], axes[a, start:]
             for i in range(count):
                 row[i] = source[i]
         for i in range(count):
-            cell[i], best[i] = start + i, np.inf
+            cell[i], best[i] = i, np.inf
         for prototype in prototypes:
-            total[:count] = 0
-            for a in range(len(axes)):
-                row, place, cap = own[a], prototype[a], caps[a]
+            for i in range(count):
+                total[i] = 0
+            whole = len(axes) // 4 * 4
+            for a in range(0, whole, 4):
+                p, q, r, s = prototype[a], prototype[a + 1], prototype[a + 2], prototype[a + 3]
+                w, x, y, z = caps[a], caps[a + 1], caps[a + 2], caps[a + 3]
                 for i in range(count):
-                    square = (row[i] - place) * (row[i] - place)
-                    total[i] += square if square < cap else cap
-            searching = 0
+                    part = total[i] + _capped(own[a, i] - p, w) + _capped(own[a + 1, i] - q, x)
+                    total[i] = part + _capped(own[a + 2, i] - r, y) + _capped(own[a + 3, i] - s, z)
+            for a in range(whole, len(axes)):
+                p, w = prototype[a], caps[a]
+                for i in range(count):
+                    total[i] += _capped(own[a, i] - p, w)
+            searching = np.int32(0)
             for i in range(count):
                 best[i] = total[i] if total[i] < best[i] else best[i]
-                searching += best[i] > enough
+                searching = np.int32(searching + (best[i] > enough))
             # Once most cells are settled, the rest close ranks so that SIMD stays full.
             if 4 * searching <= count:
-                kept = 0
+                kept = np.uint64(0)
                 for i in range(count):
-                    out[cell[i]] = best[i]
-                    if best[i] > enough:
-                        cell[kept], best[kept] = cell[i], best[i]
-                        for a in range(len(axes)):
-                            own[a, kept] = own[a, i]
-                        kept += 1
-                count = kept
+                    found[cell[i]], left[kept] = best[i], i
+                    kept += np.uint64(best[i] > enough)
+                count = int(kept)
+                for i in range(count):
+                    cell[i], best[i] = cell[left[i]], best[left[i]]
+                for row in own:
+                    for i in range(count):
+                        row[i] = row[left[i]]
                 if not count:
                     break
         for i in range(count):
-            out[cell[i]] = best[i]
+            found[cell[i]] = best[i]
+
+
+@kernel(forceinline=True)
+def _capped(difference: np.float32, cap: np.float32) -> np.float32:
+    square = difference * difference
+    return square if square < cap else cap

@@ -5,6 +5,7 @@ is then fitted as a sum of one step function a factor, which all refits evaluate
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
@@ -19,7 +20,9 @@ TOGETHER = 3
 RIDGE = 5.0
 # Trees score exactly 0 or 1, where log odds have no bound.
 SCORE_LIMIT = 0.01
-BLOCK = 512
+BLOCK = 1024
+# 2^15 in each 16 bits, from which four sums can go either way without touching each other.
+MIDDLES = np.full(4, 2**15, np.uint16).view(np.int64)[0]
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,24 @@ class Uncertainty:
     edges: np.ndarray
     """(factor, edge), rising."""
     strays: np.ndarray
-    """(group of factors, their steps, refit): their terms, scaled so squares sum to a variance."""
+    """(group of factors, their steps, refit): their terms, in 16-bit multiples of `unit`. The
+    squares of the refits' sums add up to a variance."""
+    unit: float
     unexplained: float
     """The mean variance that the sums leave out."""
 
     def __call__(self, values: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The standard deviation of the score, for float32 `values` (factor, cell)."""
         out = np.empty(len(score), np.float32)
-        _deviation(values, score, self.edges, self.strays, np.float32(self.unexplained), out)
+        sizes = np.float32(self.unit**2), np.float32(self.unexplained)
+        _deviation(values, score, self.edges, self._words, *sizes, out)
         return out
+
+    @cached_property
+    def _words(self) -> np.ndarray:
+        """The terms of four refits in each 64-bit number, so that one addition serves them all."""
+        fours = self.strays.reshape(len(self.strays), -1, 2, 4).astype(np.int64)
+        return (fours << 16 * np.arange(4)).sum(axis=3).ravel()
 
 
 @one_thread()
@@ -62,7 +74,10 @@ def fit_uncertainty(values: np.ndarray, scores: np.ndarray) -> tuple[Uncertainty
     padded[: len(values), :, : len(scores)] = terms.reshape(len(values), STEPS, -1)
     ones, tens, hundreds = (padded[place::TOGETHER] for place in range(TOGETHER))
     sums = hundreds[:, :, None, None] + tens[:, None, :, None] + ones[:, None, None, :]
-    fitted = Uncertainty(edges, sums.reshape(len(ones), -1, MOST_REFITS), float(unexplained))
+    sums = sums.reshape(len(ones), -1, MOST_REFITS)
+    # No cell's sum, with a rounding for each group, may pass 16 bits.
+    unit = float(np.abs(sums).max(axis=1).sum(axis=0).max()) / (2**15 - 1 - len(sums)) or 1.0
+    fitted = Uncertainty(edges, np.rint(sums / unit).astype(np.int16), unit, float(unexplained))
     found = fitted(np.ascontiguousarray(values), scores.mean(axis=0).astype(np.float32))[aside]
     with np.errstate(invalid="ignore", divide="ignore"):
         agreement = np.corrcoef(found, scores.std(axis=0, ddof=1)[aside])[0, 1]
@@ -83,28 +98,53 @@ def _deviation(
     values: np.ndarray,
     score: np.ndarray,
     edges: np.ndarray,
-    strays: np.ndarray,
+    words: np.ndarray,
+    unit_squared: np.float32,
     unexplained: np.float32,
     out: np.ndarray,
 ) -> None:
-    step = np.empty((len(strays), BLOCK), np.uint32)
+    step, low, high = (
+        np.empty(BLOCK, np.uint32),
+        np.empty(BLOCK, np.int64),
+        np.empty(BLOCK, np.int64),
+    )
     for start in range(0, len(out), BLOCK):
         count = min(BLOCK, len(out) - start)
-        step[:] = 0
-        for f in range(len(values)):
-            row, steps, digit = values[f, start:], step[f // TOGETHER], STEPS ** (f % TOGETHER)
-            e0, e1, e2, e3, e4, e5, e6, e7, e8 = edges[f]
-            for i in range(count):
-                x = row[i]
-                low = (x > e0) + (x > e1) + (x > e2) + (x > e3) + (x > e4)
-                steps[i] += digit * (low + (x > e5) + (x > e6) + (x > e7) + (x > e8))
         for i in range(count):
-            a = b = c = d = e = g = h = k = np.float32(0)
-            for group in range(len(strays)):
-                t = strays[group, step[group, i]]
-                a, b, c, d = a + t[0], b + t[1], c + t[2], d + t[3]
-                e, g, h, k = e + t[4], g + t[5], h + t[6], k + t[7]
-            variance = a * a + b * b + c * c + d * d + e * e + g * g + h * h + k * k + unexplained
-            s = min(max(score[start + i], SCORE_LIMIT), 1 - SCORE_LIMIT)
+            low[i] = high[i] = MIDDLES
+        for first in range(0, len(values), TOGETHER):
+            for i in range(count):
+                step[i] = 0
+            for f in range(min(first + TOGETHER, len(values)) - 1, first - 1, -1):
+                row, e = values[f, start:], edges[f]
+                e0, e1, e2, e3, e4, e5, e6, e7, e8 = (
+                    e[0],
+                    e[1],
+                    e[2],
+                    e[3],
+                    e[4],
+                    e[5],
+                    e[6],
+                    e[7],
+                    e[8],
+                )
+                for i in range(count):
+                    x = row[i]
+                    under = (x > e0) + (x > e1) + (x > e2) + (x > e3) + (x > e4)
+                    step[i] = STEPS * step[i] + under + (x > e5) + (x > e6) + (x > e7) + (x > e8)
+            terms = words[2 * STEPS**TOGETHER * (first // TOGETHER) :]
+            for i in range(count):
+                at = np.uint64(2) * step[i]
+                low[i] += terms[at]
+                high[i] += terms[at + np.uint64(1)]
+        scores, found = score[start:], out[start:]
+        for i in range(count):
+            squares = np.float32(0)
+            for by in range(0, 64, 16):
+                a = np.float32(np.int32((low[i] >> by & 0xFFFF) - 0x8000))
+                b = np.float32(np.int32((high[i] >> by & 0xFFFF) - 0x8000))
+                squares += a * a + b * b
+            s = min(max(scores[i], np.float32(SCORE_LIMIT)), np.float32(1 - SCORE_LIMIT))
             # The logistic curve's gradient turns a deviation of log odds into one of scores.
-            out[start + i] = min(s * (1 - s) * np.sqrt(variance), 0.5)
+            deviation = (s - s * s) * np.sqrt(squares * unit_squared + unexplained)
+            found[i] = min(deviation, np.float32(0.5))

@@ -59,8 +59,9 @@ class Ensemble(Classifier):
         block = self.encoding_.apply(block)
         if not hasattr(self, "trees_"):
             return _score_of_format_1(self, block)
-        stepped = logit(self.trees_.total(block).clip(SCORE_LIMIT, 1 - SCORE_LIMIT))
-        return expit((self.curves_.log_odds(block) + stepped) / 2)
+        stepped = self.trees_.total(block).clip(SCORE_LIMIT, 1 - SCORE_LIMIT)
+        # The geometric mean of the odds against, which spares a logarithm.
+        return 1 / (1 + np.exp(self.curves_.log_odds(block) * -0.5) * np.sqrt(1 / stepped - 1))
 
 
 class ShallowBoosting(Classifier):
