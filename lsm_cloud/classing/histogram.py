@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from lsm_cloud.kernel import kernel
+from lsm_cloud.store.packing import Packed
 
 MOST_FILLED = 4096
 MOST_SPANNED = 1 << 17
@@ -35,12 +36,24 @@ class Histogram:
     """The least and the greatest value as ordered bits; the wrong way round if there is none."""
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
+    def of(cls, values: np.ndarray | Packed) -> Self:
         """The histogram of the finite values."""
+        if isinstance(values, Packed):
+            return cls._of_levels(values.levels, _count_places(values.places))
         bits = np.ascontiguousarray(values, np.float32).ravel().view(np.int32)
         limits = np.array(_limits(bits))
         shift = _least_shift(*limits.tolist())
         return cls._within_limits(*_count(bits, shift, *_coarser(limits, shift)), shift, limits)
+
+    @classmethod
+    def _of_levels(cls, levels: np.ndarray, counts: np.ndarray) -> Self:
+        filled = np.flatnonzero((counts > 0) & np.isfinite(levels))
+        filled = filled[levels[filled].argsort(kind="stable")]
+        bits = levels[filled].view(np.int32)
+        limits = np.array(_limits(bits))
+        shift = _least_shift(*limits.tolist())
+        bins = _coarser(np.where(bits < 0, -(bits & 0x7FFFFFFF), bits), shift)
+        return cls._within_limits(bins, counts[filled].astype(np.int64), shift, limits)
 
     def __add__(self, other: Self) -> Self:
         both = np.array([self.limits, other.limits])
@@ -125,6 +138,14 @@ def _count(bits: np.ndarray, shift: int, first: int, last: int) -> tuple[np.ndar
         bins[filled], found[filled] = first + place, counts[place]
         filled += np.uint64(counts[place] > 0)
     return bins[:filled], found[:filled]
+
+
+@kernel
+def _count_places(places: np.ndarray) -> np.ndarray:
+    counts = np.zeros(2**16, np.uint32)
+    for i in range(places.size):
+        counts[places[i]] += np.uint32(1)
+    return counts
 
 
 @kernel

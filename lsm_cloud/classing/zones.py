@@ -59,6 +59,14 @@ def zones_of(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return zones
 
 
+def count_zones(
+    zone: np.ndarray, surveyed: np.ndarray, region: np.ndarray | int = 0, regions: int = 1
+) -> np.ndarray:
+    """Count cells by the number of their region, by whether they were surveyed, and by zone."""
+    group = zone + np.uint8(6) * surveyed + 12 * region
+    return np.bincount(group.ravel(), minlength=12 * regions).reshape(-1, 2, 6)[..., 1:]
+
+
 def score_histogram(scores: np.ndarray) -> np.ndarray:
     """Counts of finite scores in the bins that start at `BIN_STARTS`."""
     return np.bincount(score_bins(scores[np.isfinite(scores)]), minlength=len(BIN_STARTS))

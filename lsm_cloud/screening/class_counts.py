@@ -14,6 +14,7 @@ from scipy import sparse
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.kernel import kernel
 from lsm_cloud.screening.moments import Planes
+from lsm_cloud.store.packing import Packed
 
 ClassCounts = Mapping[str, np.ndarray]
 
@@ -38,7 +39,11 @@ def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray)
     `by_group` has a row for each of `groups`. `by_pair` holds the cells that each slot of a
     categorical or circular factor shares with each other slot, at the flat indices `pairs`.
     """
-    named = {f: c.index(values[f]) for f, c in enumerate(classes) if c.kind != "continuous"}
+    named = {
+        f: np.take(*_slots(one, values[f]))
+        for f, one in enumerate(classes)
+        if one.kind != "continuous"
+    }
     # Cells that agree in group and in every category are counted together, so that a continuous
     # factor is gone through once however many categorical ones there are.
     stratum, strata = _strata(group, [(index, classes[f].slots) for f, index in named.items()])
@@ -61,7 +66,7 @@ def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray)
             row, slot, cells = part.row, part.col, part.data
         else:
             table = np.zeros((strata, one.slots), np.int64)
-            _cross(stratum, one.index(values[f]), table)
+            _cross(stratum, *_slots(one, values[f]), table)
             part = totals @ table
             row, slot = np.nonzero(part)
             cells = part[row, slot]
@@ -80,6 +85,15 @@ def count_classes(values: Planes, classes: Sequence[Classes], group: np.ndarray)
         "pairs": pairs,
         "by_pair": cells[~own],
     }
+
+
+def _slots(classes: Classes, plane: np.ndarray | Packed) -> tuple[np.ndarray, np.ndarray]:
+    """A list of slots, and the place in it of each cell's."""
+    if isinstance(plane, Packed):
+        return classes.index(plane.levels), plane.places
+    places = classes.index(plane)
+    places.flags.writeable = False
+    return np.arange(classes.slots, dtype=np.uint16), places
 
 
 def sum_by_key(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,6 +138,12 @@ def _measure_strata(stratum: np.ndarray, example: np.ndarray, sizes: np.ndarray)
 
 
 @kernel
-def _cross(stratum: np.ndarray, index: np.ndarray, table: np.ndarray) -> None:
-    for i in range(len(stratum)):
-        table[stratum[i], index[i]] += 1
+def _cross(stratum: np.ndarray, slots: np.ndarray, places: np.ndarray, table: np.ndarray) -> None:
+    # Neighbours mostly meet the same counter, and would each wait for the last to be stored.
+    half = len(stratum) // 2
+    for i in range(np.uint64(half)):
+        far = i + np.uint64(half)
+        table[stratum[i], slots[places[i]]] += 1
+        table[stratum[far], slots[places[far]]] += 1
+    if len(stratum) % 2:
+        table[stratum[-1], slots[places[-1]]] += 1

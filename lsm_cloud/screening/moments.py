@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from lsm_cloud.kernel import kernel, whole
+from lsm_cloud.store.packing import Packed
 
 # The products of a block must sum to less than 2^63: 2 x 27 bits, and 8 for its length.
 BITS = 27
@@ -22,7 +23,7 @@ LOW_BITS = 31
 STRIP = 32_768
 
 # A row of cells for each factor.
-Planes = Sequence[np.ndarray] | np.ndarray
+Planes = Sequence[np.ndarray | Packed] | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class Quantiser:
         own = np.zeros((count, 3, 2), np.int64)
         # One more row holds 1 in each complete cell, and the kernel takes rows several at a time.
         joint = np.zeros((count + 2, count + 4, 2), np.int64)
-        for start in range(0, len(values[0]), STRIP):
-            part = slice(start, start + STRIP)
-            strip = np.array([values[row][part] for row in rows]).reshape(-1, len(values[0][part]))
+        planes, cells = [values[row] for row in rows], len(values[0])
+        dtype = np.result_type("f4", *(own for own in planes if not isinstance(own, Packed)))
+        for start in range(0, cells, STRIP):
+            strip = np.empty((count, min(STRIP, cells - start)), dtype)
+            for plane, row in zip(planes, strip, strict=True):
+                copy_cells(plane, start, row)
             _sum_blocks(strip, self.centre, 1 / self.size, own, joint)
         return {"own": own, "joint": joint[: count + 1, : count + 1]}
 
@@ -57,6 +61,14 @@ class Quantiser:
         cells = np.where(cells > 0, cells, np.nan).astype(float)
         mean = self.centre + self.size * total.astype(float) / cells
         return mean, self.size * np.sqrt(scatter) / cells
+
+
+def copy_cells(plane: np.ndarray | Packed, start: int, row: np.ndarray) -> None:
+    """Fill a row with the values of a plane's cells from `start` on."""
+    if isinstance(plane, Packed):
+        plane.packing.unpack(plane.codes[start : start + len(row)], row)
+    else:
+        row[:] = plane[start : start + len(row)]
 
 
 def correlation(joint: np.ndarray) -> np.ndarray:

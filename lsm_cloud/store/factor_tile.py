@@ -74,13 +74,10 @@ class FactorTile:
 
     def _strips(self) -> Iterator[tuple[slice, np.ndarray | slice, np.ndarray]]:
         height, width = self.inside.shape
-        step = max(STRIP_CELLS // width, 1)
+        step, complete = max(STRIP_CELLS // width, 1), self.complete().reshape(height, width)
         for rows in (slice(top, top + step) for top in range(0, height, step)):
-            if not self.inside[rows].any():
-                continue
-            values = self._values(rows)
-            kept = np.isfinite(values)[self.needed].all(axis=0) & self.inside[rows].ravel()
+            kept = complete[rows].ravel()
             if kept.all():
-                yield rows, slice(None), values
+                yield rows, slice(None), self._values(rows)
             elif kept.any():
-                yield rows, kept, values.compress(kept, axis=1)
+                yield rows, kept, self._values(rows).compress(kept, axis=1)

@@ -1,6 +1,7 @@
 """How a raster of floats is stored in 16 bits, in a way that plain xarray undoes."""
 
 from dataclasses import dataclass
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -55,6 +56,35 @@ class Packing:
         return codes != NO_DATA if self._whole else codes.view(np.int16) & 0x7FFF < 0x7C00
 
 
+@dataclass(frozen=True)
+class Packed:
+    """A row of cells that are still packed. What depends only on a value is found once a code."""
+
+    packing: Packing
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The value of each of the 65,536 codes."""
+        return _levels(self.packing)
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where each cell's value is among the `levels`."""
+        places = self.codes.view(np.uint16)
+        places.flags.writeable = False
+        return places
+
+
+@cache
+def _levels(packing: Packing) -> np.ndarray:
+    return packing.unpack(np.arange(2**16, dtype=np.uint16))
+
+
+@cache
 def _kernels() -> ModuleType:
     # Opening a study, or a run with nothing to do, should not wait for numba.
     from lsm_cloud.store import sixteen_bits

@@ -20,10 +20,12 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.store.artefact import Artefact
 from lsm_cloud.store.checked import Store, split
 from lsm_cloud.store.checksums import TRAILER_BYTES, Buffer, trailer
-from lsm_cloud.store.packing import Packing
+from lsm_cloud.store.packing import Packed, Packing
 
+# Blosc frames describe themselves, so any reader of one of these codecs reads the others.
 CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
-# Blosc frames describe themselves, so any reader of the one codec reads the other.
+# Few values use all of their 16 bits, and shuffling single bits lays the unused ones together.
+BY_BITS = Blosc(cname="lz4", clevel=5, shuffle=Blosc.BITSHUFFLE)
 STORED = Blosc(cname="lz4", clevel=0, shuffle=Blosc.NOSHUFFLE)
 GROUP = "data.zarr"
 HEADER_BYTES = 16
@@ -151,6 +153,10 @@ class Raster:
         """Turn cells from the form in which they are stored into their values."""
         return self.packing.unpack(stored) if self.packing else stored
 
+    def as_row(self, stored: np.ndarray) -> np.ndarray | Packed:
+        """Lay out stored cells row after row, without unpacking them."""
+        return Packed(self.packing, stored.ravel()) if self.packing else stored.ravel()
+
     def write(self, tile: Window, values: np.ndarray) -> np.ndarray:
         """Store one whole tile, and return its cells as they are stored."""
         if self.grid.tiles(tile) != [tile] or values.shape != tile.shape or not self.has(tile):
@@ -167,6 +173,12 @@ class Raster:
     def share(self, tile: Window, source: Self) -> None:
         """Take a tile from a raster of the same grid and type. A disk holds it only once."""
         self.artefact.store.share(source._chunk_name(tile), self._chunk_name(tile))
+
+    def shares_chunk(self, tile: Window, source: Self) -> bool:
+        """Whether a tile of another raster is one chunk, laid out as this raster's would be."""
+        alike = (self.dtype, self.packing, self.chunk_shape)
+        same = alike == (source.dtype, source.packing, source.chunk_shape)
+        return same and source.tiles_in(tile) == [tile]
 
     @property
     def chunk_names(self) -> list[str]:
@@ -213,9 +225,9 @@ def view_stored(rasters: Sequence[Raster], window: Window) -> list[np.ndarray]:
 
 
 def encode(chunk: np.ndarray) -> bytes:
-    """Compress a chunk, unless it is noisy: curvature takes long, and shrinks by a tenth."""
-    sample = np.ascontiguousarray(chunk[::61])
-    return (CODEC if len(CODEC.encode(sample)) < 0.66 * sample.nbytes else STORED).encode(chunk)
+    """Compress a chunk, unless it is as noisy as curvature, which shrinks by under an eighth."""
+    sample, codec = np.ascontiguousarray(chunk[::61]), BY_BITS if chunk.itemsize == 2 else CODEC
+    return (codec if len(codec.encode(sample)) < 0.87 * sample.nbytes else STORED).encode(chunk)
 
 
 def _only_stored(frame: Buffer, size: int) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from lsm_cloud.classing.histogram import Histogram, merged, packed, unpacked
 from lsm_cloud.classing.steps import FactorHistogram
 from lsm_cloud.engine.job import Facts, Job
@@ -17,6 +19,7 @@ from lsm_cloud.terrain.block import Block
 from lsm_cloud.terrain.distortion import Distortion
 from lsm_cloud.terrain.factor import Factor, halo_for
 from lsm_cloud.terrain.formulas import measure
+from lsm_cloud.terrain.windows import inside
 
 
 class WindowFactor(Step[Raster]):
@@ -80,7 +83,17 @@ class _Measuring:
         jacobian = None if self.distortion is None else self.distortion.jacobian(window)
         block = Block(ground.dem.read(window), halo, float(size), jacobian)
         for name, values in measure(block, self.factors, ground.area.read(tile) == 0):
-            stored = self.rasters[name].write(tile, values)
+            raster = self.rasters[name]
+            if name == "elevation" and self._is_the_dem(raster, tile, values, block):
+                raster.share(tile, ground.dem)
+            else:
+                values = raster.write(tile, values)
             if name in self.counted:
-                found[name] = Histogram.of(self.rasters[name].unpacked(stored))
+                found[name] = Histogram.of(raster.as_row(values))
         return [found[name] for name in self.counted]
+
+    def _is_the_dem(self, raster: Raster, tile: Window, values: np.ndarray, block: Block) -> bool:
+        """Whether a disk can hold a tile of elevation once, as no boundary cuts it."""
+        if not (raster.artefact.store.local and raster.shares_chunk(tile, self.ground.dem)):
+            return False
+        return np.array_equal(np.isnan(values), np.isnan(inside(block.heights, block.halo)))

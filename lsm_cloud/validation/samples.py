@@ -71,6 +71,11 @@ class Samples:
         """
         return _read(self.artefact, "samples")
 
+    def tested_landslides(self) -> pd.DataFrame:
+        """Give the samples that are landslides, and on which models are scored."""
+        table = self.table()
+        return table[(table["label"] == 1) & table["test"]]
+
     def background(self) -> pd.DataFrame:
         """Read the factors of a uniform draw from all of the study area."""
         return _read(self.artefact, "ground")

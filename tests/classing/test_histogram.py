@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from lsm_cloud.classing.breaks import quantiles
 from lsm_cloud.classing.histogram import MOST_FILLED, Histogram
+from lsm_cloud.store.packing import Packed, Packing
 
 SHAPES = {
     "summit": lambda rng, n: rng.normal(8000, 0.5, n),
@@ -30,6 +31,16 @@ def test_any_cut_merged_in_any_order_gives_the_whole(shape, seed, sort):
     np.testing.assert_array_equal(merged.counts, whole.counts)
     assert len(whole.bins) <= MOST_FILLED
     assert whole.counts.sum() == np.isfinite(values).sum()
+
+
+@given(st.sampled_from(list(SHAPES)), st.sampled_from(["int16", "float16"]), st.integers(0, 30_000))
+def test_packed_values_give_the_histogram_of_those_unpacked(shape, dtype, count):
+    packing = Packing(dtype, 2**-7)
+    values = SHAPES[shape](np.random.default_rng(count), count + 1)
+    values[0] = np.nan
+    codes = packing.pack(values)
+    found, expected = Histogram.of(Packed(packing, codes)), Histogram.of(packing.unpack(codes))
+    np.testing.assert_equal(vars(found), vars(expected))
 
 
 @pytest.mark.parametrize("shape", ["summit", "curvature", "catchment", "slope"])

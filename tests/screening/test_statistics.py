@@ -6,9 +6,12 @@ from hypothesis import strategies as st
 from scipy.stats.contingency import association
 
 from lsm_cloud import InputError
+from lsm_cloud.classing.breaks import distinct
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.screening import describe
 from lsm_cloud.screening.class_counts import merge
+from lsm_cloud.screening.statistics import ClassCounter
+from lsm_cloud.store.packing import Packed, Packing
 
 ROWS = 5000
 NUMBERS = ["elevation", "slope", "relief", "catchment"]
@@ -131,6 +134,17 @@ def test_any_cut_merged_in_any_order_gives_the_same_whole_numbers(table, label, 
         pd.testing.assert_frame_equal(
             getattr(merged, name)(), getattr(whole, name)(), check_exact=True
         )
+
+
+def test_packed_factors_are_counted_as_their_values():
+    rng, packings = np.random.default_rng(0), [Packing("int16", 2**-6), Packing("float16")] * 2
+    values = rng.uniform([[0], [-50], [-9], [0]], [[360], [50], [9], [1]], (4, 40_001))
+    values[rng.random(values.shape) < 0.01] = np.nan
+    packed = [Packed(own, own.pack(row)) for own, row in zip(packings, values, strict=True)]
+    plain = [own.packing.unpack(own.codes) for own in packed]
+    factors = {"aspect": Classes.of_compass()} | {str(n): distinct(plain[n]) for n in (1, 2, 3)}
+    counter, group = ClassCounter.of(factors, "quantiles", 6, {}), rng.integers(0, 4, 40_001)
+    np.testing.assert_equal(counter.count(packed, group), counter.count(plain, group))
 
 
 def test_constant_and_empty_columns_have_one_class_and_no_correlation(table, label):

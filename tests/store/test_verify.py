@@ -84,6 +84,20 @@ def test_one_flipped_bit_in_every_artefact_is_named_and_repaired_bit_for_bit(fol
     assert [path for path in before if after.get(path) != before[path]] == []
 
 
+def test_elevation_shares_the_dems_chunks_and_both_are_repaired(small, tmp_path, run):
+    study = run(small, factors=["elevation", "slope"])
+    (tmp_path / "study.yaml").write_text(
+        yaml.safe_dump(small | {"factors": list(study.factors)[:2]})
+    )
+    chunk = tmp_path / "store" / study.rasters("factors")["elevation"].chunk_names[0]
+    (twin,) = tmp_path.glob(f"store/artefacts/dem-*/data.zarr/dem/{chunk.name}")
+    assert chunk.samefile(twin)
+    before = snapshot(tmp_path)
+    chunk.write_bytes(before[chunk][:-1])
+    verify(tmp_path, repair=True)
+    assert snapshot(tmp_path) == before
+
+
 @pytest.mark.parametrize("pattern", ["pair-*/probes", "basins-*", "slope-*/done.json"])
 def test_a_lost_file_or_folder_is_made_again(folder, pattern):
     before = snapshot(folder)

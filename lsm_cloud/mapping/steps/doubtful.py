@@ -31,7 +31,7 @@ class Doubtful(Step[Raster]):
         return self.zone.like(artefact, "doubtful", long_name=meaning)
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        raster, slid = self.output(artefact), self.samples.table().query("label == 1 and test")
+        raster, slid = self.output(artefact), self.samples.tested_landslides()
         median = np.quantile(slid["slope"], 0.5, weights=slid["weight"], method="inverted_cdf")
         task = partial(_doubtful_tile, raster, self.zone, self.slope, median)
         totals = job.write_rasters(self.label, [raster], task) or {}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from lsm_cloud.classing.zones import count_zones
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import Summary, add_up
 from lsm_cloud.engine.promise import plan
@@ -78,7 +79,8 @@ class TransferScores(Step[Artefact]):
     seed: int
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        table = self.cells.read_table("cells").query("test")
+        drawn = self.cells.read_table("cells")
+        table = drawn[drawn["test"]]
         slid = table["label"] == 1
         learnt = slid & table["site"].isin(self._learnt(job))
         count, known = table["site"][slid].nunique(), table["site"][learnt].nunique()
@@ -101,7 +103,7 @@ class TransferScores(Step[Artefact]):
         }
         artefact.write_table("test_scores", pd.DataFrame([row]))
         if independent:
-            unseen = table.query("label == 1")
+            unseen = table[table["label"] == 1]
             artefact.write_table("zones", self._zones(job, unseen))
             artefact.write_table("held_out", unseen[["row", "col", "weight", "zone"]])
         return row | {"tables": ["test_scores", *["zones"] * independent]}
@@ -110,8 +112,9 @@ class TransferScores(Step[Artefact]):
         """The sites of the inventory that the model learnt from."""
         if not self.model_crs:
             return np.empty(0, int)
-        grid, sites = self.zone.grid, self.model.read_table("samples").query("label == 1")
-        x, y = crs.move(self.model_crs, grid.crs, *sites[["x", "y"]].to_numpy().T)
+        grid, sites = self.zone.grid, self.model.read_table("samples")
+        learnt = sites.loc[sites["label"] == 1, ["x", "y"]]
+        x, y = crs.move(self.model_crs, grid.crs, *learnt.to_numpy().T)
         placed = np.isfinite(x + y)
         task = partial(_sites_near, self.inventory, np.array(grid.locate(x[placed], y[placed])))
         tiles = [tile for tile in self.zone.tiles if self.inventory.touches(tile)]
@@ -124,8 +127,8 @@ class TransferScores(Step[Artefact]):
 
     def _count(self, tile: Window) -> Summary:
         """Count a tile's cells by whether they were surveyed, and by zone."""
-        group = self.zone.read(tile) + np.uint8(6) * (self.survey.read(tile) != Cell.UNSURVEYED)
-        return {"cells": np.bincount(group.ravel(), minlength=12).reshape(2, 6)[:, 1:]}
+        surveyed = self.survey.read(tile) != Cell.UNSURVEYED
+        return {"cells": count_zones(self.zone.read(tile), surveyed)[0]}
 
     def notes(self, artefact: Artefact) -> Iterator[str]:
         facts = artefact.facts

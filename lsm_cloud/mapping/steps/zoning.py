@@ -124,12 +124,10 @@ def _zone_tile(
     scores, state = score.read(tile), survey.read(tile)
     raster.write(tile, zone := zones.zones_of(scores, edges))
     surveyed = state != int(Cell.UNSURVEYED)
-    group, regions = zone + np.uint8(6) * surveyed, 1
-    if region:
-        group = group + 12 * np.nan_to_num(region.read(tile)).astype(np.int64)
-        regions = max(map(int, region.attrs["classes"])) + 1
+    numbers = np.nan_to_num(region.read(tile)).astype(np.int64) if region else 0
+    regions = max(map(int, region.attrs["classes"])) + 1 if region else 1
     return {
-        "cells": np.bincount(group.ravel(), minlength=12 * regions).reshape(-1, 2, 6)[..., 1:],
+        "cells": zones.count_zones(zone, surveyed, numbers, regions),
         "surveyed": zones.score_histogram(scores[surveyed]),
         "landslides": zones.score_histogram(scores[state == int(Cell.LANDSLIDE)]),
     }

@@ -16,7 +16,8 @@ from lsm_cloud.screening.class_counts import ClassCounts, Known, merge
 from lsm_cloud.screening.fold_buffers import FoldBuffers
 from lsm_cloud.screening.settings import ClassSettings
 from lsm_cloud.screening.statistics import ClassCounter, Statistics
-from lsm_cloud.store import Artefact, Raster, view_tiles
+from lsm_cloud.store import Artefact, Raster
+from lsm_cloud.store.raster import view_stored
 
 
 class FactorStatistics(Step[Statistics]):
@@ -68,12 +69,12 @@ def _count_group(
     """Count a square of tiles. `rasters` are the area, the survey and then the factors."""
 
     def count(tile: Window) -> ClassCounts:
-        area, state, *planes = view_tiles(rasters, tile)
+        area, state, *stored = view_stored(rasters, tile)
         # The kinds of `Known` rise by one with each of these.
         group = (area > 0).view(np.uint8) + (state != Cell.UNSURVEYED.value)
         group += state == Cell.LANDSLIDE.value
         if buffers is not None:
             group = group | buffers.barred(tile, group >= Known.STABLE.value)
-        return counter.count([plane.ravel() for plane in planes], group.ravel())
+        return counter.count(list(map(Raster.as_row, rasters[2:], stored)), group.ravel())
 
     return merge(map(count, rasters[0].tiles_in(tiles)))

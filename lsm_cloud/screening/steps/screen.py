@@ -89,7 +89,7 @@ class ScreeningTables(Step[Artefact]):
             "summary": statistics.summary(),
             "correlation": statistics.pairs(),
             "vif": statistics.vif(),
-            "classes": statistics.classes(self.samples.table().query("label == 1 and test")),
+            "classes": statistics.classes(self.samples.tested_landslides()),
         }
         kept = list(factors)
         notes = list(sole_class_notes(tables["classes"], statistics.counter.classes))
