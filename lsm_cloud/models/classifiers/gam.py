@@ -49,9 +49,9 @@ class Splines(TransformerMixin, BaseEstimator):
         score = np.linspace(-1, 1, self.n_knots)
         # Just short of each share, lest rounding decide between two sites that tie for the median.
         shares = ndtr(OUTERMOST * score) - 1e-9
-        quantiles = np.quantile(X, shares, axis=0, weights=weight, method="inverted_cdf")
         self.knots_, self.shapes_ = [], []
-        for values, at, own in zip(X.T, quantiles.T, basis, strict=True):
+        for values, own in zip(X.T, basis, strict=True):
+            at = np.quantile(values, shares, weights=weight, method="inverted_cdf")
             if at[0] == at[-1]:
                 at[0], at[-1] = values.min(), values.max()
             knots, tied = np.unique(at.astype(float), return_inverse=True)
