@@ -43,6 +43,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
         # dask knows a dataclass by its fields alone, and would take two fits for one.
         return cloudpickle.dumps(self)
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The likelier class, or NaN for a row with a missing value."""
+        return self._classes(self.predict_proba(X)[:, 1] - 0.5)
+
+    def _classes(self, margin: np.ndarray) -> np.ndarray:
+        classes = pd.Series(self.classes_[(margin > 0).astype(int)])
+        return classes.mask(np.isnan(margin)).to_numpy()
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(Estimator):
@@ -130,14 +138,6 @@ class Classifier(Estimator):
     def score_block(self, block: np.ndarray) -> np.ndarray:
         """The scores of complete sites (factor, site), unchecked. The block may be overwritten."""
         return self._probability(block)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likelier class, or NaN for a row with a missing value."""
-        return self._classes(self.predict_proba(X)[:, 1] - 0.5)
-
-    def _classes(self, margin: np.ndarray) -> np.ndarray:
-        classes = pd.Series(self.classes_[(margin > 0).astype(int)])
-        return classes.mask(np.isnan(margin)).to_numpy()
 
     def _over_blocks(self, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)

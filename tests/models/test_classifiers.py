@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lsm_cloud.errors import InputError, StoreError
 from lsm_cloud.models import NAMES, create, storage
+from lsm_cloud.models.classifiers.adjusted import HeldConstant, Regional
 from lsm_cloud.models.classifiers.genetic import FOREST
 from lsm_cloud.models.classifiers.own import Own
 
@@ -226,3 +227,18 @@ def test_vejle_gives_the_published_auc(data, name, published):
 def test_dask_tells_two_fits_of_one_model_apart(name):
     X, y = ground(200)
     assert tokenize(create(name).fit(X, y)) != tokenize(create(name).fit(X, 1 - y))
+
+
+@pytest.mark.parametrize("regional", [False, True])
+def test_a_model_that_holds_a_bias_constant_gives_no_score_or_class_where_a_factor_is_missing(
+    regional,
+):
+    (X, y), model = ground(400), create("logistic", **KINDS)
+    if regional:
+        X, model = X.assign(region=1.0), Regional(model, 10)
+    model = HeldConstant(model, ["rock", "aspect"], ["rock"]).fit(X, y)
+    rows = X[:4].copy()
+    rows.loc[0, "slope"] = rows.loc[1, "rock"] = rows.loc[2, "aspect"] = np.nan
+    assert np.isnan(score(model, rows)).tolist() == [True, True, False, False]
+    assert np.isnan(model.predict(rows)).tolist() == [True, True, False, False]
+    np.testing.assert_array_equal(score(model, rows)[2:], score(model, X[2:4]))

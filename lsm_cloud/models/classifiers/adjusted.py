@@ -21,9 +21,6 @@ class _Adjusted(Estimator):
         self.classes_ = fitted.classes_
         return self
 
-    def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
 
 @dataclass(eq=False, repr=False)
 class HeldConstant(_Adjusted):
@@ -44,8 +41,12 @@ class HeldConstant(_Adjusted):
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         held = X.copy(deep=False)
+        plain = getattr(self.estimator_, "pooled_", self.estimator_)
+        directions = plain.feature_names_in_[plain.circular_]
         for name, value in self.constants_.items():
-            held[name] = np.float32(value)
+            # A row that lacks the factor still has no score, as on the map.
+            known = X[name].notna() | (name in directions)
+            held[name] = np.where(known, np.float32(value), np.float32(np.nan))
         return self.estimator_.predict_proba(held)
 
 
