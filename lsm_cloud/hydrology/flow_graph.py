@@ -8,7 +8,7 @@ serve both (Barnes 2017). Sums are of whole numbers held in float64, and so exac
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def upstream_first(receivers: np.ndarray) -> np.ndarray:
 
 
 @kernel(inline="always")
-def root_of(parent: np.ndarray, node: np.uint32) -> np.uint32:
+def root_of(parent: np.ndarray, node: Any) -> Any:
     """Follow a node's parents to the end, and halve that path for the next search."""
     while parent[parent[node]] != parent[node]:
         parent[node] = parent[parent[node]]

@@ -4,8 +4,9 @@ import heapq
 
 import numpy as np
 
+from lsm_cloud.hydrology.flow_graph import root_of
 from lsm_cloud.kernel import kernel
-from lsm_cloud.planning.sieve import UNKNOWN, label, root
+from lsm_cloud.planning.sieve import UNKNOWN, label
 
 # What a cell is to a patch that grows.
 FREE, LAST_RESORT, BARRED = range(3)
@@ -42,7 +43,7 @@ def _grow(
     for seed in seeds:
         if zones[seed] == UNKNOWN:
             return False
-        first = np.int64(root(parent, seed))
+        first = np.int64(root_of(parent, seed))
         if zones[seed] != zone or size[first] >= least:
             continue
         size[first], cells = least, 0

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.hydrology.flow_graph import root_of
 from lsm_cloud.kernel import kernel
 
 T = TypeVar("T")
@@ -60,17 +61,8 @@ def sieve(zones: np.ndarray, sizes: list[int], lowest: int = 1) -> np.ndarray:
 
 
 @inner
-def root(parent: np.ndarray, cell: int) -> int:
-    """Find the first cell of a cell's patch."""
-    while parent[cell] != cell:
-        parent[cell] = parent[parent[cell]]
-        cell = parent[cell]
-    return cell
-
-
-@inner
 def _join(parent: np.ndarray, size: np.ndarray, one: int, other: int) -> None:
-    one, other = root(parent, one), root(parent, other)
+    one, other = root_of(parent, one), root_of(parent, other)
     if one > other:
         one, other = other, one
     if one != other:
