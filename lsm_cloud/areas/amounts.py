@@ -38,6 +38,10 @@ class Pieces(NamedTuple):
     from_m: np.ndarray
     """Where the run's stretch starts along its line; -1 for any other feature."""
 
+    def times(self, amounts: np.ndarray) -> "Pieces":
+        """Turn shares of features into shares of their `amounts`."""
+        return self._replace(amount=amounts[self.runs[:, OWNER]] * self.amount)
+
     def cells(self, classes: np.ndarray, window: Window) -> tuple[np.ndarray, ...]:
         """Give each cell's run, row, column, class and amount, from a window of `classes`."""
         run, rows, cols = cells_of(numbered(self.runs))
@@ -48,8 +52,8 @@ class Pieces(NamedTuple):
         return run, rows, cols, own, amount
 
 
-def pieces_of(shapes: np.ndarray, amounts: np.ndarray, grid: Grid) -> Pieces:
-    """Share out the amounts of shapes in the grid's CRS among the cells that they touch."""
+def pieces_of(shapes: np.ndarray, grid: Grid) -> Pieces:
+    """Share out an amount of 1 for each shape in the grid's CRS among the cells that they touch."""
     kind, (west, south, east, north) = shapely.get_dimensions(shapes), shapely.bounds(shapes).T
     sizes = sizes_of(shapes)
     whole = (kind == 2) & (sizes < FEWEST_CELLS * grid.resolution**2)
@@ -70,7 +74,7 @@ def pieces_of(shapes: np.ndarray, amounts: np.ndarray, grid: Grid) -> Pieces:
     # A shape with no size is shared among its points.
     share = np.where(sizes[owner] > 0, size, 1)
     share /= np.where(sizes > 0, sizes, shapely.get_num_coordinates(shapes))[owner]
-    return Pieces(runs, amounts[owner] * np.where(whole[owner], 1, share), whole[owner], from_m)
+    return Pieces(runs, np.where(whole[owner], 1, share), whole[owner], from_m)
 
 
 def pieces_by_tile(pieces: Pieces, grid: Grid) -> Iterator[tuple[Window, Pieces]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from lsm_cloud.areas.amounts import CellAmounts
-from lsm_cloud.areas.reading import raster_notes, read_areas, read_pieces
+from lsm_cloud.areas.reading import raster_notes, read_areas, read_exposed
 from lsm_cloud.areas.settings import Areas, Exposed
 from lsm_cloud.inputs.coverage import notes_on
 from lsm_cloud.inputs.inspection import Inspection, require_files
@@ -29,4 +29,4 @@ def inspect_areas(
                 CellAmounts.of(given.headers, found.grid)
                 found.said += raster_notes(name, given, found.grid)
             elif found.grid:
-                found.said += read_pieces(name, exposed, found.grid)[-1]["notes"]
+                found.said += read_exposed(name, exposed, found.grid).notes

@@ -1,6 +1,5 @@
 """Distance from every cell of the study area to the nearest feature, however far that is."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +13,11 @@ from lsm_cloud.engine.passes import Summary
 from lsm_cloud.engine.step import Step
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.io.spool import Spool
 from lsm_cloud.store import Artefact, Raster
 
-# The segments that the client gathers, at 32 bytes each, before it writes them out.
-MOST_HELD = 1 << 24
+# The segments in one object, at 32 bytes each.
+MOST_IN_AN_OBJECT = 1 << 20
 
 # Which cells of a block are features. Blocks are whole tiles, and go on past the grid's edge.
 Sites = Callable[[Window], np.ndarray]
@@ -31,25 +31,13 @@ def store_segments(
     name: str, grid: Grid, artefact: Artefact, batches: Iterable[np.ndarray]
 ) -> None:
     """Write arrays of geometries, in the grid's CRS, into an artefact by block."""
-    objects: Counter[Window] = Counter()
-    held: defaultdict[Window, list[bytes]] = defaultdict(list)
-    count, reach = 0, np.inf
-
-    def flush() -> None:
-        objects.update(held.keys())
-        names = {block: artefact.name(f"{_name(block)}_{objects[block]}") for block in held}
-        artefact.store.write_all({names[block]: b"".join(held.pop(block)) for block in names})
-
+    spool, reach = Spool(), np.inf
     for batch in batches:
         found = segments.of(np.asarray(batch, object), grid)
         kept, reach = segments.near(found, grid.extent, reach)
         if len(kept) and reach <= transform.FARTHEST:
-            bounds = grid.extent.pad(int(reach))
-            for block, part in segments.by_block(kept, grid.tile, bounds).items():
-                held[block].append(part.astype("<f8", copy=False).tobytes())
-            if (count := count + len(kept)) > MOST_HELD:
-                flush()
-                count = 0
+            blocks = segments.by_block(kept, grid.tile, grid.extent.pad(int(reach)))
+            spool.add((block, [part]) for block, part in blocks.items())
     if reach == np.inf:
         raise InputError(f"The layer '{name}' holds no geometry to measure a distance to.")
     if reach > transform.FARTHEST:
@@ -57,9 +45,13 @@ def store_segments(
             f"The nearest feature of the layer '{name}' is {reach * grid.resolution / 1000:,.0f} "
             "km from the study area. Check its `crs`."
         )
-    flush()
-    listed = np.array([(*block[:2], objects[block]) for block in sorted(objects)])
-    artefact.write_arrays("blocks", {"blocks": listed})
+    listed = []
+    for block, (own,) in spool:
+        parts = np.array_split(own.astype("<f8", copy=False), -(-len(own) // MOST_IN_AN_OBJECT))
+        for number, part in enumerate(parts, 1):
+            artefact.write(f"{_name(block)}_{number}", part.tobytes())
+        listed.append((*block[:2], len(parts)))
+    artefact.write_arrays("blocks", {"blocks": np.array(listed)})
 
 
 def to_segments(area: Raster, name: str, stored: Artefact, **attrs: Any) -> Raster:

@@ -1,6 +1,8 @@
 """What a layer holds, read as far as its header or its shapes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +11,14 @@ import shapely
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
-from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.geo.runs import OWNER
-from lsm_cloud.inputs.inventory import project, projected, whereabouts
+from lsm_cloud.inputs.inventory import projected, whereabouts
+from lsm_cloud.inputs.polygon_cells import polygon_cells
 from lsm_cloud.inputs.settings import LayerInput
 from lsm_cloud.inputs.sources import (
     RasterSource,
     batches_of,
     describe_features,
-    features_of,
     raster_or_features,
 )
 from lsm_cloud.io.rasters.attribute_tables import mosaic_legend
@@ -25,7 +26,7 @@ from lsm_cloud.io.rasters.band_choice import picture_error
 from lsm_cloud.io.rasters.mosaic import Mosaic
 from lsm_cloud.io.rasters.raster_file import FILLS
 from lsm_cloud.io.values import classes, fields
-from lsm_cloud.io.vectors.features import Features, joined, omissions
+from lsm_cloud.io.vectors.features import Features, omissions
 from lsm_cloud.mapper import Mapper
 
 # A layer whose nearest feature is further off than this has the wrong CRS.
@@ -45,7 +46,7 @@ class Content(NamedTuple):
     units: str = ""
     legend: Mapping[int, str] = {}
     runs: Iterable[np.ndarray] = ()
-    """The cells of its polygons, in bands. Each run is owned by the bits of its float32 value."""
+    """The cells of its polygons, by tile. Each run is owned by the bits of its float32 value."""
 
 
 def burn(runs: Read, tile: Window) -> np.ndarray:
@@ -117,28 +118,51 @@ def _kind_needed(name: str, shown: str) -> InputError:
 def vector_content(name: str, layer: LayerInput, grid: Grid, mapper: Mapper, keep: Keep) -> Content:
     """Read a layer's polygons, or hand its shapes to `keep` if it is a distance."""
     column = layer.names if isinstance(layer.names, str) else None
-    batches = batches_of(layer, [layer.field, column], mapper)
-    if layer.kind == "distance" or (layer.kind is None and layer.buffers):
+    read = partial(batches_of, layer, [layer.field, column], mapper)
+    batches: Iterable[Features] = read()
+    distance = layer.kind == "distance" or (layer.kind is None and bool(layer.buffers))
+    if layer.kind is None and not distance:
+        # The shapes decide. Only a file of several batches is read twice for that.
+        several = len(batches := list(islice(batches, 2))) > 1
+        batches = read() if several else batches
+        distance = not _holds_areas(read() if several else batches, bool(layer.field))
+    if distance:
         return _distance_content(name, batches, grid, keep)
-    features = joined(batches)
-    areas = (features.dimensions == 2).any() or (layer.field and features.mostly_outlines)
-    if layer.kind is None and not areas:
-        return _distance_content(name, [features], grid, keep)
-    about = describe_features(features)
-    features = features.polygons(
-        f"Points and lines make a layer of `kind: distance`, not '{layer.kind}'."
-    )
-    about["notes"] = features.omissions()
+    return _polygon_content(name, layer, batches, grid)
+
+
+def _holds_areas(batches: Iterable[Features], outlines_count: bool) -> bool:
+    """Whether there is a polygon, or more closed lines than open ones, as on a map drawn in CAD."""
+    lines = closed = 0
+    for features in batches:
+        if features.counts[2]:
+            return True
+        lines += features.counts[1]
+        closed += features.outlined().counts[2] if outlines_count else 0
+    return bool(2 * closed > lines)
+
+
+def _polygon_content(
+    name: str, layer: LayerInput, batches: Iterable[Features], grid: Grid
+) -> Content:
+    counts = np.zeros(3, int)
+
+    def counted(features: Features) -> Features:
+        counts[:] += features.counts
+        return features
+
+    mend = f"Points and lines make a layer of `kind: distance`, not '{layer.kind}'."
+    cells = polygon_cells(map(counted, batches), grid, mend)
+    features = cells.polygons
+    about = describe_features(features, counts) | {"notes": features.omissions()}
     if layer.field is None:
-        names = features_of(layer, also=fields.ANY).table.columns
+        names = next(batches_of(layer, also=fields.ANY)).table.columns
         raise InputError(
             f"The layer '{name}' ({features.shown}) holds polygons. Name the `field` to map, one "
             f"of {fields.listing(names, 40) or '(it has none)'}, or set `kind: distance`."
         )
-    features = project(features, grid)
-    features = features.take(features.dimensions == 2)
-    box = shapely.box(*grid.bounds(grid.extent))
-    features = features.take(shapely.intersects(shapely.envelope(features.shapes), box))
+    near = np.flatnonzero(~np.isnan(cells.areas))
+    features = features.take(near)
     given = features.table[layer.field]
     kind = layer.kind or _kind_of(name, features, given)
     legend: dict[int, str] = {}
@@ -146,21 +170,27 @@ def vector_content(name: str, layer: LayerInput, grid: Grid, mapper: Mapper, kee
         values = fields.strict_numbers(given, features.shown).copy()
     else:
         values, legend = classes.encode(given, f"The field '{layer.field}' of {features.shown}")
-        legend |= classes.legend_of(values, features.table[column]) if column else {}
+        if isinstance(layer.names, str) and layer.names:
+            legend |= classes.legend_of(values, features.table[layer.names])
         legend |= layer.names if isinstance(layer.names, dict) else {}
     values[np.isin(values, FILLS if layer.nodata is None else layer.nodata)] = np.nan
     # Where polygons overlap the smaller shows, whatever the order of the file.
-    order = np.lexsort((values, -shapely.area(features.shapes)))
+    order = np.lexsort((values, -cells.areas[near]))
     order = order[np.isfinite(values[order])]
-    return Content(
-        kind, about, "", legend, _valued_runs(features.shapes[order], values[order], grid)
-    )
+    ranks = np.full(len(cells.areas), -1, np.int32)
+    ranks[near[order]] = np.arange(len(order))
+    return Content(kind, about, "", legend, _valued_runs(cells.runs(), ranks, values[order]))
 
 
-def _valued_runs(shapes: np.ndarray, values: np.ndarray, grid: Grid) -> Iterator[np.ndarray]:
+def _valued_runs(
+    tiles: Iterable[np.ndarray], ranks: np.ndarray, values: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Put runs in the order of their owners' `ranks`, and give them the `values` of those ranks."""
     bits = values.astype(np.float32).view(np.int32)
-    for runs in polygon_runs(shapes, grid):
-        runs[:, OWNER] = bits[runs[:, OWNER]]
+    for runs in tiles:
+        runs = runs[ranks[runs[:, OWNER]] >= 0]
+        runs = runs[np.argsort(ranks[runs[:, OWNER]], kind="stable")]
+        runs[:, OWNER] = bits[ranks[runs[:, OWNER]]]
         yield runs
 
 

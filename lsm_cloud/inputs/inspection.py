@@ -22,7 +22,7 @@ from lsm_cloud.inputs.coverage import Row, checked_loss, input_notes, lies_outsi
 from lsm_cloud.inputs.dem import StudyArea, dem_mosaic, find_dem, no_heights
 from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
 from lsm_cloud.inputs.inventory_files import Sites, find_sites
-from lsm_cloud.inputs.inventory_reading import read_file, single_files
+from lsm_cloud.inputs.inventory_reading import list_file, single_files
 from lsm_cloud.inputs.layout import Layout
 from lsm_cloud.inputs.settings import (
     DemInput,
@@ -33,7 +33,13 @@ from lsm_cloud.inputs.settings import (
     LayerInput,
 )
 from lsm_cloud.inputs.sites import Cells, state_of
-from lsm_cloud.inputs.sources import RasterSource, describe_features, features_of, outline_of
+from lsm_cloud.inputs.sources import (
+    RasterSource,
+    bare_features_of,
+    describe_features,
+    features_of,
+    outline_of,
+)
 from lsm_cloud.io import files
 from lsm_cloud.io.contents import holds_features
 from lsm_cloud.io.members import Finder
@@ -142,7 +148,7 @@ def inspect(
                 source = RasterSource(layer, {path: {} for path in files.expand(layer.path)})
                 found.rows.append({"input": name, **source.describe()})
             elif layer.path:
-                features = features_of(layer, [layer.field])
+                features = bare_features_of(layer, [layer.field])
                 found.rows.append({"input": name, **describe_features(features)})
     found.rows += site_rows
     return found
@@ -218,7 +224,7 @@ def inspect_inventory(
         with found.noting():
             require_files(file)
             for single in single_files([file]):
-                found.rows.append({"input": single.source, **read_file(single)[1].about})
+                found.rows.append({"input": single.source, **list_file(single).about})
     return None
 
 
@@ -244,7 +250,9 @@ def _inspect_layer(
     if held.kind == "distance":
         return
     mosaic = content.mosaic_of(given, grid, held.kind)
-    read = mosaic.read if mosaic else partial(content.burn, partial(within, stacked(held.runs)))
+    sampled = {tile for window in sample.masks for tile in grid.tiles(window)}
+    kept = (own for runs in held.runs for tile, own in by_tile(runs, grid) if tile in sampled)
+    read = mosaic.read if mosaic else partial(content.burn, partial(within, stacked(kept)))
     valued, codes = {}, np.empty(0, np.float32)
     for window, mask in sample.masks.items():
         values = read(window)

@@ -188,25 +188,25 @@ def _close_pairs(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def duplicates(sites: pd.DataFrame) -> np.ndarray:
-    """Which sites, `in_order`, repeat an earlier one.
-
-    Within a file only the same shape does. Across files, so does a point inside a polygon, and a
-    polygon that shares more than half of the area that the two cover.
-    """
+    """Which sites, `in_order`, have the middle and the size of an earlier one."""
     places = sites[["x", "y", "size", "label"]].to_numpy(float)
     # Exact repeats go first: a thousand rows at one town would make half a million pairs.
     repeated = sites.duplicated(["x", "y", "size", "label"]).to_numpy(copy=True)
     rest = np.flatnonzero(~repeated)
     first, later = rest[_close_pairs(places[rest, 0], places[rest, 1])]
     repeated[later[(np.abs(places[first] - places[later]) <= SAME_PLACE).all(axis=1)]] = True
-    file, label = sites["file"].to_numpy(), sites["label"].to_numpy()
-    if len(set(file)) > 1:
-        shapes = sites["shape"].to_numpy()
-        areas, rest = shapely.area(shapes), np.flatnonzero(~repeated)
-        first, later = rest[shapely.STRtree(shapes[rest]).query(shapes[rest])]
-        rival = (first < later) & (file[first] != file[later]) & (label[first] == label[later])
-        first, later = first[rival & (areas[first] > 0)], later[rival & (areas[first] > 0)]
-        common = shapely.intersection(shapes[first], shapes[later])
-        same = 3 * shapely.area(common) > areas[first] + areas[later]
-        repeated[later[same | ((areas[later] == 0) & ~shapely.is_empty(common))]] = True
     return repeated
+
+
+def mapped_twice(shapes: np.ndarray, file: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """Find the places of the sites, `in_order`, that repeat an earlier one of another file.
+
+    A point inside a polygon does, and a polygon that shares over half of the area that both cover.
+    """
+    areas = shapely.area(shapes)
+    first, later = shapely.STRtree(shapes).query(shapes)
+    rival = (first < later) & (file[first] != file[later]) & (label[first] == label[later])
+    first, later = first[rival & (areas[first] > 0)], later[rival & (areas[first] > 0)]
+    common = shapely.intersection(shapes[first], shapes[later])
+    same = 3 * shapely.area(common) > areas[first] + areas[later]
+    return later[same | ((areas[later] == 0) & ~shapely.is_empty(common))]

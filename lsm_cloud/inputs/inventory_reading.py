@@ -1,7 +1,7 @@
 """Read the inventory's files, and apply each one's own keys: its labels, dates and period."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,8 +17,6 @@ from lsm_cloud.io.vectors.features import Features, joined
 from lsm_cloud.mapper import Mapper
 
 T = TypeVar("T")
-# Turning an outline into cells takes several times its own memory.
-FEATURES_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,15 @@ class Listed:
         return (self.sites["reason"].isna() & (self.sites["label"] == 1)).to_numpy()
 
 
-def read_file(file: InventoryFile, mapper: Mapper = map) -> tuple[Features, Listed]:
+def read_file(file: InventoryFile) -> tuple[Features, Listed]:
     """Read a file with all its shapes."""
-    features = joined(_batches(file, mapper))
-    return features, _listed(file, features, features.dimensions)
+    features = joined(_batches(file, map))
+    return features, _listed(file, features)
+
+
+def list_file(file: InventoryFile) -> Listed:
+    """Read a file of any size, and keep none of its shapes."""
+    return _listed(file, joined(features.bare() for features in _batches(file, map)))
 
 
 def reduce_file(
@@ -50,28 +53,25 @@ def reduce_file(
 
     `reduce` gets the `feature` and the `shape` of those that lie on the grid, in the grid's system.
     """
-    tables, dimensions, reduced, count = [], [], [], 0
+    tables, reduced, count = [], [], 0
     for features, placed in inventory.projected(_batches(file, mapper), grid):
         near = np.flatnonzero(inventory.on_grid(placed.shapes, grid))
         shapes = pd.DataFrame({"feature": count + near + 1, "shape": placed.shapes[near]})
         reduced.append(reduce(shapes))
-        dimensions.append(features.dimensions)
-        tables.append(replace(features, shapes=np.full(len(features.shapes), None)))
+        tables.append(features.bare())
         count += len(features.shapes)
-    return _listed(file, joined(tables), np.concatenate(dimensions)), reduced
+    return _listed(file, joined(tables)), reduced
 
 
 def _batches(file: InventoryFile, mapper: Mapper) -> Iterator[Features]:
     label = file.label if isinstance(file.label, str) else None
     watch = inventory.LABEL_NAMES if file.label is None and not file.stable else None
-    for features in batches_of(file, [None if file.stable else label, file.date], mapper, watch):
-        count = len(features.shapes)
-        for first in range(0, count or 1, FEATURES_AT_ONCE):
-            part = features.take(np.arange(first, min(first + FEATURES_AT_ONCE, count)))
-            yield replace(part.outlined(), filtered_out=0 if first else features.filtered_out)
+    batches = batches_of(file, [None if file.stable else label, file.date], mapper, watch)
+    return (features.outlined() for features in batches)
 
 
-def _listed(file: InventoryFile, features: Features, dimensions: np.ndarray) -> Listed:
+def _listed(file: InventoryFile, features: Features) -> Listed:
+    dimensions = features.dimensions
     sites = pd.DataFrame({"feature": features.table.index + 1, "reason": None})
     keys = file.label, file.landslide_values
     sites["label"] = 0 if file.stable else inventory.read_labels(features, *keys)
@@ -85,9 +85,8 @@ def _listed(file: InventoryFile, features: Features, dimensions: np.ndarray) -> 
         sites.loc[~within & (sites["label"] == 1), "reason"] = inventory.OUT_OF_PERIOD
     sites.loc[sites["label"] < 0, "reason"] = inventory.NO_LABEL
     sites.loc[dimensions < 0, "reason"] = inventory.NO_POSITION
-    about = describe_features(features, np.bincount(dimensions + 1, minlength=4)[1:])
     notes = _notes(file, features.table, sites, dimensions)
-    return Listed(sites, about, notes, features.filtered_out)
+    return Listed(sites, describe_features(features), notes, features.filtered_out)
 
 
 def _notes(

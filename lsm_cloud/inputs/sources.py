@@ -126,9 +126,18 @@ def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
     return joined(batches_of(given, *args, **options))
 
 
+def bare_features_of(given: FeatureInput, wanted: Sequence[str | None]) -> Features:
+    """The fields and the kinds of shape of a file of any size."""
+    return joined(features.bare() for features in batches_of(given, wanted))
+
+
+def needs_polygons(key: str) -> str:
+    return f"`{key}` needs polygons or a raster mask."
+
+
 def outline_of(given: FeatureInput, key: str, mapper: Mapper = map) -> Features:
     """The polygons of an input that marks out an area; `key` is its name in the config."""
-    return features_of(given, mapper=mapper).polygons(f"`{key}` needs polygons or a raster mask.")
+    return features_of(given, mapper=mapper).polygons(needs_polygons(key))
 
 
 def describe_features(features: Features, counts: np.ndarray | None = None) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def _download(seen: Seen, folder: Path) -> list[Path]:
             continue
         targets.append(target := _place(file, folder))
         target.parent.mkdir(parents=True, exist_ok=True)
-        wanted = seen.digests.get(file)
+        wanted = None if stamps.part_starts(file, stamp) else seen.digests.get(file)
         if (kept := _copies.get(wanted)) and kept.folder:
             shutil.copyfile(Path(kept.folder.name, "file"), target)
             continue

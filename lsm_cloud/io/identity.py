@@ -1,9 +1,10 @@
 """Know an input by its content, so that a copy redoes nothing and any edit is noticed."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -75,6 +76,9 @@ def _hash(file: str, stamp: Stamp) -> tuple[str, Stamp]:
     if not files.remote(file):
         with watch.holding(file, Seen({file: stamp})):
             stamps.settle(file)
+            if starts := stamps.part_starts(file, stamp):
+                parts = watch.in_threads(partial(stamps.part_digest, file), starts)
+                return hashlib.sha256("".join(parts).encode()).hexdigest(), stamp
             return checksum(file)
     digest, now = checksum(file)
     if now == stamp:

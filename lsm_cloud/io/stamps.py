@@ -18,6 +18,8 @@ from lsm_cloud.io import files, formats
 TICK, COARSE_TICK = 0.02, 2.0
 # Up to this many bytes an input is hashed on every run, and no clock is trusted.
 ALWAYS_HASH = 8 << 20
+# A file on a disk that has more than four parts of so many bytes is hashed in those, side by side.
+PART_BYTES = 64 << 20
 _GONE = FileNotFoundError, NotADirectoryError
 
 
@@ -109,6 +111,23 @@ def read_through(file: str, target: Path | None = None) -> tuple[str, Stamp]:
                 copy.write(block)
         headers = getattr(source, "headers", None) if files.on_the_web(file) else None
     return digest.hexdigest(), of_headers(headers) if headers else stamp(file)
+
+
+def part_starts(file: str, stamp: Stamp) -> range:
+    """Give the first byte of each part in which a file is hashed; none if it is hashed whole."""
+    in_parts = not files.remote(file) and stamp.size > 4 * PART_BYTES
+    return range(0, stamp.size * in_parts, PART_BYTES)
+
+
+def part_digest(file: str, start: int) -> str:
+    """Give the SHA-256 of the part of a file that starts at this byte."""
+    digest, left = hashlib.sha256(), PART_BYTES
+    with files.opened(file) as source:
+        source.seek(start)
+        while block := source.read(min(left, 1 << 20)):
+            digest.update(block)
+            left -= len(block)
+    return digest.hexdigest()
 
 
 def _unsettled(stat: os.stat_result) -> float:

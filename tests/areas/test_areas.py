@@ -7,8 +7,12 @@ import shapely
 from affine import Affine
 
 import lsm_cloud
+from lsm_cloud.areas.reading import read_exposed
+from lsm_cloud.areas.settings import Exposed
 from lsm_cloud.areas.zonal import sum_by_area
 from lsm_cloud.errors import InputError
+from lsm_cloud.geo.grid import Grid, Window
+from lsm_cloud.io.vectors import features
 from lsm_cloud.models import create
 from lsm_cloud.models.classifiers.adjusted import Regional
 
@@ -166,6 +170,21 @@ def test_exposure_on_cells_without_a_score_is_counted(small, run, tmp_path):
     study = run(small, "maps", dem=f"{tmp_path}/dem.tif", exposure=exposure, grid={"tile": 64})
     found = study.tables["exposure"].groupby("layer").agg({"amount": "sum", "unscored": "first"})
     np.testing.assert_allclose(found, [[1, 2], [160**2 - 70**2, 70**2]])
+
+
+@pytest.mark.parametrize("at_once", [1, 1000])
+def test_exposed_features_keep_their_own_amounts_in_any_batches(tmp_path, monkeypatch, at_once):
+    monkeypatch.setattr(features, "VERTICES_AT_ONCE", at_once)
+    shapes = [None, strip(900, 910), strip(60, 70), shapely.Point(WEST + 30, NORTH - 30)]
+    path = saved(tmp_path / "a.gpkg", shapes, people=[1, 2, 800, 7], name=list("abcd"))
+    grid = Grid("EPSG:32633", 25.0, WEST, NORTH, Window(0, 0, 160, 160), 64)
+    found, totals = read_exposed("towns", Exposed(path=path, field="people"), grid), np.zeros(4)
+    for _, pieces in found.tiles:
+        owners, _, start, stop = pieces.runs.T
+        totals += np.bincount(owners, pieces.amount * (stop - start), 4)
+    np.testing.assert_allclose(totals, [0, 0, 800, 7])
+    assert found.names["x"].isna().tolist() == [True, True, False, False]
+    assert found.names.iloc[3].tolist() == ["d", WEST + 37.5, NORTH - 37.5]
 
 
 def test_exposure_that_misses_the_study_area_is_refused_at_once(small, run, tmp_path):

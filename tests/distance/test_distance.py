@@ -107,8 +107,8 @@ def test_a_layer_with_nothing_to_measure_to_is_refused(measure, geometries, mess
         measure(geometries)
 
 
-def test_segments_written_out_in_several_goes_all_count(measure, monkeypatch):
-    monkeypatch.setattr(distance, "MOST_HELD", 0)
+def test_segments_in_several_objects_all_count(measure, monkeypatch):
+    monkeypatch.setattr(distance, "MOST_IN_AN_OBJECT", 1)
     points = np.array([[1e10, 0], [3.5, 4.5], [20.5, 9.5], [50.5, 40.5]])
     ours, _ = measure(shapely.points(points))
     rows, cols = np.indices(SHAPE) + 0.5

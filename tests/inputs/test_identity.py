@@ -13,7 +13,7 @@ from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
 from lsm_cloud.inputs.settings import FeatureInput
 from lsm_cloud.inputs.sources import identified
-from lsm_cloud.io import identity, stamps
+from lsm_cloud.io import identity, stamps, watch
 from lsm_cloud.io.identity import identify
 from lsm_cloud.store import ReadOnlyError, Store
 from tests.inputs.files import cells, centre, places, whole, write_raster, write_shapes
@@ -96,6 +96,23 @@ def test_a_large_file_is_hashed_once_yet_a_rewrite_of_the_same_size_and_time_is_
     path.write_bytes(b"x" + bytes(stamps.ALWAYS_HASH))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert identify([str(path)], store) != first
+
+
+def test_a_file_hashed_in_parts_is_known_by_every_byte_and_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "PART_BYTES", 2)
+    texts = [b"aabbccdde", b"bbaaccdde", *(b"aabbccdde".replace(b"%c" % c, b"x", 1) for c in b"ae")]
+    texts += [b"aabxccdde", texts[0]]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.tif").write_bytes(text)
+    digests = [identify([f"{tmp_path}/{number}.tif"], None) for number in range(len(texts))]
+    assert len(set(digests)) == len(texts) - 1 and digests[0] == digests[-1]
+
+
+def test_a_file_hashed_in_parts_can_be_read_from_a_copy(bring, dem, tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "PART_BYTES", 64)
+    path = write_shapes(tmp_path / "a.gml", [centre(5, 5)])
+    with watch.watching(None):
+        assert places(bring(dem, inventory=path)) == [(5, 5)]
 
 
 def test_inputs_are_read_from_any_fsspec_store(bring, study, tmp_path):

@@ -9,9 +9,9 @@ from affine import Affine
 
 from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
-from lsm_cloud.inputs import inventory_reading
+from lsm_cloud.inputs import inventory_files
 from lsm_cloud.inputs.inventory import duplicates
-from lsm_cloud.io.vectors import masks
+from lsm_cloud.io.vectors import features, masks
 from lsm_cloud.io.vectors.features import read_features
 from tests.inputs.files import cells, centre, dropped, places, whole, write_raster, write_shapes
 
@@ -48,9 +48,10 @@ def test_archives_are_read_as_they_are(bring, dem, tmp_path, name, inner, folder
     assert places(bring(dem, inventory=path)) == MIDDLES
 
 
-@pytest.mark.parametrize("at_once", [1, 2, 3, 100])
+@pytest.mark.parametrize("at_once", [1, 6, 11, 100])
 def test_the_size_of_a_batch_never_shows(bring, dem, tmp_path, monkeypatch, at_once):
-    monkeypatch.setattr(inventory_reading, "FEATURES_AT_ONCE", at_once)
+    monkeypatch.setattr(features, "VERTICES_AT_ONCE", at_once)
+    monkeypatch.setattr(inventory_files, "BLOCK", at_once)
     pins = shapely.MultiPoint([centre(5, 5), centre(95, 5)])
     far, filtered, early = cells(500, 500, 2, 2), cells(30, 30, 2, 2), cells(40, 40, 2, 2)
     shapes = [None, far, SLIDES[0], filtered, pins, early, SLIDES[1], SLIDES[0]]
@@ -144,6 +145,18 @@ def test_several_files_are_one_inventory_with_sources_and_no_duplicates(bring, d
     assert sites["source"].tolist() == ["survey.shp", "Roads", "survey.shp", "survey.shp"]
     assert dropped(bring.job) == {"duplicate of another": 3}
     assert bring(dem, inventory=[second, first]).inventory.sites().equals(sites)
+
+
+def test_files_repeat_each_other_across_blocks_and_beyond_the_grid(
+    bring, dem, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(inventory_files, "BLOCK", 16)
+    first = [cells(10, 10, 30, 30), cells(-50, 60, 52, 10), cells(70, 70, 10, 10)]
+    second = [centre(39, 39), cells(-49, 60, 50, 10), cells(70, 74, 10, 10)]
+    files = [write_shapes(tmp_path / f"{n}.gpkg", own) for n, own in enumerate((first, second))]
+    sites = bring(dem, inventory=files).inventory.sites()
+    assert sites["source"].tolist() == ["0.gpkg", "0.gpkg", "0.gpkg", "1.gpkg"]
+    assert dropped(bring.job) == {"duplicate of another": 2}
 
 
 def test_every_dropped_landslide_is_counted_with_its_reason(bring, tmp_path):

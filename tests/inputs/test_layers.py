@@ -10,6 +10,7 @@ from affine import Affine
 from lsm_cloud.errors import InputError
 from lsm_cloud.inputs import content
 from lsm_cloud.io.contents import holds_features, rasters_at
+from lsm_cloud.io.vectors import features
 from lsm_cloud.io.vectors import gis_files as vectors
 from lsm_cloud.store import Artefact
 from lsm_cloud.store.runs import StoredRuns
@@ -221,6 +222,32 @@ def test_a_layer_read_in_batches_is_judged_as_a_whole(bring, dem, tmp_path, monk
     expected = 10 * np.min([np.hypot(rows - row, cols - col) for row, col in wells], axis=0)
     np.testing.assert_array_equal(whole(found["a"]), expected.astype("float32"))
     assert row_of(bring, "a")["resolution"] == "5 points"
+
+
+@pytest.mark.parametrize("keys", [{}, {"kind": "categorical"}])
+def test_polygons_in_batches_are_stacked_and_named_as_a_whole(
+    bring, dem, tmp_path, monkeypatch, keys
+):
+    monkeypatch.setattr(features, "VERTICES_AT_ONCE", 1)
+    shapes = [centre(3, 3), None, cells(10, 10, 5, 5), cells(900, 0, 5, 5), *HALVES]
+    shapes += [cells(20, 20, 9, 9), cells(40, 45, 2, 10).exterior]
+    units = ["well", "lost", "tuff", "abroad", "shale", "granite", None, "dyke"]
+    path = write_shapes(tmp_path / "a.gpkg", shapes, unit=units)
+    raster = bring(dem, {"a": {"path": path, "field": "unit", **keys}}, tile=32).layers["a"]
+    assert raster.attrs["classes"] == {"1": "dyke", "2": "granite", "3": "shale", "4": "tuff"}
+    expected = np.tile(np.repeat([3, 2], 50), (100, 1))
+    expected[10:15, 10:15], expected[40:42, 45:55] = 4, 1
+    np.testing.assert_array_equal(whole(raster), expected)
+    assert row_of(bring, "a")["resolution"] == "1 point, 1 line, 5 polygons"
+    assert any(note.endswith("a polygon or a closed line: 2.") for note in bring.job.notes)
+
+
+def test_large_shapes_are_read_fewer_at_a_time(tmp_path, monkeypatch):
+    """A box takes 93 bytes of WKB, so 110 fit a batch, and three even ones hold them all."""
+    monkeypatch.setattr(vectors, "BATCH_BYTES", 93 * 110)
+    path = write_shapes(tmp_path / "a.gpkg", [cells(n, 0, 1, 1) for n in range(300)], n=range(300))
+    batches = [batch.table["n"].tolist() for batch in features.read_batches(path, ["n"])]
+    assert batches == np.arange(300).reshape(3, 100).tolist()
 
 
 @pytest.mark.parametrize("header", ["", "x y z\n"])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lsm_cloud.areas.amounts import WIDEST_CELLS, CellAmounts, Pieces, pieces_by_tile
-from lsm_cloud.areas.reading import raster_notes, read_pieces
+from lsm_cloud.areas.amounts import WIDEST_CELLS, CellAmounts, Pieces
+from lsm_cloud.areas.reading import raster_notes, read_exposed
 from lsm_cloud.areas.settings import Exposed
 from lsm_cloud.classing.zones import ZONE_NAMES
 from lsm_cloud.engine.job import Facts, Job
@@ -85,13 +85,13 @@ class ExposedContent(Step[Artefact]):
 
     @holds_shapes
     def _store_pieces(self, job: Job, artefact: Artefact, given: Exposed) -> Facts:
-        pieces, names, facts = read_pieces(self.name, given, self.grid)
-        artefact.write_table("names", names)
+        found = read_exposed(self.name, given, self.grid)
+        artefact.write_table("names", found.names)
         tiles = []
-        for tile, own in pieces_by_tile(pieces, self.grid):
+        for tile, own in found.tiles:
             tiles.append(_number(tile, self.grid))
             artefact.write_arrays(str(tiles[-1]), own._asdict())
-        return {"tiles": tiles, **facts}
+        return {"tiles": tiles, "units": found.units, "notes": found.notes}
 
 
 class AssetNames(Step[Artefact]):

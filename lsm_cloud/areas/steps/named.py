@@ -54,12 +54,13 @@ class AreaNames(Step[Artefact]):
     @holds_shapes
     def make(self, job: Job, artefact: Artefact) -> Facts:
         given = self.polygons.value
-        found, codes, names = read_areas(self.name, given)
+        # A number says only where a polygon stands in a file, so a model knows it by its shape.
+        by_shape = not given.field and isinstance(given, Regions)
+        found, codes, names = read_areas(self.name, given, bare=not by_shape)
         artefact.write_arrays("codes", {"codes": codes})
         artefact.write_table("names", pd.DataFrame({"name": names}))
         facts = {"count": len(names), "notes": notes_on(self.name, found, self.grid)}
-        if not given.field and isinstance(given, Regions):
-            # A number says only where a polygon stands in a file, so a model knows it by shape.
+        if by_shape:
             digests = [hashlib.sha256(shape.wkb).hexdigest()[:12] for shape in found.shapes]
             facts["outlines"] = digests
         return facts

@@ -12,11 +12,10 @@ from lsm_cloud.engine.promise import plan
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
-from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.inputs.coverage import Row, lies_outside
-from lsm_cloud.inputs.inventory import project
+from lsm_cloud.inputs.polygon_cells import polygon_cells
 from lsm_cloud.inputs.settings import FeatureInput
-from lsm_cloud.inputs.sources import describe_features, identified, outline_of
+from lsm_cloud.inputs.sources import batches_of, describe_features, identified, needs_polygons
 from lsm_cloud.inputs.steps.reading import holds_shapes
 from lsm_cloud.io.identity import Identified
 from lsm_cloud.store import Artefact, Raster
@@ -48,12 +47,12 @@ class PolygonRuns(Step[Artefact]):
 
     @holds_shapes
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        outline = outline_of(self.polygons.value, self.name, partial(job.map, self.name))
-        runs = polygon_runs(project(outline, self.grid).shapes, self.grid)
+        batches = batches_of(self.polygons.value, mapper=partial(job.map, self.name))
+        cells = polygon_cells(batches, self.grid, needs_polygons(self.name))
         return {
-            "about": describe_features(outline),
-            "notes": outline.omissions(),
-            "runs": store_runs(artefact, "runs", runs, self.grid),
+            "about": describe_features(cells.polygons),
+            "notes": cells.polygons.omissions(),
+            "runs": store_runs(artefact, "runs", cells.runs(), self.grid),
         }
 
 

@@ -1,5 +1,7 @@
 """Read input files in a step: rasters with little decoded twice, and shapes in bounded memory."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -8,6 +10,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
+import pyarrow
 
 from lsm_cloud.engine.job import Job
 from lsm_cloud.engine.passes import Summary, Task, tile_groups
@@ -32,12 +35,21 @@ def holds_shapes(method: Method) -> Method:
     def in_turn(step: Any, job: Job, *arguments: Any) -> Any:
         def run() -> Any:
             job.runner.go_on()
-            return method(step, job, *arguments)
+            made = method(step, job, *arguments)
+            _give_back_memory()
+            return made
 
         reader = _readers.setdefault("shapes", ThreadPoolExecutor(1))
         return reader.submit(copy_context().run, run).result()
 
     return cast(Method, in_turn)
+
+
+def _give_back_memory() -> None:
+    """Return what is freed to the system, or it would add to the peak of every later stage."""
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def file_pass(

@@ -29,6 +29,12 @@ from lsm_cloud.mapper import Mapper
 FAR_DEGREES = 10.0
 # A straight edge bends in another projection, so long ones are divided first.
 LONGEST_EDGE_METRES = 1000.0
+# Work on a vertex takes hundreds of bytes, so a batch has about so many.
+VERTICES_AT_ONCE = 100_000
+# By dimension, and last for a shape that is empty.
+_STAND_INS = np.array(
+    [shapely.Point(0, 0), shapely.LineString(np.eye(2)), shapely.box(0, 0, 1, 1), shapely.Point()]
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Features:
     """The fields asked for, under the names by which they were asked for."""
     filtered_out: int = 0
     not_polygons: int = 0
-    """How many features `polygons` has left out."""
+    """How many features `areas` has left out."""
     systems: tuple[str, ...] = ()
     """The coordinate systems of the files that they, and any earlier batches, were read from."""
     east_or_west: bool = False
@@ -63,26 +69,29 @@ class Features:
         """How many are points, lines and polygons."""
         return np.bincount(self.dimensions + 1, minlength=4)[1:]
 
-    @property
-    def mostly_outlines(self) -> bool:
-        """Whether more of the lines are closed than open, as on a map of areas drawn in CAD."""
-        lines = self.take(self.dimensions == 1)
-        return bool(2 * lines.outlined().counts[2] > len(lines.shapes))
+    def bare(self) -> Features:
+        """Let go of the shapes. All of one dimension share a stand-in, so they can be counted."""
+        missing = shapely.is_missing(self.shapes)
+        return replace(self, shapes=np.where(missing, self.shapes, _STAND_INS[self.dimensions]))
 
     def outlined(self) -> Features:
         """Put a polygon in place of each closed line."""
         return replace(self, shapes=outlined(self.shapes))
 
-    def polygons(self, mend: str) -> Features:
-        """Keep the polygons and closed lines, of which there must be some."""
+    def areas(self) -> Features:
+        """Keep the polygons and closed lines."""
         features = self.outlined()
         areas = features.dimensions == 2
-        if not areas.any():
-            raise InputError(f"{self.shown} holds no polygons or closed lines. {mend}")
         return replace(features.take(areas), not_polygons=self.not_polygons + int((~areas).sum()))
 
+    def polygons(self, mend: str) -> Features:
+        """Keep the `areas`, of which there must be some."""
+        if not len((areas := self.areas()).shapes):
+            raise InputError(f"{self.shown} holds no polygons or closed lines. {mend}")
+        return areas
+
     def omissions(self) -> list[str]:
-        """Write the notes on features that have no position, or that `polygons` has left out."""
+        """Write the notes on features that have no position, or that `areas` has left out."""
         return omissions(self.shown, int(shapely.is_missing(self.shapes).sum()), self.not_polygons)
 
     def swapped(self) -> Features:
@@ -124,10 +133,19 @@ def omissions(shown: str, unplaced: int, not_polygons: int = 0) -> list[str]:
     ]
 
 
+def _portions(shapes: np.ndarray) -> list[np.ndarray]:
+    """Cut the shapes' indices into at least one part, each of about `VERTICES_AT_ONCE`."""
+    part = np.cumsum(shapely.get_num_coordinates(shapes)) // VERTICES_AT_ONCE
+    return np.split(np.arange(len(shapes)), np.flatnonzero(np.diff(part)) + 1)
+
+
 def _unplaced(shapes: np.ndarray) -> np.ndarray:
     """Find the shapes that have a vertex on no map."""
-    points, owners = shapely.get_coordinates(shapes, return_index=True)
-    return np.unique(owners[~(np.abs(points) < 1e9).all(axis=1)])
+    found = []
+    for part in _portions(shapes):
+        points, owners = shapely.get_coordinates(shapes[part], return_index=True)
+        found.append(part[np.unique(owners[~(np.abs(points) < 1e9).all(axis=1)])])
+    return np.concatenate(found)
 
 
 def _cut_off_far_parts(shapes: np.ndarray, crs: str, grid: Grid) -> None:
@@ -166,6 +184,7 @@ def joined(batches: Iterable[Features]) -> Features:
         shapes=np.concatenate([features.shapes for features in found]),
         table=pd.concat([features.table for features in found], ignore_index=True),
         filtered_out=sum(features.filtered_out for features in found),
+        not_polygons=sum(features.not_polygons for features in found),
         east_or_west=any(features.east_or_west for features in found),
     )
 
@@ -216,7 +235,10 @@ def read_batches(
             _require_plausible_degrees(features)
             features, failed = _filtered(features.to(next(iter(seen))), where or {})
             kept, refusal = kept + len(features.shapes), refusal or failed
-            yield replace(features, shown=files.unsigned(path))
+            features = replace(features, shown=files.unsigned(path))
+            for part in _portions(features.shapes):
+                yield features.take(part)
+                features = replace(features, filtered_out=0)
     if not kept:
         empty = f"{files.unsigned(path)} is empty: it holds no features. Check the file."
         raise InputError(refusal or empty)

@@ -1,6 +1,7 @@
 """Shapes and their fields from a GIS file: a shapefile, GeoPackage, GeoJSON, KML, GeoParquet..."""
 
 import json
+import math
 import mmap
 import re
 from collections.abc import Callable, Iterator
@@ -24,8 +25,11 @@ from lsm_cloud.io.values import fields
 from lsm_cloud.io.vectors.shapes import from_text, from_wkb, without_curves
 from lsm_cloud.io.vectors.tables import not_text
 
-# The formats in which GDAL finds a feature by its number are read so many features at a time.
-BATCH = 100_000
+# The formats in which GDAL finds a feature by its number are read in batches, of at most so many
+# features and about so many bytes of shapes. Smaller ones cost more: a GeoPackage seeks slowly.
+BATCH, BATCH_BYTES = 100_000, 32 << 20
+# The first so many features show how large the others are.
+FIRST_FEATURES = 256
 _SEEKING = ("GPKG", "ESRI Shapefile", "OpenFileGDB", "FlatGeobuf")
 # Picks, from the names of a file's fields, those to read.
 Pick = Callable[[list[str]], list[str]]
@@ -144,7 +148,8 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
     days = [column for column in columns if types.get(column) == "datetime64[D]"]
     dated = {column: _days_as_text(dataset, name, column, encoding) for column in days}
     drawing = info["driver"] == "DXF"
-    batch = BATCH if info["driver"] in _SEEKING and info["features"] > BATCH else None
+    seeks = info["driver"] in _SEEKING
+    batch = _batch_size(dataset, name, encoding, info["features"]) if seeks else None
     for first in range(0, info["features"], batch) if batch else [0]:
         meta, _, shapes, values = pyogrio.raw.read(
             dataset,
@@ -166,6 +171,17 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
             labels = table["Text"].notna().to_numpy() & (shapely.get_dimensions(shapes) == 0)
             shapes, table = shapes[~(lettering | labels)], table[~(lettering | labels)]
         yield shapes, table, meta["crs"]
+
+
+def _batch_size(dataset: str, layer: str, encoding: str | None, count: int) -> int | None:
+    """Give the features in each of a layer's even batches, or None if one holds them all."""
+    most = BATCH
+    if count > FIRST_FEATURES:
+        options = {"layer": layer, "encoding": encoding, "max_features": FIRST_FEATURES}
+        first = pyogrio.raw.read(dataset, columns=[], **options)[2]
+        size = sum(len(shape) for shape in first if shape) / FIRST_FEATURES
+        most = min(most, math.ceil(BATCH_BYTES / max(size, 1)))
+    return math.ceil(count / math.ceil(count / most)) if count > most else None
 
 
 def _days_as_text(dataset: str, layer: str, field: str, encoding: str | None) -> np.ndarray:
