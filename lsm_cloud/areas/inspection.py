@@ -7,7 +7,7 @@ from lsm_cloud.areas.reading import raster_notes, read_areas, read_exposed
 from lsm_cloud.areas.settings import Areas, Exposed
 from lsm_cloud.inputs.coverage import notes_on
 from lsm_cloud.inputs.inspection import Inspection, require_files
-from lsm_cloud.inputs.sources import RasterSource, raster_or_features
+from lsm_cloud.inputs.sources import RasterSource, batches_of, raster_or_features
 
 
 def inspect_areas(
@@ -17,9 +17,9 @@ def inspect_areas(
     for name, polygons in areas.items():
         with found.noting():
             require_files(polygons)
-            outline = read_areas(name, polygons)[0]
+            outline = read_areas(name, polygons, bare=True)[0]
             if found.sample:
-                found.sample.held_by(outline, name, polygons)
+                found.sample.held_by(batches_of(polygons), name, polygons)
                 found.said += notes_on(name, outline, found.sample.grid)
     for name, exposed in exposure.items():
         with found.noting():

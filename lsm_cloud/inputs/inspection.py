@@ -1,7 +1,7 @@
 """Look over the inputs for `lsm check` and `lsm init`, with no store and no cluster."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,16 +14,16 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo import crs
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.painting import paint
-from lsm_cloud.geo.rasterising import polygon_runs
 from lsm_cloud.geo.runs import ROW, START, STOP, by_tile, cells_of, stacked, within
 from lsm_cloud.inputs import content
 from lsm_cloud.inputs.content import Read
 from lsm_cloud.inputs.coverage import Row, checked_loss, input_notes, lies_outside, table_of
 from lsm_cloud.inputs.dem import StudyArea, dem_mosaic, find_dem, no_heights
-from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid, project
+from lsm_cloud.inputs.inventory import LABEL_NAMES, likely_label, on_grid
 from lsm_cloud.inputs.inventory_files import Sites, find_sites
 from lsm_cloud.inputs.inventory_reading import list_file, single_files
 from lsm_cloud.inputs.layout import Layout
+from lsm_cloud.inputs.polygon_cells import polygon_cells
 from lsm_cloud.inputs.settings import (
     DemInput,
     FeatureInput,
@@ -38,6 +38,7 @@ from lsm_cloud.inputs.sources import (
     bare_features_of,
     describe_features,
     features_of,
+    needs_polygons,
     outline_of,
 )
 from lsm_cloud.io import files
@@ -61,9 +62,9 @@ class Sample:
     inside: Read
     masks: dict[Window, np.ndarray]
 
-    def held_by(self, outline: Features, name: str, given: FeatureInput) -> Read:
+    def held_by(self, batches: Iterable[Features], name: str, given: FeatureInput) -> Read:
         """Give a reader of the cells inside some polygons, which must meet the study area."""
-        runs = stacked(polygon_runs(project(outline, self.grid).shapes, self.grid))
+        runs = stacked(polygon_cells(batches, self.grid, needs_polygons(name)).runs())
         held = partial(_held, runs)
         if not len(runs) or (self.exact and not self.share(held)):
             raise lies_outside(name, given)
@@ -208,7 +209,7 @@ def inspect_inventory(
             row: Row = {"input": "surveyed", **describe_features(outline)}
             found.rows.append(row)
             if sample:
-                searched = sample.held_by(outline, "surveyed", given.surveyed)
+                searched = sample.held_by([outline], "surveyed", given.surveyed)
                 row["coverage"] = sample.share(searched)
     with found.noting():
         require_files(*given.files)
