@@ -22,6 +22,7 @@ PROBES_WANTED, WIDEST_STRIDE = 4096, 16
 # A million pixels a side is 5,000 km at the finest that Sentinel-1 resolves.
 MOST_PIXELS = 1_000_000
 ROWS_AT_ONCE = 512
+OUTSIDE = "it lies outside the study area"
 Read = Callable[[Window], np.ndarray]
 
 
@@ -158,7 +159,7 @@ def radar_grid_for(band: RasterFile, study: Grid) -> RadarGrid:
     extent, tile = Window(0, 0, height, width), tile_side(max(height, 1), width)
     own = RadarGrid(crs, across, west, north, extent, tile, down, 0, 1)
     if not (pixels := footprint(band, own).cells):
-        raise InputError("it lies outside the study area")
+        raise InputError(OUTSIDE)
     if max(height, width) > MOST_PIXELS:
         raise InputError(f"its pixels are so small that the study is {width:,} of them wide")
     metres = float(f"{abs(np.linalg.det(metre_steps(own, extent))) ** 0.5:.4g}")

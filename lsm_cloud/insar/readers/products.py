@@ -16,6 +16,8 @@ from lsm_cloud.io import copies, files, watch
 
 # The roles of the files that hold a pair's pixels.
 PAIR_ROLES = ("phase", "coherence", "components", "water", "zip", "stack")
+# Those of a file that makes a product by itself.
+MAIN_ROLES = ("phase", "zip", "stack")
 # Those that serve a whole frame, and that reading a pair does not open.
 FRAME_ROLES = ("E", "N", "U", "metadata", "par", "look")
 DROPPED = "dropped by MintPy"
@@ -153,7 +155,7 @@ def gather(entries: Sequence[Entry], namer: Namer) -> list[Product]:
     others, shared = [], defaultdict(list)
     for entry in entries:
         role, key = namer(entry.name) or ("", "")
-        if role in ("phase", "zip", "stack"):
+        if role in MAIN_ROLES:
             parts[entry] = {role: entry}
             mains[key if role == "phase" else ""].append(entry)
         elif key:

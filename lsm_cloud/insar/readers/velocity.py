@@ -103,7 +103,7 @@ def _dataset(location: str, name: str, *fills: float) -> _Dataset | None:
 
 
 def _mintpy_layers(
-    location: str, attributes: dict[str, str], band: str, error: str | None, fills: Sequence[float]
+    location: str, band: str, error: str | None, fills: Sequence[float]
 ) -> dict[str, RasterFile]:
     name, sides = files.name(location), side_files(location)
     if _OF_A_DELAY.search(name):
@@ -150,7 +150,7 @@ def open_sheet(location: str, track: Track) -> Sheet:
     names = [files.name(location)]
     if {"FILE_TYPE", "X_FIRST"} & attributes.keys():
         fills = mintpy.fills_of(attributes, track)
-        layers = _mintpy_layers(location, attributes, str(band or "velocity"), error, fills)
+        layers = _mintpy_layers(location, str(band or "velocity"), error, fills)
         layers = {name: replace(layer, crs=crs or layer.crs) for name, layer in layers.items()}
     elif not track.positive:
         raise InputError("it is not MintPy's, so state its sign with `positive: toward` or `away`")

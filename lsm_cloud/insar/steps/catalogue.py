@@ -18,7 +18,8 @@ from lsm_cloud.insar.memo import Attempt, Memo, Outcome
 from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.readers import FINISHED, FORMATS, listing, reader_of
 from lsm_cloud.insar.readers.orbits import of_opposite_passes, of_other_paths
-from lsm_cloud.insar.readers.products import Product, frame_in
+from lsm_cloud.insar.readers.pair import WRAPPED
+from lsm_cloud.insar.readers.products import MAIN_ROLES, Product, frame_in
 from lsm_cloud.insar.readers.statements import NO_WAVELENGTH
 from lsm_cloud.insar.settings import Track
 from lsm_cloud.insar.stored import REVISION, StoredPair
@@ -128,7 +129,7 @@ def _other_format(track: Track) -> str | None:
     for entry in listing.in_folder(track.path, bool) if track.path else ():
         for other in reversed([name for name in FORMATS if name not in FINISHED]):
             role, _ = reader_of(other).name_file(entry.name) or ("", "")
-            if role in ("phase", "zip", "stack") and other != track.format:
+            if role in MAIN_ROLES and other != track.format:
                 return f"It holds {entry.name}, which may go with `format: {other}`."
     return None
 
@@ -223,7 +224,7 @@ def catalogue(
     read, unread = _store_pairs(store_pair, products)
     waiting += unread
     # Where many pairs show that they are wrapped, the rest are too, with less than a fringe.
-    wrapped = [entry for entry in waiting if "holds wrapped" in entry[1]]
+    wrapped = [entry for entry in waiting if WRAPPED in entry[1]]
     if not read or len(wrapped) > max(len(read) / 4, 1):
         raise _refusal(name, track, wrapped or waiting)
     # Services deliver whole frames and bursts, and some miss the study, now and in any later run.
