@@ -15,9 +15,11 @@ from lsm_cloud.errors import InputError, LsmError, unknown
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.activity import CANDIDATE_COLUMNS
 from lsm_cloud.insar.radar_grid import RadarGrid
+from lsm_cloud.insar.stored import LAYERS, read_tile
 from lsm_cloud.store import Artefact, Raster, Store, fingerprint
 from lsm_cloud.store.cube import Cube, as_dates
 from lsm_cloud.store.lazy import dataset
+from lsm_cloud.store.raster import GROUP
 from lsm_cloud.store.zarr_group import coordinates
 
 
@@ -47,13 +49,21 @@ def _read_pair(
     store: Store,
     grid: RadarGrid,
     name: str,
-    dtype: str,
     pairs: Sequence[tuple[str, Window]],
     block_id: tuple[int, int, int],
 ) -> np.ndarray:
     (key, extent), side = pairs[block_id[0]], grid.tile
     tile = Window(block_id[1] * side, block_id[2] * side, side, side).clip(grid.extent)
-    return Raster.plan(Artefact(store, key), name, grid, grid.tiles(extent), dtype).read(tile)[None]
+    if _in_zarr(pair := Artefact(store, key)):
+        return Raster.plan(pair, name, grid, grid.tiles(extent), LAYERS[name]).read(tile)[None]
+    planes = {own: np.empty(tile.shape, dtype) for own, dtype in LAYERS.items()}
+    read_tile(pair, extent, tile, *planes.values())
+    return planes[name][None]
+
+
+def _in_zarr(pair: Artefact) -> bool:
+    """Tell whether an earlier release stored a pair, as a Zarr group. Format 1 lists no parts."""
+    return not pair.parts or f"{GROUP}/zarr.json" in pair.parts
 
 
 def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> xr.Dataset:
@@ -70,16 +80,17 @@ def stack_dataset(listing: Artefact, tracks: Mapping[str, Any], wanted: str) -> 
     shape = len(stored), *grid.extent.shape
     chunks = da.core.normalize_chunks((1, grid.tile, grid.tile), shape)
 
-    def planes(name: str, dtype: str) -> Any:
-        read = partial(_read_pair, store, grid, name, dtype, stored)
+    def planes(name: str) -> Any:
+        read = partial(_read_pair, store, grid, name, stored)
         label = f"{name}-{fingerprint(store.url, stored)}"
-        return da.map_blocks(read, chunks=chunks, meta=np.empty((0, 0, 0), dtype), name=label)
+        meta = np.empty((0, 0, 0), LAYERS[name])
+        return da.map_blocks(read, chunks=chunks, meta=meta, name=label)
 
     axes, placed = ("pair", "y", "x"), {"grid_mapping": "spatial_ref"}
     about = {"units": "mm", "long_name": "Displacement toward the satellite, with no reference"}
     variables = {
-        "displacement": xr.Variable(axes, planes("displacement", "float32"), about, placed),
-        "coherence": xr.Variable(axes, planes("coherence", "uint8") / np.float32(255), {}, placed),
+        "displacement": xr.Variable(axes, planes("displacement"), about, placed),
+        "coherence": xr.Variable(axes, planes("coherence") / np.float32(255), {}, placed),
     }
     labels = {
         n: ("pair", pairs[n].to_numpy()) for n in ("first", "second", "frame", "name", "status")

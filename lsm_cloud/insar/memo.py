@@ -11,22 +11,12 @@ from typing import Any
 
 from lsm_cloud.insar.readers.products import Product
 from lsm_cloud.store import Artefact, Store, fingerprint
-from lsm_cloud.store.artefact import finish
+from lsm_cloud.store.artefact import finished
 
 # What a task `found` in a product, or its `problem`; and whether that is `lasting`.
 Outcome = dict[str, Any]
 # Gives the outcome of a task for each of some products.
 Attempt = Callable[[Sequence[Product]], Iterator[Outcome]]
-
-
-def store_once(
-    store: Store, name: str, content: Sequence[Any], write: Callable[[Artefact], Any]
-) -> Artefact:
-    """Name an artefact by its content. If it is missing, `write` makes it and returns its facts."""
-    artefact = Artefact.of(store, name, *content)
-    if not artefact.done:
-        finish(artefact, write(artefact))
-    return artefact
 
 
 class Memo:
@@ -67,8 +57,8 @@ class Memo:
     def _pruned(self, stored: Mapping[str, Artefact]) -> list[str]:
         """Claim what tasks have stored, and list the stamps of what a prune took before that."""
         self.claim(*(artefact.key for artefact in stored.values()))
-        marks = self.store.read_all(artefact.name("done.json") for artefact in stored.values())
-        return [stamp for stamp, mark in zip(stored, marks, strict=True) if mark is None]
+        kept = finished(list(stored.values()))
+        return [stamp for stamp, artefact in stored.items() if artefact not in kept]
 
     def save(self, catalogue: Artefact) -> None:
         """Keep the outcomes that this run has used, for as long as the catalogue is kept."""

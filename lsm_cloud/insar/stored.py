@@ -1,6 +1,12 @@
-"""A pair and a look geometry as the store holds them."""
+"""A pair and a look geometry as the store holds them.
 
+A track has thousands of pairs, and each object of theirs is a request to a bucket. So a pair is no
+Zarr group: it has its `probes`, and one object a tile with a Blosc frame for each of `LAYERS`.
+"""
+
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -10,18 +16,21 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.store.raster import chunk_name, read_plain
+from lsm_cloud.store.checksums import TRAILER_BYTES, trailer
+from lsm_cloud.store.raster import CODEC, HEADER_BYTES, encode
 
-REVISION = 2
+REVISION = 3
 TOWARD = "positive toward the satellite"
 ANGLES = ("heading", "incidence")
-LAYERS = ("displacement", "coherence")
+LAYERS = {"displacement": "float32", "coherence": "uint8"}
+# The flag in the third byte of a Blosc frame that holds an array's own bytes.
+_ONLY_STORED = 0x02
 # Thousands of pairs share a few windows.
 _window = lru_cache(maxsize=1024)(Window)
 
 
 class StoredPair(NamedTuple):
-    """An artefact with a pair's `displacement` and `coherence`, as they came."""
+    """An artefact with a pair's `LAYERS`, as they came."""
 
     key: str
     first: int
@@ -47,22 +56,6 @@ class StoredPair(NamedTuple):
         """The mm of motion that turn the phase by π."""
         return 250 * self.wavelength
 
-    def rasters(self, store: Store, grid: RadarGrid) -> tuple[Raster, Raster]:
-        artefact = Artefact(store, self.key)
-        about = {"units": "mm", "long_name": f"Displacement, {TOWARD}"}
-        tiles = grid.tiles(self.extent)
-        displacement = Raster.plan(artefact, "displacement", grid, tiles, "float32", **about)
-        return displacement, displacement.like(artefact, "coherence", "uint8", scale_factor=1 / 255)
-
-    def read(self, store: Store, grid: RadarGrid, tile: Window, *planes: np.ndarray) -> None:
-        """Read one tile's displacement and coherence into the two arrays given."""
-        artefact = Artefact(store, self.key)
-        index = tile.row // grid.tile, tile.col // grid.tile
-        for place, (name, plane) in enumerate(zip(LAYERS, planes, strict=True)):
-            if not read_plain(store, chunk_name(artefact, name, *index), plane):
-                here = self._replace(extent=self.extent.clip(tile))
-                here.rasters(store, grid)[place].read(tile, out=plane)
-
     def probes(self, store: Store, grid: RadarGrid, window: Window, least: int) -> np.ndarray:
         """Read the displacement in a window of probes; NaN where the coherence is under `least`."""
         own, data = grid.probes(self.extent), Artefact(store, self.key).read("probes")
@@ -75,6 +68,46 @@ class StoredPair(NamedTuple):
         if (part := own.clip(window)).cells:
             placed[part.within(window)] = values[part.within(own)]
         return placed
+
+
+def tile_name(tile: Window) -> str:
+    return f"{tile.row}_{tile.col}"
+
+
+def write_tile(pair: Artefact, tile: Window, values: np.ndarray, coherence: np.ndarray) -> None:
+    layers = map(np.ascontiguousarray, (values, coherence), LAYERS.values())
+    pair.store.write(pair.name(tile_name(tile)), *map(encode, layers))
+
+
+def read_tile(
+    pair: Artefact, extent: Window, tile: Window, values: np.ndarray, coherence: np.ndarray
+) -> None:
+    """Fill two contiguous arrays with a tile of a pair whose files reach `extent`."""
+    if not extent.clip(tile).cells:
+        values[:], coherence[:] = np.nan, 0
+        return
+    store, name = pair.store, pair.name(tile_name(tile))
+    if store.local and _read_in_place(store.path(name), values, coherence):
+        return
+    frames = memoryview(store.view(name))
+    # A Blosc frame's header gives its length.
+    length = int.from_bytes(frames[12:16], "little")
+    CODEC.decode(frames[:length], out=values)
+    CODEC.decode(frames[length:], out=coherence)
+
+
+def _read_in_place(path: str, *planes: np.ndarray) -> bool:
+    """Read a tile from a disk without a copy, if no layer is compressed and it is sound."""
+    size = sum(HEADER_BYTES + plane.nbytes for plane in planes) + TRAILER_BYTES
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        if os.fstat(file.fileno()).st_size == size:
+            parts: list[bytes | memoryview] = []
+            for plane in planes:
+                parts += file.read(HEADER_BYTES), plane.data
+                file.readinto(plane.data)
+            plain = all(header[2] & _ONLY_STORED for header in parts[::2] if header)
+            return plain and file.read(TRAILER_BYTES) == trailer(*parts)
+    return False
 
 
 def look_rasters(artefact: Artefact, grid: RadarGrid, extent: Window) -> dict[str, Raster]:

@@ -14,7 +14,7 @@ from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import network, probes, stacking
 from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.insar.steps.vetting import Reference
-from lsm_cloud.insar.stored import StoredPair
+from lsm_cloud.insar.stored import StoredPair, read_tile, tile_name
 from lsm_cloud.store import Artefact, Raster, Store
 from lsm_cloud.store.cube import Cube
 
@@ -53,7 +53,7 @@ class Period:
     counted: int
 
     def read(self, tile: Window) -> np.ndarray:
-        sums = self.artefact.read(f"{tile.row}_{tile.col}")
+        sums = self.artefact.read(tile_name(tile))
         return np.frombuffer(sums, np.float32).reshape(-1, *tile.shape)
 
 
@@ -84,7 +84,8 @@ class CorrectedPairs:
         """Fill two arrays by pair, row and column with a tile's displacement and coherence."""
 
         def read(place: int) -> int:
-            self.pairs[place].read(store, self.grid, tile, values[place], coherence[place])
+            pair = self.pairs[place]
+            read_tile(Artefact(store, pair.key), pair.extent, tile, values[place], coherence[place])
             return place
 
         heights = self.heights.read(tile) if self.heights else np.empty((0, 0), np.float32)
@@ -125,7 +126,7 @@ class PeriodSums(Step[Period]):
         room = len(pairs) * max(tile.cells for tile in tiles)
         buffers = np.empty(room, np.float32), np.empty(room, np.uint8)
         for tile in tiles:
-            if artefact.holds(part := f"{tile.row}_{tile.col}"):
+            if artefact.holds(part := tile_name(tile)):
                 continue
             values, coherence = (
                 buffer[: len(pairs) * tile.cells].reshape(-1, *tile.shape) for buffer in buffers

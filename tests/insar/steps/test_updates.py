@@ -11,6 +11,7 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar import storing
 from lsm_cloud.insar.network import PERIOD_DAYS
+from lsm_cloud.insar.readers import tiffs
 from lsm_cloud.insar.steps.sums import PeriodSums
 
 RAIN = insar.Weather(unwrapping=0)
@@ -115,6 +116,41 @@ def test_a_pair_that_changes_while_it_is_read_is_not_kept_under_its_old_content(
         assert any("it changed while it was read" in note for note in site.study(track).notes)
     path.write_bytes(original)
     np.testing.assert_allclose(site.velocity(track), site.truth, atol=0.01)
+
+
+def test_a_link_that_points_elsewhere_only_while_a_pair_is_opened_leaves_no_trace(
+    site, monkeypatch
+):
+    track, opening = site.write(pairs := site.pairs(4, links=1)), tiffs._open
+    site.write([pairs[1]._replace(phase=3 * pairs[1].phase)], folder="other")
+    link = sorted(site.folder.glob("pairs/*_unw.tif"))[1]
+    original = link.rename(site.folder / "original.tif")
+    link.symlink_to(original)
+
+    def point_at(target):
+        (site.folder / "next").symlink_to(target)
+        (site.folder / "next").replace(link)
+
+    def meddle(held, path, role):
+        if path != link:
+            return opening(held, path, role)
+        point_at(site.folder / "other" / link.name)
+        dataset = opening(held, path, role)
+        point_at(original)
+        return dataset
+
+    with monkeypatch.context() as patched:
+        patched.setattr(tiffs, "_open", meddle)
+        assert any("it changed while it was read" in note for note in site.study(track).notes)
+    np.testing.assert_allclose(site.velocity(track), site.truth, atol=0.01)
+
+
+def test_a_pair_takes_an_object_for_each_tile_and_two_more(site):
+    site.study(site.write(pairs := site.pairs()))
+    stored = list(site.folder.glob("store/artefacts/pair-*"))
+    assert len(stored) == len(pairs)
+    for folder in stored:
+        assert sorted(path.name for path in folder.rglob("*")) == ["0_0", "done.json", "probes"]
 
 
 def test_a_store_that_has_lost_its_memo_or_its_artefacts_recovers(site):
