@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
+from operator import getitem
 from typing import Any, Self
 
-import dask
 import dask.array as da
 import numpy as np
 from distributed import Client
@@ -127,6 +127,17 @@ def _batch(
     return block.T, signed[order]
 
 
+def _as_arrays(batches: list[tuple[Any, ...]], width: int) -> tuple[da.Array, da.Array]:
+    """X and y, with a chunk from each task. `from_delayed` would double the scheduler's work."""
+    both, X, y = (f"{part}-{uuid.uuid4().hex}" for part in ("batch", "X", "y"))
+    graph: dict[Any, Any] = {}
+    for index, task in enumerate(batches):
+        graph[both, index] = task
+        graph[X, index, 0], graph[y, index] = ((getitem, (both, index), part) for part in (0, 1))
+    rows = (np.nan,) * len(batches)
+    return da.Array(graph, X, (rows, (width,)), np.float32), da.Array(graph, y, (rows,), float)
+
+
 class _Weighted:
     """Gives a model its weights, which travel as y because dask-ml batches only X and y."""
 
@@ -166,13 +177,10 @@ def learn_every_cell(
         learner.model.partial_fit(rows[list(spec.features)], rows["label"], sample_weight=weight)
     while ahead := list(islice(pairs, BATCHES_AHEAD)):
         batches = [
-            dask.delayed(partial(_batch, read, stable + slid, columns, [spec.seed, step]))(
-                selection
-            )
+            (partial(_batch, read, stable + slid, columns, [spec.seed, step]), selection)
             for step, stable, slid in ahead
         ]
-        X = [da.from_delayed(b[0], (np.nan, len(columns)), np.float32) for b in batches]
-        y = [da.from_delayed(b[1], (np.nan,), float) for b in batches]
-        learnt = chain(learner, *map(da.concatenate, (X, y)), compute=False, shuffle_blocks=False)
+        X, y = _as_arrays(batches, len(columns))
+        learnt = chain(learner, X, y, compute=False, shuffle_blocks=False)
         (learner,) = gather([client.compute(learnt)])
     return learner.model
