@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
+import geopandas as gpd
 import numpy as np
 import rasterio
 
@@ -33,7 +34,7 @@ from lsm_cloud.store import Store
 from tests.service.programs import KEYS, Minio, aws_settings
 from tests.service.release import Release
 
-WORKERS = 2
+WORKERS, POINTS = 2, 100_000
 FAULTS = str(KAGHAN / "Confirmed_faults.shp")
 # Their time does not grow with the cells.
 ONLY_FITS = ("Search for a core set", "12 more models")
@@ -51,6 +52,13 @@ def write_tracks(folder: Path) -> dict[str, Any]:
         pairs = insar.interferograms(scene, heading, 30, rng, insar.Weather())
         insar.write_hyp3(folder / name, pairs, grid, heading)
     return {name: {"path": str(folder / name), "format": "hyp3"} for name in insar.HEADINGS}
+
+
+def write_points(folder: Path) -> str:
+    with rasterio.open(KAGHAN / "AW3D30.tif") as dem:
+        x, y = np.random.default_rng(0).uniform(dem.bounds[:2], dem.bounds[2:], (POINTS, 2)).T
+        gpd.GeoSeries.from_xy(x, y, crs=dem.crs).to_file(path := folder / "points.gpkg")
+    return str(path)
 
 
 def runs(tracks: dict[str, Any]) -> dict[str, tuple[str | None, dict[str, Any]]]:
@@ -74,6 +82,9 @@ def runs(tracks: dict[str, Any]) -> dict[str, tuple[str | None, dict[str, Any]]]
         ),
         "Two radar tracks": (None, {"insar": {"tracks": tracks}}),
         "Drainage": ("factors", {"factors": ["default", "twi", "distance_to_rivers"]}),
+        "Slope units": ("maps", {"units": "slope_units"}),
+        "Runout": ("maps", {"runout": "open_slope"}),
+        "Planning zones": ("maps", {"planning": {"min_area": 5000}}),
         "Zigui's other factors": ("factors", {"factors": ["default", "zigui"]}),
         "Search for a core set": ("screening", {"screening": {"search": True, "model": "gam"}}),
         "12 more models": ("models", {"models": QUICK_MODELS}),
@@ -83,9 +94,16 @@ def runs(tracks: dict[str, Any]) -> dict[str, tuple[str | None, dict[str, Any]]]
 
 
 def commands(folder: Path) -> dict[str, list[str]]:
+    """Each command, less its study. What it writes goes into `export`."""
+    to, output = ["--to", str(folder / "export")], ["-o", str(folder / "export" / "found.gpkg")]
     return {
         "`lsm check`": ["check"],
-        "`lsm export`": ["export", "--to", str(folder / "export")],
+        "`lsm export`": ["export", *to],
+        "The sheet": ["export", "sheet", *to],
+        "The web export": ["export", "web", *to],
+        f"A look-up of {POINTS:,} points": ["query", write_points(folder), *output],
+        "A look-up of 3,820 polygons": ["query", str(KAGHAN / "landslides.shp"), *output],
+        "A look-up of lines, in stretches": ["query", FAULTS, "--stretch", "20", *output],
         "`lsm diff`": ["diff", "1", "2"],
         "`lsm prune`": ["prune", "--keep", "1"],
     }
