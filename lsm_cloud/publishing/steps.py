@@ -131,6 +131,7 @@ class Geotiff(Step[Artefact]):
 class Picture(Step[Artefact]):
     """One layer of the page's map. The missing ones are drawn in one pass."""
 
+    REVISION = 2
     name: str
     layer: pictures.MapLayer
     update: tuple[Study | None, Study] = field(compare=False)

@@ -35,7 +35,8 @@ SCALES: dict[str, tuple[Sequence[float], Sequence[str]]] = {
     **dict.fromkeys(["velocity", "up", "east"], (MM_A_YEAR, BLUE_TO_RED[::-1])),
 }
 # The maps whose classes are the five zones.
-ZONE_MAPS = ("zone", "refined_zone", "planning_zone", "unit_zone", "reach", "far_reach")
+REACH_MAPS = ("reach", "far_reach")
+ZONE_MAPS = ("zone", "refined_zone", "planning_zone", "unit_zone", *REACH_MAPS)
 CATEGORIES: dict[str, dict[int, tuple[str, str]]] = {
     "applicability": {0: ("#7b3294", "extrapolated"), 1: ("#d9f0d3", "like a training site")},
     "doubtful": {0: ("#e3e7eb", "not doubtful"), 1: ("#7b3294", "steep, yet rated low")},
@@ -93,11 +94,9 @@ def palette_of(raster: Raster, factor: bool = False) -> Palette:
         colours, labels = zip(*CATEGORIES[name].values(), strict=True)
         return Palette(colours, labels, list(CATEGORIES[name]))
     if name in ZONE_MAPS:
-        return Palette(
-            WARM,
-            [label for code, label in raster.attrs["classes"].items() if int(code)],
-            range(1, 6),
-        )
+        codes = range(_lowest_reaching(raster) if name in REACH_MAPS else 1, 6)
+        labels = tuple(raster.attrs["classes"][str(code)] for code in codes)
+        return Palette(WARM[codes[0] - 1 :], labels, codes)
     if name == "reach_grade":
         return Palette(PURPLES, list(raster.attrs["classes"].values()), range(1, 5))
     if name == "zone_change":
@@ -114,6 +113,11 @@ def palette_of(raster: Raster, factor: bool = False) -> Palette:
         return Palette(around, ranges(bearings), edges=bearings)
     edges, ramp = SCALES.get(name) or (_quantiles(raster), VIRIDIS)
     return _scale(_stretched(raster) if edges is MM_A_YEAR else edges, ramp)
+
+
+def _lowest_reaching(reach: Raster) -> int:
+    """Find the lowest zone in a map of reach. Landslides start only in the higher ones."""
+    return next((zone for zone, cells in enumerate(reach.artefact.facts["cells"], 1) if cells), 5)
 
 
 def _categories(names: Mapping[int, str]) -> Palette:

@@ -239,6 +239,15 @@ def test_a_legend_reads_row_by_row_from_the_highest_zone(full):
     ]
 
 
+def test_a_map_of_reach_lists_only_the_zones_that_landslides_start_in(full):
+    reach, picture = full.maps["reach"].values, full.plot.pictures["reach"]
+    assert np.unique(reach).tolist() == [0, 4, 5]
+    assert [tuple(key) for key in picture.legend] == [(WARM[4], "Very high"), (WARM[3], "High")]
+    drawn = np.array(picture.image().convert("RGB"))
+    for zone in (4, 5):
+        assert (drawn[reach == zone] == list(bytes.fromhex(WARM[zone - 1][1:]))).all()
+
+
 def test_a_picture_with_other_cells_and_bounds_lies_on_its_own_ground(full):
     grid, zones = full.grid, full.plot.pictures["zone"]
     west, south, east, north = zones.bounds
