@@ -109,7 +109,7 @@ class _Cells(AxesImage):
         # A user may have restyled it.
         if unsampled or shown is None or style != ("nearest", None, "upper", (3,), np.uint8):
             return super().make_image(renderer, magnification, unsampled)
-        left, bottom, right, top = np.floor(shown.extents * magnification + 0.5)
+        left, bottom, right, top = np.floor(np.array(shown.extents) * magnification + 0.5)
 
         def under(first: float, last: float, start: float, end: float, count: int) -> np.ndarray:
             shares = ((np.arange(first, last) + 0.5) / magnification - start) / (end - start)
@@ -137,10 +137,10 @@ def _shaded(
         box = np.array([west - left, top - north, east - left, top - south]) * ([across, down] * 2)
         return image.transform(size, Image.Transform.EXTENT, box.tolist())
 
-    colours = framed(picture).convert("RGBA")
     if relief:
-        return shaded(np.asarray(colours), np.asarray(framed(relief)))
-    paper = Image.new("RGB", size, NO_RATE)
+        classes, greys = np.asarray(framed(picture)), np.asarray(framed(relief))
+        return shaded(classes, picture.palette().colours, greys)
+    colours, paper = framed(picture).convert("RGBA"), Image.new("RGB", size, NO_RATE)
     paper.paste(colours, mask=colours)
     return np.asarray(paper)
 

@@ -194,8 +194,8 @@ def draw(
         for tile in filter(layer.raster.has, tiles):
             tasks[tile].append(name)
     for parts in mapper(partial(_thin, layers, palettes, tasks), list(tasks)):
-        for name, (row, col, part) in parts.items():
-            images[name][row : row + part.shape[0], col : col + part.shape[1]] = part
+        for name, (place, part) in parts.items():
+            images[name][place] = part
 
     def encode(name: str) -> Picture:
         return _picture(layers[name], palettes[name], images[name])
@@ -208,20 +208,25 @@ def _thin(
     palettes: Mapping[str, Palette | None],
     wanted: Mapping[Window, list[str]],
     tile: Window,
-) -> dict[str, tuple[int, int, np.ndarray]]:
-    """Read each layer's pixels in this tile, and where in its image they start."""
+) -> dict[str, tuple[tuple[slice, slice], np.ndarray]]:
+    """Read each layer's pixels in this tile, and where in its image they lie."""
     parts = {}
     for name in wanted[tile]:
-        layer, palette, step = layers[name], palettes[name], layers[name].step
-        part = tile.clip(layer.window)
-        row, col = part.row - layer.window.row, part.col - layer.window.col
-        values = layer.raster.read(part)[-row % step :: step, -col % step :: step].copy()
-        parts[name] = (
-            -(-row // step),
-            -(-col // step),
-            palette.classify(values) if palette else values,
-        )
+        layer, palette = layers[name], palettes[name]
+        place, values = every_nth(layer.raster.read, layer.window, layer.step, tile)
+        parts[name] = place, palette.classify(values) if palette else values
     return parts
+
+
+def every_nth(
+    read: Callable[[Window], np.ndarray], window: Window, step: int, tile: Window
+) -> tuple[tuple[slice, slice], np.ndarray]:
+    """Of every `step`-th cell of a window, give the place and the values of those in a tile."""
+    part = tile.clip(window)
+    row, col = part.row - window.row, part.col - window.col
+    values = read(part)[-row % step :: step, -col % step :: step].copy()
+    top, left = -(-row // step), -(-col // step)
+    return (slice(top, top + values.shape[0]), slice(left, left + values.shape[1])), values
 
 
 def _picture(layer: MapLayer, palette: Palette | None, values: np.ndarray) -> Picture:

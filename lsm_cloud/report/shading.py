@@ -1,5 +1,7 @@
 """Shaded relief, and colours over it that stay those of the legend."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 # Shades run from 1, the darkest, through `LEVEL`, that of level ground. 0 is no data.
@@ -42,16 +44,17 @@ def shades_in(greys: np.ndarray) -> np.ndarray:
     return np.where(shades > 2 * LEVEL + 1, 0, shades.clip(1, 2 * LEVEL - 1)).astype("u1")[greys]
 
 
-def shaded(colours: np.ndarray, greys: np.ndarray) -> np.ndarray:
-    """Lay an RGBA image over the relief's greys, and give RGB. The relief shows where it is clear.
+def shaded(classes: np.ndarray, colours: Sequence[str], greys: np.ndarray) -> np.ndarray:
+    """Lay the colours of classes from 1 over the relief's greys, and give RGB. 0 leaves the grey.
 
     Multiplying by grey would turn yellow to olive, and one red into the next. Soft light moves
     a channel by c (1 - c), so it leaves a full or empty channel, and with it the hue.
     """
-    shades, channel = np.arange(2 * LEVEL)[:, None], np.arange(256) / 255
+    every = np.arange(256, dtype=np.uint8)[:, None]
+    shades = shades_in(every).astype(int)
     light = np.where(shades, (shades - LEVEL) / (LEVEL - 1), 0)
-    table = channel + light * (SOFT_LIGHT * channel * (1 - channel) + PLAIN_LIGHT)
-    lit = np.rint(255 * table.clip(0, 1)).astype("u1")[
-        shades_in(greys)[..., None], colours[..., :3]
-    ]
-    return np.where(colours[..., 3:], lit, greys[..., None])
+    channel = np.array([list(bytes.fromhex(hue[1:])) for hue in colours]).reshape(-1, 1, 3) / 255
+    lit = channel + light * (SOFT_LIGHT * channel * (1 - channel) + PLAIN_LIGHT)
+    # The colour of each class in each grey.
+    table = np.vstack([every.repeat(3, axis=1), *np.rint(255 * lit.clip(0, 1)).astype(np.uint8)])
+    return table.take(classes.astype(np.uint16) << 8 | greys, axis=0)

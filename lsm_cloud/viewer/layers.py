@@ -10,7 +10,7 @@ import numpy as np
 
 from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.geo.runs import cells_of
+from lsm_cloud.geo.painting import paint
 from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.report import pictures
 from lsm_cloud.report.pictures import RELIEF, SURVEYED, TITLES, UNIT, MapLayer, Picture
@@ -120,18 +120,11 @@ def _landslides(study: Results) -> Iterator[Layer]:
             "Landslides",
             "outline",
             grid,
-            partial(_numbered, bodies),
+            lambda window: paint(bodies.read(window), window) + 1,
             lambda window: any(tile[:2] in bodies.corners for tile in grid.tiles(window)),
             coarsest=0,
             farthest=0.55,
         )
-
-
-def _numbered(bodies: StoredRuns, window: Window) -> np.ndarray:
-    sites, rows, cols = cells_of(bodies.read(window))
-    numbers = np.zeros(window.shape, np.int32)
-    numbers[rows - window.row, cols - window.col] = sites + 1
-    return numbers
 
 
 def _areas(study: Results) -> Iterator[Layer]:

@@ -40,7 +40,7 @@ def test_sunlit_slopes_differ_and_only_ground_with_no_height_is_white():
 @pytest.mark.parametrize("zone", range(5))
 def test_in_any_shade_a_zone_is_far_nearer_its_own_colour_than_anothers(zone):
     legend = np.array([list(bytes.fromhex(hue[1:])) for hue in WARM])
-    lit = shaded(np.tile([*legend[zone], 255], (len(SHADES), 1)), greys_of(SHADES))
+    lit = shaded(np.full(len(SHADES), zone + 1), WARM, greys_of(SHADES))
     assert lit[LEVEL - 1].tolist() == legend[zone].tolist()
     gaps = np.linalg.norm(in_lab(lit)[:, None] - in_lab(legend), axis=2)
     assert (1.5 * gaps[:, zone] < np.delete(gaps, zone, axis=1).min(axis=1)).all()

@@ -105,8 +105,8 @@ def test_a_cell_has_its_zones_colour_as_on_paper_and_fades_to_the_relief(page, s
     page.cell(70, 100)
     dem = Raster.from_dict(full.store, full.grid, full.contents["dem"]["raster"])
     grey = greys_of(shades_of(hillshade(dem.read(full.grid.extent), 25)))[70, 100]
-    hue = bytes.fromhex(WARM[int(full.maps["zone"][70, 100]) - 1][1:] + "ff")
-    assert page.colour() == pytest.approx(shaded(np.array(list(hue)), grey).tolist(), abs=1)
+    zone = full.maps["zone"].values[70, 100]
+    assert page.colour() == pytest.approx(shaded(zone, WARM, grey).tolist(), abs=1)
     page.one("#viewer-opacity").send_keys(Keys.HOME)
     page.until(lambda: page.colour() == [grey] * 3)
 

@@ -21,7 +21,7 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.outlines import outlines
 from lsm_cloud.geo.painting import paint
 from lsm_cloud.report.marks import OUTLINE
-from lsm_cloud.report.pictures import on_threads
+from lsm_cloud.report.pictures import every_nth, on_threads
 from lsm_cloud.report.results import dem_of
 from lsm_cloud.report.shading import greys_of, hillshade, shaded, shades_of
 from lsm_cloud.report.style import INK
@@ -86,11 +86,8 @@ class Face:
         found = np.full(shape, np.nan if dtype == "float32" else 0, dtype)
 
         def fill(tile: Window) -> None:
-            part = tile.clip(window)
-            row, col = part.row - window.row, part.col - window.col
-            values = read(part)[-row % step :: step, -col % step :: step]
-            row, col = -(-row // step), -(-col // step)
-            found[row : row + len(values), col : col + values.shape[1]] = values
+            place, values = every_nth(read, window, step, tile)
+            found[place] = values
 
         list(on_threads(fill, self.subject.raster.tiles_in(window)))
         return found
@@ -120,11 +117,9 @@ class Face:
     def _draw_image(self, axes: Axes, classes: np.ndarray, heights: np.ndarray) -> Iterator[Key]:
         step = self.step
         greys = greys_of(shades_of(hillshade(heights, self.grid.resolution * step)))
-        hues = ["#ffffff00", *(f"{hue}ff" for hue in self.subject.palette.colours)]
-        table = np.array([list(bytes.fromhex(hue[1:])) for hue in hues], np.uint8)
-        colours = shaded(table[classes], greys)
         # Ground that is not rated is pale, which also spares ink.
-        colours[classes == 0] = 255 - (255 - greys[classes == 0, None]) // 3
+        greys = np.where(classes, greys, 255 - (255 - greys) // 3)
+        colours = shaded(classes, self.subject.palette.colours, greys)
         most = math.sqrt(MOST_DOTS / classes.size)
         times = max(int(min(DOTS_PER_MM * self.cell_mm * step + 0.5, most)), 1)
         size = classes.shape[1] * times, classes.shape[0] * times
