@@ -15,8 +15,13 @@ COPY lsm_cloud /source/lsm_cloud
 RUN pip install --no-cache-dir --constraint /source/requirements.txt /source $EXTRA
 COPY deploy/hyp3_pairs.py /opt/
 
+# The demo compiles the kernels that most studies need, so that no pod has to.
+COPY deploy/entrypoint.sh /opt/lsm/
+RUN NUMBA_CACHE_DIR=/opt/lsm/kernels sh /opt/lsm/entrypoint.sh lsm demo /tmp/demo && rm -r /tmp/demo
+
 # The root filesystem may be read-only, so caches go to /tmp.
 ENV HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba PYTHONUNBUFFERED=1
 USER 10001:10001
 WORKDIR /tmp
+ENTRYPOINT ["sh", "/opt/lsm/entrypoint.sh"]
 CMD ["lsm", "--help"]

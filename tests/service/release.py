@@ -109,7 +109,7 @@ class Release(ExitStack):
                 env[variable["name"]] = known[reference.get("fieldPath") or reference["resource"]]
         command = command or [
             re.sub(r"\$\((\w+)\)", lambda found: env[found[1]], local(part))
-            for part in container["command"]
+            for part in container.get("command") or container["args"]
         ]
         process = Process(with_empty_disk(hidden, command) if hidden else command, folder, env)
         hook = container.get("lifecycle", {}).get("preStop", {}).get("exec", {}).get("command", [])

@@ -156,7 +156,7 @@ template:
     {{- end }}
     containers:
       - name: run
-        command: [lsm, run, /etc/lsm/studies/{{ .name }}.yaml, --scheduler, {{ include "lsm.scheduler" .root | quote }}{{ if .accept }}, --accept{{ end }}]
+        args: [lsm, run, /etc/lsm/studies/{{ .name }}.yaml, --scheduler, {{ include "lsm.scheduler" .root | quote }}{{ if .accept }}, --accept{{ end }}]
         terminationMessagePolicy: FallbackToLogsOnError
         {{- include "lsm.container" (merge (dict "mounts" (dict "studies" "/etc/lsm/studies")) $job) | nindent 8 }}
 {{- end }}

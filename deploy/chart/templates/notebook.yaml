@@ -26,7 +26,7 @@ spec:
       containers:
         - name: notebook
           # On loopback, so the only way in is `kubectl port-forward`.
-          command: [jupyter, lab, --ip=127.0.0.1, --port=8888, --no-browser, --ServerApp.root_dir=/notebooks]
+          args: [jupyter, lab, --ip=127.0.0.1, --port=8888, --no-browser, --ServerApp.root_dir=/notebooks]
           {{- include "lsm.container" (merge (dict "image" .Values.notebook.image "env" $env "mounts" (dict "notebooks" "/notebooks")) $pod) | nindent 10 }}
             - name: JUPYTER_TOKEN
               valueFrom:

@@ -21,7 +21,8 @@ spec:
       {{- include "lsm.pod" $pod | nindent 6 }}
       containers:
         - name: worker
-          command:
+          # A `command` would pass over the image's entrypoint, which brings the compiled kernels.
+          args:
             - dask
             - worker
             - {{ include "lsm.scheduler" . }}
