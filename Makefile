@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The newest for which all dependencies have wheels: h5py has none for 3.15.
 NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo demo-lowest demo-newest test test-faults services check benchmarks docs revisions install pins
+.PHONY: demo demo-lowest demo-newest test test-faults services check benchmarks docs revisions kernels install pins
 
 demo: install
 	$(BIN)/lsm demo out/demo
@@ -53,19 +53,24 @@ docs: install
 revisions: install
 	$(BIN)/python -m tests.runs.test_revisions
 
+kernels: install
+	$(BIN)/python -m tests.demo.test_compiling
+
 benchmarks: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.txt -e '.[peers]'
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 install: $(VENV)/installed
 
-# Without bytecode, every start of `lsm` would compile its libraries again.
+# Where Python may not save bytecode, every start of `lsm` would compile its libraries again.
+# Their tests and the developers' tools are half of all the source, and `lsm` loads neither.
 $(VENV)/installed: requirements.txt pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: set PYTHON=..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'uv>=0.9,<1'
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
-	$(BIN)/python -m compileall -q lsm_cloud
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.txt -e .
+	-$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib lsm_cloud
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt
 	touch $@
 
 pins: install

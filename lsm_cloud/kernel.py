@@ -18,7 +18,8 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
 
     Division follows NumPy, since Python's check for zero would stop loops from vectorising.
     """
-    settings = {"nogil": True, "error_model": "numpy", **options}
+    # No kernel is called through a C pointer, and the wrapper for that takes time to compile.
+    settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
 
     def compiler(function: F) -> Any:
         try:

@@ -53,10 +53,7 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Generate a study, run it, and print where the report is."""
-    from lsm_cloud.demo.study import generate
-
-    print(f"The generated study is in {folder}.")
-    run([generate(folder)], workers=workers)
+    work.demonstrating.run_demo(folder, workers)
 
 
 @app.command()

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from lsm_cloud.cli import (
         checking,
         comparing,
+        demonstrating,
         exporting,
         listings,
         locating,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "checking",
     "comparing",
+    "demonstrating",
     "exporting",
     "listings",
     "locating",
