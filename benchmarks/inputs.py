@@ -20,6 +20,7 @@ import rasterio
 import shapely
 from affine import Affine
 
+from benchmarks.commands import lsm_run, saved
 from benchmarks.timing import Row, best, cpu_seconds, race
 from lsm_cloud.engine.evaluation import Evaluation
 from lsm_cloud.engine.runner import Runner
@@ -93,8 +94,9 @@ def write_shapes(path: Path, count: int, kind: str, extent: float) -> str:
         turn = np.linspace(0, 2 * np.pi, 12, endpoint=False)
         ring = np.column_stack([np.cos(turn), np.sin(turn)])
         shapes = shapely.polygons(middles + ring * rng.lognormal(3.2, 0.6, (count, 1, 1)))
+    fields = [rng.random(count)], ["value"]
     pyogrio.raw.write(
-        str(path), shapely.to_wkb(shapes), [], [], geometry_type=kind, crs="EPSG:32643"
+        str(path), shapely.to_wkb(shapes), *fields, geometry_type=kind, crs="EPSG:32643"
     )
     return str(path)
 
@@ -119,7 +121,24 @@ def scaling_rows(runner: Runner, folder: Path, scale: int = 1) -> Iterator[Row]:
         yield Row(f"{counts[1]:,} {noun}", f"{many:.3g} s", other, many / few, 12, ceiling=True)
 
 
+def memory_row(folder: Path, counts: tuple[int, int] = (150_000, 300_000)) -> Row:
+    """What each further polygon costs, as a layer and in an inventory of two files."""
+    side, peaks = 2000, []
+    transform = Affine(300, 0, 500_000, 0, -300, 4_000_000 + 300 * side)
+    dem = write_dem(folder / "coarse.tif", side, "EPSG:32643", transform, tiled=True)
+    for count in counts:
+        paths = [write_shapes(folder / f"{n}.shp", n, "Polygon", 300 * side) for n in (count, 1000)]
+        layers = {"value": {"path": paths[0], "field": "value", "fill": 0}}
+        study = {"store": str(folder / f"{count}"), "dem": dem, "inventory": paths}
+        options = "--until", "inputs", "--workers", str(CORES)
+        peaks.append(lsm_run(saved(study | {"layers": layers}, folder), *options).peak_bytes)
+    few, many = (f"{n:,} in {peak / 1e9:.2f} GB" for n, peak in zip(counts, peaks, strict=True))
+    each = (peaks[1] - peaks[0]) / (counts[1] - counts[0])
+    return Row("Memory for each further polygon, kB", many, few, each / 1000)
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, Runner(workers=CORES) as runner:
         yield from dem_rows(runner, Path(folder), 10_000)
         yield from scaling_rows(runner, Path(folder))
+        yield memory_row(Path(folder))
