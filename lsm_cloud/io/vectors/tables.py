@@ -85,6 +85,8 @@ def _text_rows(path: str, shown: str, encoding: str | None, x: str | None, y: st
         text = Path(path).read_bytes().decode(encoding or "utf-8").lstrip("\ufeff").rstrip("\x1a")
     except (UnicodeError, LookupError) as error:
         raise not_text(shown, encoding, error) from None
+    except OSError as error:
+        raise files.unreadable(shown, error.strerror) from None
     if "\0" in text[:4]:
         raise not_text(shown, encoding, "it starts with zero bytes")
     text = text.replace("\0", "")

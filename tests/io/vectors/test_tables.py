@@ -243,3 +243,9 @@ def test_a_power_of_ten_is_no_hemisphere(tmp_path):
 
 def test_an_empty_point_has_no_position(tmp_path):
     assert points(tmp_path, "wkt\nPOINT EMPTY\nPOINT ZM (1 2 3 4)\n") == [[1, 2]]
+
+
+def test_a_folder_that_is_named_like_a_table_is_refused_by_name(tmp_path):
+    (tmp_path / "a.csv").mkdir()
+    with pytest.raises(InputError, match=r"Cannot read .*a\.csv: Is a directory"):
+        read_features(str(tmp_path / "a.csv"))
