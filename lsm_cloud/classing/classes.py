@@ -68,7 +68,10 @@ class Classes:
         index = np.zeros(len(values), np.uint16)
         north_again = len(edges) if self.kind == "circular" else -1
         unknown = len(edges) if self.kind == "circular" else len(self.names)
-        _index(np.ascontiguousarray(values), edges, north_again, unknown, index)
+        cells = np.ascontiguousarray(values).view()
+        # numba would compile the kernel again for values that are writable.
+        cells.flags.writeable = False
+        _index(cells, edges, north_again, unknown, index)
         return index
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from lsm_cloud.engine.runner import Progress
+from lsm_cloud.mapper import Progress
 
 SECONDS_BETWEEN_LINES = 30
 

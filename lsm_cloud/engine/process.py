@@ -13,8 +13,9 @@ import warnings
 if sys.platform != "win32":
     import resource
 
-# The parameters of glibc's mallopt(3): M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
-_KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+# The parameters of glibc's mallopt(3): M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and
+# M_ARENA_MAX. With a heap for each thread, none could use what another has freed.
+_KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20, -8: 1}
 # Each thread may hold a file open for each factor.
 OPEN_FILES = 10_240
 # How long a task waits, between two kernels, for a thread that runs Python.

@@ -26,6 +26,7 @@ from lsm_cloud.engine.payload import Refusal, Work, joined, locations, wrap
 from lsm_cloud.engine.warning_filters import filters_restored
 from lsm_cloud.errors import InputError, PassingError
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.mapper import Progress
 from lsm_cloud.store import Store
 from lsm_cloud.store.uploads import await_uploads, uploading
 
@@ -33,7 +34,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Called with a step's label, the items finished and the items in all.
-Progress = Callable[[str, int, int], None]
 # Given the locations that tasks will open, names a copy of each that the workers cannot.
 Uploader = Callable[[set[str]], Mapping[str, str]]
 

@@ -49,8 +49,9 @@ def write_cog(
 def write_plain_cog(
     raster: Raster, path: Path, palette: Palette, window: Window | None = None
 ) -> None:
-    """Write the raster uncompressed, which is several times faster. Empty blocks take no room."""
-    _write(raster, path, palette, window, None, compress="none", sparse_ok="yes")
+    """Write floats uncompressed, which is several times faster. Empty blocks take no room."""
+    packing = {"compress": "none" if raster.dtype == "float32" else "deflate", "level": "1"}
+    _write(raster, path, palette, window, None, sparse_ok="yes", **packing)
 
 
 def _write(

@@ -14,8 +14,7 @@ from rasterio.warp import transform_bounds
 from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.errors import InputError, unknown
 from lsm_cloud.geo.grid import Grid, Window
-from lsm_cloud.mapper import Mapper
-from lsm_cloud.report.pictures import on_threads
+from lsm_cloud.mapper import Mapper, on_threads
 from lsm_cloud.report.results import Results
 from lsm_cloud.store import fingerprint
 

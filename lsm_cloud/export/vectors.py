@@ -72,7 +72,8 @@ def write_vectors(study: Results, region: Region | None, path: Path) -> list[str
         for number, band in enumerate(unit_bands(study.store, study.contents, window)):
             add("units", _in_region(band[~band.is_empty], grid, region), "MultiPolygon", number > 0)
     if "samples" in study.tables:
-        sites = study.tables["samples"].query("label == 1").drop_duplicates("site")
+        samples = study.tables["samples"]
+        sites = samples[samples["label"] == 1].drop_duplicates("site")
         points = gpd.points_from_xy(sites["x"], sites["y"], crs=grid.crs)
         landslides = gpd.GeoDataFrame(sites[["site", "fold"]], geometry=points)
         add("landslides", _in_region(landslides, grid, region), "Point")

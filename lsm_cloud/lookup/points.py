@@ -1,16 +1,15 @@
 """The maps' values at points. This is light to import, so that one place is looked up quickly."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.runs import groups
+from lsm_cloud.mapper import on_threads
 from lsm_cloud.store import Raster
 from lsm_cloud.store.raster import view_tiles
 
-THREADS = 4
 Values = dict[str, np.ma.MaskedArray]
 
 
@@ -51,8 +50,7 @@ def masked(maps: Mapping[str, Raster], stored: Sequence[np.ndarray]) -> Values:
 
 def each_tile(read: Callable[..., None], items: Sequence[tuple]) -> None:
     """Call `read` with each item's arguments, a few at a time."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(lambda item: read(*item), items))
+    list(on_threads(lambda item: read(*item), items))
 
 
 def _by_tile(grid: Grid, x: np.ndarray, y: np.ndarray) -> Iterator[tuple]:

@@ -109,7 +109,7 @@ class _Cells(AxesImage):
         # A user may have restyled it.
         if unsampled or shown is None or style != ("nearest", None, "upper", (3,), np.uint8):
             return super().make_image(renderer, magnification, unsampled)
-        left, bottom, right, top = np.floor(np.array(shown.extents) * magnification + 0.5)
+        left, bottom, right, top = np.floor(np.multiply(shown.extents, magnification) + 0.5)
 
         def under(first: float, last: float, start: float, end: float, count: int) -> np.ndarray:
             shares = ((np.arange(first, last) + 0.5) / magnification - start) / (end - start)

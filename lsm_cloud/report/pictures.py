@@ -7,18 +7,16 @@ import io
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.radar_grid import RadarGrid
-from lsm_cloud.mapper import Mapper
+from lsm_cloud.mapper import Mapper, on_threads
 from lsm_cloud.report.results import Results, dem_of
 from lsm_cloud.report.shading import greys_of, hillshade, shades_in, shades_of
 from lsm_cloud.report.style import DISTINCT, IN_TURN, Palette, palette_of
@@ -158,12 +156,6 @@ def page_layers(study: Results) -> dict[str, MapLayer]:
     names = [name for name in names if name != UNIT or "unit_zone" not in layers]
     pixels = min(PIXELS_IN_ONE, PIXELS_IN_ALL // len(names))
     return {name: layers[name].within(pixels) for name in names}
-
-
-def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
-    """Map a function over items on a few threads."""
-    with ThreadPoolExecutor(4) as pool:
-        yield from pool.map(function, items)
 
 
 def draw(

@@ -1,12 +1,13 @@
 """Check every stored byte of a store against its checksum."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
 from lsm_cloud.errors import StoreError
+from lsm_cloud.mapper import Progress
 from lsm_cloud.store.artefact import DIGEST, Artefact, stored_keys
 from lsm_cloud.store.checked import DONE, DamageError, Store, format_1_json
 from lsm_cloud.store.checksums import without_json_line
@@ -36,9 +37,7 @@ class Verified:
         return [*self.records, *own, *self.memos]
 
 
-def verify(
-    store: Store, progress: Callable[[str, int, int], None] = lambda label, done, total: None
-) -> Verified:
+def verify(store: Store, progress: Progress = lambda label, done, total: None) -> Verified:
     """Read all of a store, and write nothing."""
     spared = [int(name[:-5]) for name in store.names(f"{SPARES}versions") if name[:-5].isdigit()]
     numbers, keys = sorted({*spared, *versions(store)}), set(stored_keys(store))
@@ -72,9 +71,7 @@ def verify(
     return Verified(artefacts, manifests, records, list(_damaged_memos(store)))
 
 
-def _examine_all(
-    store: Store, keys: set[str], progress: Callable[[str, int, int], None]
-) -> list[Examined]:
+def _examine_all(store: Store, keys: set[str], progress: Progress) -> list[Examined]:
     found: list[Examined] = []
     progress("verifying", 0, len(keys))
     with ThreadPoolExecutor(READERS if store.local else 2) as pool:

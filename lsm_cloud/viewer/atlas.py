@@ -13,6 +13,7 @@ import numpy as np
 
 from lsm_cloud.geo import crs
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.mapper import on_threads
 from lsm_cloud.report import pictures, shading
 from lsm_cloud.report.results import Results
 from lsm_cloud.store import fingerprint
@@ -137,7 +138,7 @@ class Atlas:
             # With the list, a page can tell a file that was lost from ground with no data.
             keep(f"{number}/about", self._about(layer) | {"tiles": names})
 
-        list(pictures.on_threads(give_layer, range(len(self.layers))))
+        list(on_threads(give_layer, range(len(self.layers))))
         for name, make in self._lists.items():
             keep(name, make())
 

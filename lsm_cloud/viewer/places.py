@@ -14,9 +14,8 @@ from lsm_cloud.areas.named import NamedAreas
 from lsm_cloud.geo import crs
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.insar.news import as_json
-from lsm_cloud.mapper import Mapper
+from lsm_cloud.mapper import Mapper, on_threads
 from lsm_cloud.report.marks import landslide_marks
-from lsm_cloud.report.pictures import on_threads
 from lsm_cloud.report.results import Results
 from lsm_cloud.store import Artefact
 
@@ -94,7 +93,7 @@ def landslide_dots(study: Results) -> dict[str, Any] | None:
         return None
     marks = landslide_marks(sites)
     dots = {"count": marks.dots, "pixels": marks.pixels, "cells": marks.shapes[0].ravel().tolist()}
-    return dots | {"all": marks.dots == sites.query("label == 1")["site"].nunique()}
+    return dots | {"all": marks.dots == sites.loc[sites["label"] == 1, "site"].nunique()}
 
 
 def moving_slopes(study: Results) -> Iterator[dict[str, Any]]:

@@ -20,8 +20,9 @@ from lsm_cloud.export.sheet.subject import ZONES, Read, Subject
 from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.outlines import outlines
 from lsm_cloud.geo.painting import paint
+from lsm_cloud.mapper import on_threads
 from lsm_cloud.report.marks import OUTLINE
-from lsm_cloud.report.pictures import every_nth, on_threads
+from lsm_cloud.report.pictures import every_nth
 from lsm_cloud.report.results import dem_of
 from lsm_cloud.report.shading import greys_of, hillshade, shaded, shades_of
 from lsm_cloud.report.style import INK
@@ -180,7 +181,7 @@ class Face:
             return [Key("landslides", "Mapped landslide")]
         if subject.sites is None:
             return []
-        rows, cols = subject.sites.query("label == 1")[["row", "col"]].to_numpy(np.int64).T
+        rows, cols = subject.sites.loc[subject.sites["label"] == 1, ["row", "col"]].to_numpy("i8").T
         held = self.window.holds(rows, cols)
         rows, cols = rows[held], cols[held]
         held = classes[(rows - self.window.row) // self.step, (cols - self.window.col) // self.step]
@@ -194,7 +195,8 @@ class Face:
     def _draw_moving(self, axes: Axes) -> list[Key]:
         if "candidates" not in self.subject.study.tables:
             return []
-        found = self.subject.study.candidates.query("verdict != 'rejected'")
+        candidates = self.subject.study.candidates
+        found = candidates[candidates["verdict"] != "rejected"]
         self._draw_lines(axes, found.geometry.to_numpy(), "moving")
         return [Key("moving", "Slope that radar shows moving")] * bool(len(found))
 

@@ -73,7 +73,7 @@ class Subject:
         if self.inventory:
             return self.inventory.read_table("sites")
         samples = self.study.tables.get("samples")
-        return None if samples is None else samples.query("site >= 0").drop_duplicates("site")
+        return None if samples is None else samples[samples["site"] >= 0].drop_duplicates("site")
 
     @cached_property
     def surveyed(self) -> tuple[Read, str] | None:

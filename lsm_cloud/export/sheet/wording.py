@@ -53,7 +53,8 @@ def method(study: Results, shown: str) -> Iterator[str]:
     if shown == "planning_zone":
         rules = settings["planning"]
         said = [f"Patches under {rules['min_area']:,.0f} m² are merged with their neighbours."]
-        high = study.tables["planning_zones"].query("zone >= 4")
+        zones = study.tables["planning_zones"]
+        high = zones[zones["zone"] >= 4]
         if slid := high["generalised_landslide_share"].sum():
             said.append(
                 f"Zones 4 and 5 then hold an estimated {slid:.0%} of the held-out landslides, on "

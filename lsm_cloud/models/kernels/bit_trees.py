@@ -14,6 +14,11 @@ from lsm_cloud.kernel import kernel
 LANES = 4096
 BYTES, WORDS = LANES // 8, LANES // 64
 LOWEST_BIT = np.array([(n & -n).bit_length() - 1 for n in range(256)])
+# How far a swap moves the bits of each byte, and which of them it moves.
+_BITS, _PAIRS, _FOURS = (
+    (uint64(by), uint64(kept * 0x0101010101010101))
+    for by, kept in ((1, 0x55), (2, 0x33), (4, 0x0F))
+)
 
 
 @kernel
@@ -28,7 +33,9 @@ def add_small_trees(
 ) -> None:
     first = np.zeros(len(edges) + 1, np.int64)
     for column in range(len(edges)):
-        first[column + 1] = first[column] + np.searchsorted(edges[column], np.inf)
+        first[column + 1] = first[column]
+        for edge in edges[column]:
+            first[column + 1] += edge < np.inf
     over = np.empty(first[-1] * WORDS, uint64)
     from_leaf = np.empty(257 * WORDS, uint64)
     from_leaf[:WORDS], from_leaf[256 * WORDS :] = ~uint64(0), 0
@@ -86,9 +93,9 @@ def _compare(
 
 
 @kernel(forceinline=True)
-def _swap(low: uint64, high: uint64, by: int, kept: int) -> tuple[uint64, uint64]:
-    moved = ((low >> uint64(by)) ^ high) & uint64(kept * 0x0101010101010101)
-    return low ^ (moved << uint64(by)), high ^ moved
+def _swap(low: uint64, high: uint64, by: uint64, kept: uint64) -> tuple[uint64, uint64]:
+    moved = ((low >> by) ^ high) & kept
+    return low ^ (moved << by), high ^ moved
 
 
 @kernel
@@ -104,14 +111,14 @@ def _as_bytes(digits: np.ndarray) -> None:
         b = digits[WORDS + w] ^ c
         a = digits[w] ^ b
         # The transpose of 8 x 8 bits, by swapping ever larger blocks.
-        (a, b), (c, d) = _swap(a, b, 1, 0x55), _swap(c, d, 1, 0x55)
-        (e, f), (g, h) = _swap(e, f, 1, 0x55), _swap(g, h, 1, 0x55)
-        (a, c), (b, d) = _swap(a, c, 2, 0x33), _swap(b, d, 2, 0x33)
-        (e, g), (f, h) = _swap(e, g, 2, 0x33), _swap(f, h, 2, 0x33)
-        digits[w], digits[4 * WORDS + w] = _swap(a, e, 4, 0x0F)
-        digits[WORDS + w], digits[5 * WORDS + w] = _swap(b, f, 4, 0x0F)
-        digits[2 * WORDS + w], digits[6 * WORDS + w] = _swap(c, g, 4, 0x0F)
-        digits[3 * WORDS + w], digits[7 * WORDS + w] = _swap(d, h, 4, 0x0F)
+        (a, b), (c, d) = _swap(a, b, *_BITS), _swap(c, d, *_BITS)
+        (e, f), (g, h) = _swap(e, f, *_BITS), _swap(g, h, *_BITS)
+        (a, c), (b, d) = _swap(a, c, *_PAIRS), _swap(b, d, *_PAIRS)
+        (e, g), (f, h) = _swap(e, g, *_PAIRS), _swap(f, h, *_PAIRS)
+        digits[w], digits[4 * WORDS + w] = _swap(a, e, *_FOURS)
+        digits[WORDS + w], digits[5 * WORDS + w] = _swap(b, f, *_FOURS)
+        digits[2 * WORDS + w], digits[6 * WORDS + w] = _swap(c, g, *_FOURS)
+        digits[3 * WORDS + w], digits[7 * WORDS + w] = _swap(d, h, *_FOURS)
 
 
 @kernel(inline="always")

@@ -54,7 +54,8 @@ class Scores(Step[Artefact]):
             artefact.write_table(name, table)
         scores = tables["scores"].set_index("model")[HEADLINE].to_dict("index")
         dates = self.dates.facts
-        for row in tables["splits"].query("split == 'date'").to_dict("records"):
+        splits = tables["splits"]
+        for row in splits[splits["split"] == "date"].to_dict("records"):
             later = {f"date_split_{name}": row[name] for name in ("auc", "auc_low", "auc_high")}
             scores[row["model"]] |= later | {"date_split_from": dates["day"]}
         if dates["event"]:

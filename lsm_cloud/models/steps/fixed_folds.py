@@ -47,7 +47,8 @@ def _held_out(samples: Samples, fit: Fit, fold: int) -> dict[str, np.ndarray]:
     with naming(spec):
         model = spec.create(samples)
         fit_rows(model, spec, learnt, learnt["block"].to_numpy())
-    held = samples.dense().query(f"label == 1 and fold == {fold}")["site"]
+    dense = samples.dense()
+    held = dense.loc[(dense["label"] == 1) & (dense["fold"] == fold), "site"]
     rows, predict = np.flatnonzero(table["site"].isin(held)), scorer(model)
     own = predict(table[spec.columns].iloc[rows]), predict(samples.background()[spec.columns])
     score = matched(*own, fit.background_scores())

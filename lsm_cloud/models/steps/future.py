@@ -19,7 +19,7 @@ class LandslideDates(Step[Artefact]):
     """Whether the landslides decided which factors the models use."""
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
-        dates = self.samples.table().query("label == 1 and test").groupby("site")["date"].first()
+        dates = self.samples.tested_landslides().groupby("site")["date"].first()
         day = self.given or (None if self.chosen_factors else dividing_day(dates))
         return {"day": day, "dated": dates.count(), "event": main_event(dates)}
 

@@ -27,7 +27,8 @@ class UnitLandslides(Step[Artefact]):
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         grid = self.units.polygons.grid
-        rows, cols = self.inventory.sites().query("label == 1")[["row", "col"]].to_numpy("i8").T
+        sites = self.inventory.sites()
+        rows, cols = sites.loc[sites["label"] == 1, ["row", "col"]].to_numpy("i8").T
         sites = list(by_tile(single_cells(np.arange(len(rows)), rows, cols), grid))
         found = job.map("unit landslides", partial(_units_at, self.units.polygons), sites)
         counts = np.bincount(np.concatenate([[0], *found]), minlength=len(self.units.table()) + 1)
