@@ -2,6 +2,8 @@ import shutil
 import weakref
 
 import numpy as np
+import pandas as pd
+import pyogrio
 import pytest
 import shapely
 import xarray as xr
@@ -248,6 +250,27 @@ def test_large_shapes_are_read_fewer_at_a_time(tmp_path, monkeypatch):
     path = write_shapes(tmp_path / "a.gpkg", [cells(n, 0, 1, 1) for n in range(300)], n=range(300))
     batches = [batch.table["n"].tolist() for batch in features.read_batches(path, ["n"])]
     assert batches == np.arange(300).reshape(3, 100).tolist()
+
+
+@pytest.mark.parametrize("deleted", [[3, 50, 51, 199, 299], range(90, 210), range(200, 300)])
+def test_a_shapefile_with_deleted_records_gives_each_other_once(tmp_path, monkeypatch, deleted):
+    monkeypatch.setattr(vectors, "BATCH_BYTES", 93 * 110)
+    days, boxes = (
+        np.datetime64("2020-01-01") + np.arange(300),
+        [cells(n, 0, 1, 1) for n in range(300)],
+    )
+    layout = {"geometry_type": "Polygon", "crs": "EPSG:32633"}
+    path = str(tmp_path / "a.shp")
+    pyogrio.raw.write(path, shapely.to_wkb(boxes), [np.arange(300), days], ["n", "day"], **layout)
+    table = bytearray((tmp_path / "a.dbf").read_bytes())
+    header, record = (int.from_bytes(table[at : at + 2], "little") for at in (8, 10))
+    for n in deleted:
+        table[header + n * record] = ord("*")
+    (tmp_path / "a.dbf").write_bytes(table)
+    batches = [batch.table for batch in features.read_batches(path, ["n", "day"])]
+    found, kept = pd.concat(batches), np.setdiff1d(range(300), deleted)
+    assert len(batches) > 1 and found["n"].tolist() == kept.tolist()
+    np.testing.assert_array_equal(pd.to_datetime(found["day"]), days[kept])
 
 
 @pytest.mark.parametrize("header", ["", "x y z\n"])

@@ -150,8 +150,9 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
     drawing = info["driver"] == "DXF"
     seeks = info["driver"] in _SEEKING
     batch = _batch_size(dataset, name, encoding, info["features"]) if seeks else None
+    last, given = -1, 0
     for first in range(0, info["features"], batch) if batch else [0]:
-        meta, _, shapes, values = pyogrio.raw.read(
+        meta, records, shapes, values = pyogrio.raw.read(
             dataset,
             layer=name,
             encoding=encoding,
@@ -160,10 +161,16 @@ def _read_layer(dataset: str, name: str, encoding: str | None, pick: Pick) -> It
             datetime_as_string=True,
             skip_features=first,
             max_features=batch,
+            return_fids=True,
             **options,
         )
+        if info["driver"] == "ESRI Shapefile":
+            # Its deleted records are skipped but not read, so a batch runs on into the next.
+            new, last = records > last, records.max(initial=last)
+            shapes, values = shapes[new], [column[new] for column in values]
         read = dict(zip(meta["fields"], values, strict=True))
-        read |= {column: texts[first : first + len(shapes)] for column, texts in dated.items()}
+        read |= {column: texts[given : given + len(shapes)] for column, texts in dated.items()}
+        given += len(shapes)
         shapes, table = from_wkb(shapes), pd.DataFrame(read, range(len(shapes)))
         if drawing:
             lettering = table["SubClasses"].str.contains(_LETTERING, na=False).to_numpy()
