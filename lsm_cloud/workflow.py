@@ -40,6 +40,8 @@ from lsm_cloud.models.steps.comparison import compare
 from lsm_cloud.planning.steps import planning_zones, prepare_planning
 from lsm_cloud.publishing.steps import contents_of, write_report
 from lsm_cloud.runout.steps.wiring import run_out
+from lsm_cloud.sampling.steps.survey import Survey
+from lsm_cloud.screening.steps.class_counts import statistics_of
 from lsm_cloud.screening.steps.screen import every_factor, screen
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.units.steps.fitting import Fitting
@@ -204,6 +206,10 @@ def _fitted_model(config: StudyConfig, evidence: _Evidence) -> Generator[Targets
     if screening:
         chosen = screen(area, factors, samples, screening, specs[0])
         screened = [histograms.count(area, factors), chosen]
+        if not screening.search:
+            # These need no samples then, and so give the workers something to do meanwhile.
+            survey = Survey(ground, motion.inventory, config.sampling.buffer).result
+            screened.append(statistics_of(area, factors, survey, screening.classes))
         # A screening that only describes the factors holds up no model.
         features = features if screening.only_describes else chosen
     yield {"samples": samples.artefact.facts, "also": screened}

@@ -6,6 +6,7 @@ never applies them, since they would outlast a run in the user's own process.
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 import warnings
@@ -15,7 +16,7 @@ if sys.platform != "win32":
 
 # The parameters of glibc's mallopt(3): M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and
 # M_ARENA_MAX. With a heap for each thread, none could use what another has freed.
-_KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20, -8: 1}
+_KEEP_FREED_MEMORY = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20, -8: 1 + (os.cpu_count() or 1) // 8}
 # Each thread may hold a file open for each factor.
 OPEN_FILES = 10_240
 # How long a task waits, between two kernels, for a thread that runs Python.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,8 @@ Read = Callable[[Window], np.ndarray]
 Keep = Callable[[Iterable[np.ndarray]], Any]
 # A raster layer's files, or the settings of a layer that is read as shapes.
 LayerFiles = RasterSource[LayerInput] | LayerInput
+# So many batches of a layer are held while its kind is unknown.
+OPENING_BATCHES = 4
 
 
 class Content(NamedTuple):
@@ -122,10 +124,13 @@ def vector_content(name: str, layer: LayerInput, grid: Grid, mapper: Mapper, kee
     batches: Iterable[Features] = read()
     distance = layer.kind == "distance" or (layer.kind is None and bool(layer.buffers))
     if layer.kind is None and not distance:
-        # The shapes decide. Only a file of several batches is read twice for that.
-        several = len(batches := list(islice(batches, 2))) > 1
-        batches = read() if several else batches
-        distance = not _holds_areas(read() if several else batches, bool(layer.field))
+        # The shapes decide. Only a large file that opens without a polygon is read twice for that.
+        opening = list(islice(batches, OPENING_BATCHES))
+        batches = chain(opening, batches)
+        if len(opening) == OPENING_BATCHES and not any(own.counts[2] for own in opening):
+            distance, batches = not _holds_areas(batches, bool(layer.field)), read()
+        else:
+            distance = not _holds_areas(opening, bool(layer.field))
     if distance:
         return _distance_content(name, batches, grid, keep)
     return _polygon_content(name, layer, batches, grid)

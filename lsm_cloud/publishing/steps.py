@@ -114,18 +114,27 @@ def _read_ahead(store: Store, contents: dict[str, Any]) -> None:
 
 
 class Geotiff(Step[Artefact]):
-    """A map as a file for a GIS."""
+    """A map as a file for a GIS. One task writes all, since a process writes one at a time."""
 
     file: str
     raster: Raster
 
-    def make(self, job: Job, artefact: Artefact) -> None:
-        list(job.map(self.file, self._write, [artefact]))
+    @property
+    def batch(self) -> str:
+        return "GeoTIFFs"
 
-    def _write(self, artefact: Artefact) -> None:
-        with scratch_folder() as folder:
-            write_plain_cog(self.raster, path := Path(folder, self.file), palette_of(self.raster))
-            artefact.store.upload(path, artefact.name(self.file), share=True)
+    @classmethod
+    def make_all(cls, job: Job, steps: Mapping[Artefact, Self]) -> Iterator[tuple[Artefact, Facts]]:
+        list(job.map("GeoTIFFs", cls._write, [steps]))
+        return iter(dict.fromkeys(steps).items())
+
+    @classmethod
+    def _write(cls, steps: Mapping[Artefact, Self]) -> None:
+        for artefact, step in steps.items():
+            with scratch_folder() as folder:
+                path = Path(folder, step.file)
+                write_plain_cog(step.raster, path, palette_of(step.raster))
+                artefact.store.upload(path, artefact.name(step.file), share=True)
 
 
 class Picture(Step[Artefact]):

@@ -36,12 +36,12 @@ from lsm_cloud.validation.splits import date_folds
 from lsm_cloud.workflow import STAGES, dem_reach, without_unused_factors, workflow
 
 # Stored bytes a cell, as `python -m benchmarks country` measures them.
-CONTINUOUS_BYTES = 3.8
-PACKED_BYTES = 2.0
+CONTINUOUS_BYTES = 3.2
+PACKED_BYTES = 1.7
 CLASS_BYTES = 0.4
 DRAINAGE_BYTES = 12.0
 RUNOUT_BYTES = 7.0
-GEOTIFF_BYTES = 6.0
+GEOTIFF_BYTES = 11.0
 # The libraries, the samples and the fits, which vary with the inventory by a few hundred MB.
 BASE_MEMORY = 1200e6
 # A task's working arrays, beyond one for each factor.
@@ -90,6 +90,9 @@ def check(config: StudyConfig, workers: int | None = None) -> Check:
     # The DEM and the score; the masks and the zones; and the two trust layers.
     per_cell = (len(kinds) - classes - packed + 2) * CONTINUOUS_BYTES + (classes + 2) * CLASS_BYTES
     per_cell += packed * PACKED_BYTES + config.map.trust * (PACKED_BYTES + CLASS_BYTES)
+    # A disk holds the DEM and the elevation only once.
+    if "://" not in config.store and any(factor.name == "elevation" for factor in derived):
+        per_cell -= CONTINUOUS_BYTES
     drained = any("drainage" in factor.entry.needs for factor in derived)
     per_cell += bool(drained or (config.units and config.units.slope_units)) * DRAINAGE_BYTES
     per_cell += bool(config.runout) * RUNOUT_BYTES

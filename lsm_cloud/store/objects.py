@@ -136,10 +136,10 @@ class Objects:
         with self._reading(), open(self.path(name), "rb", buffering=0) as file:  # noqa: PTH123
             if os.fstat(file.fileno()).st_size < MAPPED_BYTES or _short_of_files(file.fileno()):
                 return file.read()
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            if sys.platform != "win32":
-                mapped.madvise(mmap.MADV_SEQUENTIAL)
-            return mapped
+            if sys.platform != "linux":
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            # Or its pages would arrive during the checksum, for which all other threads wait.
+            return mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:
         """Read many objects at once, with None for any that is absent."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy import uint64
 from scipy.special import logit
 
 from lsm_cloud.kernel import kernel
@@ -22,7 +23,7 @@ RIDGE = 5.0
 SCORE_LIMIT = 0.01
 BLOCK = 1024
 # 2^15 in each 16 bits, from which four sums can go either way without touching each other.
-MIDDLES = np.full(4, 2**15, np.uint16).view(np.int64)[0]
+MIDDLES = np.full(4, 2**15, np.uint16).view(uint64)[0]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Uncertainty:
     def _words(self) -> np.ndarray:
         """The terms of four refits in each 64-bit number, so that one addition serves them all."""
         fours = self.strays.reshape(len(self.strays), -1, 2, 4).astype(np.int64)
-        return (fours << 16 * np.arange(4)).sum(axis=3).ravel()
+        return (fours << 16 * np.arange(4)).sum(axis=3).ravel().view(uint64)
 
 
 @one_thread()
@@ -103,11 +104,8 @@ def _deviation(
     unexplained: np.float32,
     out: np.ndarray,
 ) -> None:
-    step, low, high = (
-        np.empty(BLOCK, np.uint32),
-        np.empty(BLOCK, np.int64),
-        np.empty(BLOCK, np.int64),
-    )
+    step = np.empty(BLOCK, np.uint32)
+    low, high = np.empty(BLOCK, uint64), np.empty(BLOCK, uint64)
     for start in range(0, len(out), BLOCK):
         count = min(BLOCK, len(out) - start)
         for i in range(count):
@@ -116,33 +114,23 @@ def _deviation(
             for i in range(count):
                 step[i] = 0
             for f in range(min(first + TOGETHER, len(values)) - 1, first - 1, -1):
-                row, e = values[f, start:], edges[f]
-                e0, e1, e2, e3, e4, e5, e6, e7, e8 = (
-                    e[0],
-                    e[1],
-                    e[2],
-                    e[3],
-                    e[4],
-                    e[5],
-                    e[6],
-                    e[7],
-                    e[8],
-                )
+                row = values[f, start:]
+                e0, e1, e2, e3, e4, e5, e6, e7, e8 = edges[f]
                 for i in range(count):
                     x = row[i]
                     under = (x > e0) + (x > e1) + (x > e2) + (x > e3) + (x > e4)
                     step[i] = STEPS * step[i] + under + (x > e5) + (x > e6) + (x > e7) + (x > e8)
             terms = words[2 * STEPS**TOGETHER * (first // TOGETHER) :]
             for i in range(count):
-                at = np.uint64(2) * step[i]
+                at = uint64(2) * step[i]
                 low[i] += terms[at]
-                high[i] += terms[at + np.uint64(1)]
+                high[i] += terms[at + uint64(1)]
         scores, found = score[start:], out[start:]
         for i in range(count):
             squares = np.float32(0)
             for by in range(0, 64, 16):
-                a = np.float32(np.int32((low[i] >> by & 0xFFFF) - 0x8000))
-                b = np.float32(np.int32((high[i] >> by & 0xFFFF) - 0x8000))
+                a = np.float32(np.uint16(low[i] >> uint64(by))) - np.float32(2**15)
+                b = np.float32(np.uint16(high[i] >> uint64(by))) - np.float32(2**15)
                 squares += a * a + b * b
             s = min(max(scores[i], np.float32(SCORE_LIMIT)), np.float32(1 - SCORE_LIMIT))
             # The logistic curve's gradient turns a deviation of log odds into one of scores.

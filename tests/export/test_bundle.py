@@ -117,7 +117,7 @@ def test_names_are_never_formulas_in_a_spreadsheet(full, folder):
     np.testing.assert_allclose(written["w_minus"], full.tables["classes"]["w_minus"])
 
 
-def test_a_table_of_numbers_is_written_as_pandas_writes_it(tmp_path):
+def test_numbers_without_an_exponent_are_written_as_pandas_writes_them(tmp_path):
     table = pd.DataFrame(
         {
             "=a,b": np.array([-3, 0.1, np.nan, np.inf], "float32"),

@@ -229,6 +229,14 @@ def test_dask_tells_two_fits_of_one_model_apart(name):
     assert tokenize(create(name).fit(X, y)) != tokenize(create(name).fit(X, 1 - y))
 
 
+def test_any_classifier_can_hold_a_bias_constant_which_a_table_may_then_lack():
+    X = pd.DataFrame({"slope": [5.0, 10, 30, 35], "road": [9.0, 7, 2, 2]})
+    model = HeldConstant(LogisticRegression(), ["road"]).fit(X, [0, 0, 1, 1])
+    expected = LogisticRegression().fit(X, [0, 0, 1, 1]).predict_proba(X.assign(road=2.0))
+    for table in (X, X[["slope"]]):
+        np.testing.assert_allclose(model.predict_proba(table), expected)
+
+
 @pytest.mark.parametrize("regional", [False, True])
 def test_a_model_that_holds_a_bias_constant_gives_no_score_or_class_where_a_factor_is_missing(
     regional,

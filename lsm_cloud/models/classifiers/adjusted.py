@@ -42,10 +42,10 @@ class HeldConstant(_Adjusted):
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         held = X.copy(deep=False)
         plain = getattr(self.estimator_, "pooled_", self.estimator_)
-        directions = plain.feature_names_in_[plain.circular_]
+        directions = plain.feature_names_in_[plain.circular_] if hasattr(plain, "circular_") else []
         for name, value in self.constants_.items():
             # A row that lacks the factor still has no score, as on the map.
-            known = X[name].notna() | (name in directions)
+            known = name not in X or name in directions or X[name].notna()
             held[name] = np.where(known, np.float32(value), np.float32(np.nan))
         return self.estimator_.predict_proba(held)
 

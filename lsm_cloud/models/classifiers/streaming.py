@@ -95,8 +95,10 @@ class Sgd(Streaming, Wrapper):
     def learn_shuffled(self, values: np.ndarray, label: np.ndarray, weight: np.ndarray) -> None:
         # Rows are learnt much faster in the order in which they lie in memory.
         self.estimator_.shuffle = False
-        super().learn_shuffled(values, label, weight)
-        self.estimator_.shuffle = self.shuffle
+        try:
+            super().learn_shuffled(values, label, weight)
+        finally:
+            self.estimator_.shuffle = self.shuffle
 
     def _prepare(self, sites: Sites) -> np.ndarray:
         self.estimator_ = self._unfitted()

@@ -9,6 +9,7 @@ from lsm_cloud.classing import steps as histograms
 from lsm_cloud.classing.classes import Classes
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.passes import tile_groups
+from lsm_cloud.engine.promise import later
 from lsm_cloud.engine.step import Step
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.sampling.draws import Cell
@@ -61,6 +62,19 @@ class FactorStatistics(Step[Statistics]):
     def output(self, artefact: Artefact) -> Statistics:
         distributions = {n: f for n, f in self._factors.items() if not isinstance(f, Classes)}
         return Statistics(self._counter, distributions, artefact.read_arrays("counts"))
+
+
+@later
+def statistics_of(
+    area: Raster,
+    factors: Mapping[str, Raster],
+    survey: Raster,
+    settings: ClassSettings,
+    buffers: FoldBuffers | None = None,
+) -> Statistics:
+    """Promise the statistics of these factors."""
+    counted = histograms.count(area, factors)
+    return FactorStatistics(area, [*factors.items()], counted, survey, settings, buffers).result
 
 
 def _count_group(

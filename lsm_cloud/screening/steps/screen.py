@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lsm_cloud.classing import steps as histograms
 from lsm_cloud.engine.job import Facts, Job
 from lsm_cloud.engine.promise import later, plan
 from lsm_cloud.engine.step import Step
@@ -16,7 +15,7 @@ from lsm_cloud.screening.landslide_counts import sole_class_notes
 from lsm_cloud.screening.rankings import Ranker, group_kappas
 from lsm_cloud.screening.search import compare_sets, core_set
 from lsm_cloud.screening.settings import Screening
-from lsm_cloud.screening.steps.class_counts import FactorStatistics
+from lsm_cloud.screening.steps.class_counts import statistics_of
 from lsm_cloud.screening.steps.trials import subset_evaluator
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation.samples import Samples
@@ -81,10 +80,9 @@ class ScreeningTables(Step[Artefact]):
 
     def make(self, job: Job, artefact: Artefact) -> Facts:
         settings, search, factors = self.settings, self.settings.search, dict(self.factors)
-        counted = histograms.count(self.area, factors)
         buffers = FoldBuffers.around(self.samples) if search else None
-        given = self.area, self.factors, counted, self.survey, settings.classes, buffers
-        statistics = job.need(FactorStatistics(*given).result)
+        given = self.area, factors, self.survey, settings.classes, buffers
+        statistics = job.need(statistics_of(*given))
         tables = {
             "summary": statistics.summary(),
             "correlation": statistics.pairs(),
