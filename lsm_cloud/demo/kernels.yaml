@@ -7,6 +7,10 @@ lsm_cloud.distance.segments:
 lsm_cloud.geo.painting:
 - [mask, float32 2 C, uint8 2 C, float32]
 - [_paint, int32 2 C, int64, int64, int32 2 C]
+lsm_cloud.distance.transform:
+- [outermost, bool 2 C]
+- [_envelope, float64 1 C, float64 1 C, int64, int64 1 C]
+- [_transform, bool 2 C, float64 1 C, int64, int32 1 C, int32 1 C, float64, float32 2 C]
 lsm_cloud.hydrology.depressions:
 - [_descend, float32 2 C]
 - [_passes, float32 2 C, uint32 2 C]
@@ -14,10 +18,6 @@ lsm_cloud.hydrology.depressions:
 - [raise_cells, float32 2 C, uint32 2 C, float32 1 C]
 lsm_cloud.hydrology.flow_graph:
 - [basins, uint32 1 C]
-lsm_cloud.distance.transform:
-- [outermost, bool 2 C]
-- [_envelope, float64 1 C, float64 1 C, int64, int64 1 C]
-- [_transform, bool 2 C, float64 1 C, int64, int32 1 C, int32 1 C, float64, float32 2 C]
 lsm_cloud.classing.histogram:
 - [_limits, int32 1 C]
 - [_count, int32 1 C, int64, int64, int64]
@@ -70,22 +70,21 @@ lsm_cloud.sampling.draws:
 - [mark_landslides, uint8 2 C, int64 1 C, int64 1 C, float64]
 - [_hash_all, int64 1 C, int64 1 C, uint64, bool, float64 1 C]
 - [_keep_below, bool 2 C, int64, int64, uint64, bool, float64]
-lsm_cloud.models.fitting.forest:
-- [_grow, uint8 2 C, float32 2 C, uint32 2 C, float64 2 C, bool 1 C, float64]
-lsm_cloud.models.kernels.bit_trees:
-- [add_small_trees, float32 2 C, float32 2 C, uint32 2 C, int64 1 C, int64, float64 2 C, float64 1 C]
-lsm_cloud.models.kernels.curves:
-- [_add_pieces, float32 2 C, int64 1 C, float64 2 C, float64 1 C]
 lsm_cloud.classing.classes:
-- [_index, float32 1 C, float32 1 C, int64, int64, uint16 1 C]
 - [_index, float32 1 C readonly, float32 1 C, int64, int64, uint16 1 C]
 lsm_cloud.screening.class_counts:
 - [_measure_strata, uint32 1 C, int64 1 C, int64 1 C]
 - [_cross, uint32 1 C, uint16 1 C, uint16 1 C readonly, int64 2 C]
 lsm_cloud.screening.moments:
 - [_sum_blocks, float32 2 C, float64 1 C, float64 1 C, int64 3 C, int64 3 C]
+lsm_cloud.models.fitting.forest:
+- [_grow, uint8 2 C, float32 2 C, uint32 2 C, float64 2 C, bool 1 C, float64]
+lsm_cloud.models.kernels.bit_trees:
+- [add_small_trees, float32 2 C, float32 2 C, uint32 2 C, int64 1 C, int64, float64 2 C, float64 1 C]
+lsm_cloud.models.kernels.curves:
+- [_add_pieces, float32 2 C, int64 1 C, float64 2 C, float64 1 C]
 lsm_cloud.validation.uncertainty:
-- [_deviation, float32 2 C, float32 1 C, float32 2 C, int64 1 C, float32, float32, float32 1 C]
+- [_deviation, float32 2 C, float32 1 C, float32 2 C, uint64 1 C, float32, float32, float32 1 C]
 lsm_cloud.validation.applicability:
 - [_nearest, float32 2 C, float32 1 C, float32 2 C, float32, float32 1 C]
 lsm_cloud.runout.energy:
