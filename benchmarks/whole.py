@@ -11,6 +11,15 @@ from benchmarks.generated import generate
 from benchmarks.timing import Row
 
 KAGHAN, AUCKLAND = (Path(__file__).parents[1] / "data" / name for name in ("kaghan", "auckland"))
+KAGHAN_STUDY = {
+    "dem": str(KAGHAN / "AW3D30.tif"),
+    "inventory": str(KAGHAN / "landslides.shp"),
+    "layers": {
+        "geology": {"path": str(KAGHAN / "Geology.tif"), "kind": "categorical"},
+        "cover": {"path": str(KAGHAN / "Landcover.tif"), "kind": "categorical"},
+        "faults": {"path": str(KAGHAN / "Confirmed_faults.shp"), "kind": "distance"},
+    },
+}
 
 
 def _race(
@@ -44,16 +53,7 @@ def rows() -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         if KAGHAN.is_dir():
-            settings = {
-                "dem": str(KAGHAN / "AW3D30.tif"),
-                "inventory": str(KAGHAN / "landslides.shp"),
-                "layers": {
-                    "geology": {"path": str(KAGHAN / "Geology.tif"), "kind": "categorical"},
-                    "cover": {"path": str(KAGHAN / "Landcover.tif"), "kind": "categorical"},
-                    "faults": {"path": str(KAGHAN / "Confirmed_faults.shp"), "kind": "distance"},
-                },
-            }
-            yield from _race("Kaghan", settings, folder, (1, None))
+            yield from _race("Kaghan", KAGHAN_STUDY, folder, (1, None))
         if AUCKLAND.is_dir():
             files = {"dem": "dem/*.zip", "inventory": "landslides.csv"}
             settings = {key: str(AUCKLAND / path) for key, path in files.items()} | {"layers": {}}
