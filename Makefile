@@ -57,8 +57,8 @@ kernels: install
 	$(BIN)/python -m tests.demo.test_compiling
 
 benchmarks: install
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.txt -e '.[peers]'
-	$(BIN)/python -m compileall -q lsm_cloud
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.txt -e '.[peers]'
+	-$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib lsm_cloud
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 install: $(VENV)/installed
