@@ -33,7 +33,6 @@ from lsm_cloud.store.uploads import await_uploads, uploading
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Called with a step's label, the items finished and the items in all.
 # Given the locations that tasks will open, names a copy of each that the workers cannot.
 Uploader = Callable[[set[str]], Mapping[str, str]]
 

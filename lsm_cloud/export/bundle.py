@@ -19,6 +19,7 @@ from lsm_cloud.export.regions import Region, find_region, window_on
 from lsm_cloud.export.tables import write_csv, write_workbook
 from lsm_cloud.export.vectors import write_vectors
 from lsm_cloud.geo.grid import Window
+from lsm_cloud.mapper import Progress
 from lsm_cloud.report.pictures import motion_layers
 from lsm_cloud.report.plots import Plots
 from lsm_cloud.report.results import Results
@@ -52,7 +53,7 @@ def export(
     what: Sequence[str] = (),
     to: str | Path | None = None,
     region: str | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress | None = None,
     paper: str | None = None,
     scale: int | None = None,
 ) -> Exported:
@@ -85,9 +86,7 @@ def export(
     return Exported(folder.path, [*(file.name for file in files), ITEM], notes)
 
 
-def _add_all(
-    folder: ExportFolder, files: Sequence[_File], progress: Callable[[str, int, int], None]
-) -> list[str]:
+def _add_all(folder: ExportFolder, files: Sequence[_File], progress: Progress) -> list[str]:
     """Write the files, and return their notes.
 
     Figures are drawn beside the rest, which may take hours and so stay where Ctrl+C reaches them.

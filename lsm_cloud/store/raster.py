@@ -190,11 +190,8 @@ class Raster:
         return min(grid.tile, grid.extent.height), min(grid.tile, grid.extent.width)
 
     def _chunk_name(self, tile: Window) -> str:
-        return chunk_name(self.artefact, self.name, *self.grid.tile_index(tile))
-
-
-def chunk_name(artefact: Artefact, raster: str, down: int, across: int) -> str:
-    return artefact.name(f"{GROUP}/{raster}/c.{down}.{across}")
+        down, across = self.grid.tile_index(tile)
+        return self.artefact.name(f"{GROUP}/{self.name}/c.{down}.{across}")
 
 
 def read_plain(store: Store, name: str, chunk: np.ndarray) -> bool:
