@@ -4,9 +4,7 @@ A track has thousands of pairs, and each object of theirs is a request to a buck
 Zarr group: it has its `probes`, and one object a tile with a Blosc frame for each of `LAYERS`.
 """
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -16,15 +14,12 @@ from lsm_cloud.errors import InputError
 from lsm_cloud.geo.grid import Window
 from lsm_cloud.insar.radar_grid import RadarGrid
 from lsm_cloud.store import Artefact, Raster, Store
-from lsm_cloud.store.checksums import TRAILER_BYTES, trailer
-from lsm_cloud.store.raster import CODEC, HEADER_BYTES, encode
+from lsm_cloud.store.raster import CODEC, encode, read_plain
 
 REVISION = 3
 TOWARD = "positive toward the satellite"
 ANGLES = ("heading", "incidence")
 LAYERS = {"displacement": "float32", "coherence": "uint8"}
-# The flag in the third byte of a Blosc frame that holds an array's own bytes.
-_ONLY_STORED = 0x02
 # Thousands of pairs share a few windows.
 _window = lru_cache(maxsize=1024)(Window)
 
@@ -87,27 +82,13 @@ def read_tile(
         values[:], coherence[:] = np.nan, 0
         return
     store, name = pair.store, pair.name(tile_name(tile))
-    if store.local and _read_in_place(store.path(name), values, coherence):
+    if read_plain(store, name, values, coherence):
         return
     frames = memoryview(store.view(name))
     # A Blosc frame's header gives its length.
     length = int.from_bytes(frames[12:16], "little")
     CODEC.decode(frames[:length], out=values)
     CODEC.decode(frames[length:], out=coherence)
-
-
-def _read_in_place(path: str, *planes: np.ndarray) -> bool:
-    """Read a tile from a disk without a copy, if no layer is compressed and it is sound."""
-    size = sum(HEADER_BYTES + plane.nbytes for plane in planes) + TRAILER_BYTES
-    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        if os.fstat(file.fileno()).st_size == size:
-            parts: list[bytes | memoryview] = []
-            for plane in planes:
-                parts += file.read(HEADER_BYTES), plane.data
-                file.readinto(plane.data)
-            plain = all(header[2] & _ONLY_STORED for header in parts[::2] if header)
-            return plain and file.read(TRAILER_BYTES) == trailer(*parts)
-    return False
 
 
 def look_rasters(artefact: Artefact, grid: RadarGrid, extent: Window) -> dict[str, Raster]:

@@ -194,16 +194,20 @@ class Raster:
         return self.artefact.name(f"{GROUP}/{self.name}/c.{down}.{across}")
 
 
-def read_plain(store: Store, name: str, chunk: np.ndarray) -> bool:
-    """Read a chunk straight into place, if it lies on a disk, is only stored and is sound."""
+def read_plain(store: Store, name: str, *chunks: np.ndarray) -> bool:
+    """Read an object's frames into place, if it lies on a disk, is only stored and is sound."""
     if not store.local:
         return False
     with suppress(OSError), open(store.path(name), "rb", buffering=0) as file:  # noqa: PTH123
-        header = file.read(HEADER_BYTES)
-        if _only_stored(header, chunk.nbytes) and file.readinto(chunk.data) == chunk.nbytes:
-            if last := file.read(TRAILER_BYTES + 1):
-                return last == trailer(header, chunk.data)
-            return store.in_format_1(split(name)[0])
+        parts: list[Buffer] = []
+        for chunk in chunks:
+            header = file.read(HEADER_BYTES)
+            if not _only_stored(header, chunk.nbytes) or file.readinto(chunk.data) < chunk.nbytes:
+                return False
+            parts += header, chunk.data
+        if last := file.read(TRAILER_BYTES + 1):
+            return last == trailer(*parts)
+        return store.in_format_1(split(name)[0])
     return False
 
 
