@@ -48,3 +48,8 @@ def print_check(study: Path, workers: int | None) -> None:
         f"A full run needs about {in_bytes(result.disk_bytes)} of storage, and "
         f"{in_bytes(result.memory_bytes)} of memory with {result.workers} workers."
     )
+    if config.insar:
+        print(
+            "Radar needs storage on top of that: up to 5 bytes a pixel for each pair, and 9 for "
+            "each date."
+        )

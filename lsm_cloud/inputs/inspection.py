@@ -36,8 +36,8 @@ from lsm_cloud.inputs.sites import Cells, state_of
 from lsm_cloud.inputs.sources import (
     RasterSource,
     bare_features_of,
+    batches_of,
     describe_features,
-    features_of,
     needs_polygons,
     outline_of,
 )
@@ -285,12 +285,14 @@ def suggest(dem: str, inventory: str) -> dict[str, Any]:
         given = DemInput(path=dem)
         source = RasterSource.find(given, lambda: (0, 0, 0, 0))
         try:
-            features = features_of(InventoryFile(path=inventory), also=LABEL_NAMES)
+            features = bare_features_of(InventoryFile(path=inventory), also=LABEL_NAMES)
         except InputError:
             own = source.headers[0].crs
-            features = features_of(InventoryFile(path=inventory, crs=own), also=LABEL_NAMES)
+            placed = InventoryFile(path=inventory, crs=own)
+            features = bare_features_of(placed, also=LABEL_NAMES)
             grid = StudyArea(source, GridSettings(), None).layout.grid
-            if on_grid(features.on(grid).shapes, grid).mean() > 0.5:
+            inside = sum(on_grid(batch.on(grid).shapes, grid).sum() for batch in batches_of(placed))
+            if inside > len(features.shapes) / 2:
                 keys["crs"] = crs.as_setting(own)
         keys |= likely_label(features)
     return keys

@@ -126,9 +126,9 @@ def features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
     return joined(batches_of(given, *args, **options))
 
 
-def bare_features_of(given: FeatureInput, wanted: Sequence[str | None]) -> Features:
+def bare_features_of(given: FeatureInput, *args: Any, **options: Any) -> Features:
     """The fields and the kinds of shape of a file of any size."""
-    return joined(features.bare() for features in batches_of(given, wanted))
+    return joined(features.bare() for features in batches_of(given, *args, **options))
 
 
 def needs_polygons(key: str) -> str:

@@ -43,7 +43,7 @@ DRAINAGE_BYTES = 12.0
 RUNOUT_BYTES = 7.0
 GEOTIFF_BYTES = 11.0
 # The libraries, the samples and the fits, which vary with the inventory by a few hundred MB.
-BASE_MEMORY = 1200e6
+BASE_MEMORY = 850e6
 # A task's working arrays, beyond one for each factor.
 WORKING_ARRAYS = 25
 

@@ -139,6 +139,7 @@ class Objects:
             if sys.platform != "linux":
                 return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             # Or its pages would arrive during the checksum, for which all other threads wait.
+            # Before Python 3.12 they wait for this call as well.
             return mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
 
     def read_all(self, names: Iterable[str]) -> list[bytes | None]:

@@ -5,6 +5,7 @@ thread's reads on one event loop, and would read a lost chunk as no data.
 """
 
 import base64
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -199,6 +200,8 @@ def read_plain(store: Store, name: str, *chunks: np.ndarray) -> bool:
     if not store.local:
         return False
     with suppress(OSError), open(store.path(name), "rb", buffering=0) as file:  # noqa: PTH123
+        if os.fstat(file.fileno()).st_size < sum(HEADER_BYTES + chunk.nbytes for chunk in chunks):
+            return False
         parts: list[Buffer] = []
         for chunk in chunks:
             header = file.read(HEADER_BYTES)

@@ -230,7 +230,7 @@ def test_dask_tells_two_fits_of_one_model_apart(name):
 
 
 def test_any_classifier_can_hold_a_bias_constant_which_a_table_may_then_lack():
-    X = pd.DataFrame({"slope": [5.0, 10, 30, 35], "road": [9.0, 7, 2, 2]})
+    X = pd.DataFrame({"road": [9.0, 7, 2, 2], "slope": [5.0, 10, 30, 35]})
     model = HeldConstant(LogisticRegression(), ["road"]).fit(X, [0, 0, 1, 1])
     expected = LogisticRegression().fit(X, [0, 0, 1, 1]).predict_proba(X.assign(road=2.0))
     for table in (X, X[["slope"]]):

@@ -47,6 +47,8 @@ class HeldConstant(_Adjusted):
             # A row that lacks the factor still has no score, as on the map.
             known = name not in X or name in directions or X[name].notna()
             held[name] = np.where(known, np.float32(value), np.float32(np.nan))
+        if set(held) == set(self.feature_names_in_):
+            held = held[self.feature_names_in_]
         return self.estimator_.predict_proba(held)
 
 
