@@ -199,8 +199,7 @@ def _fitted_model(config: StudyConfig, evidence: _Evidence) -> Generator[Targets
     # Every model is held against one that knows only the slope.
     sampled = factors | derive(ground, (Choice(name="slope"),), None) | evidence.region
     drawing = config.sampling, config.validation, seed
-    survey = Survey(ground, motion.inventory, config.sampling.buffer).result
-    samples = sample(ground, motion.inventory, survey, sampled, *drawing)
+    samples = sample(ground, motion.inventory, sampled, *drawing)
     biases = [name for name, layer in config.layers.items() if layer.bias]
     specs = specs_of(config.models, factors, seed, biases)
     features, screened = every_factor(factors, config.validation.folds), []
@@ -209,6 +208,7 @@ def _fitted_model(config: StudyConfig, evidence: _Evidence) -> Generator[Targets
         screened = [histograms.count(area, factors), chosen]
         if not screening.search:
             # These need no samples then, and so give the workers something to do meanwhile.
+            survey = Survey(ground, motion.inventory, config.sampling.buffer).result
             screened.append(statistics_of(area, factors, survey, screening.classes))
         # A screening that only describes the factors holds up no model.
         features = features if screening.only_describes else chosen

@@ -13,6 +13,7 @@ from lsm_cloud.inputs.ground import Ground
 from lsm_cloud.inputs.steps.inventory import Inventory
 from lsm_cloud.sampling.settings import Sampling
 from lsm_cloud.sampling.steps.cells import DrawnCells
+from lsm_cloud.sampling.steps.survey import Survey
 from lsm_cloud.store import Artefact, Raster
 from lsm_cloud.validation import fixed_blocks, splits
 from lsm_cloud.validation.samples import Folding, Samples
@@ -24,13 +25,13 @@ INCOMPLETE = "a factor has no value there"
 def sample(
     ground: Ground,
     inventory: Inventory,
-    survey: Raster,
     factors: Mapping[str, Raster],
     sampling: Sampling,
     validation: Validation,
     seed: int,
 ) -> Samples:
     """Promise the samples of an inventory, with the values of these factors."""
+    survey = Survey(ground, inventory, sampling.buffer).result
     columns = later(lambda named: list(named.items()))(factors)
     cells = DrawnCells(columns, survey, ground, inventory, sampling, seed).result
     blocks = validation.folds, validation.block, validation.buffer

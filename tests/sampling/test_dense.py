@@ -8,7 +8,6 @@ from scipy.spatial import cKDTree
 from lsm_cloud.config.study import StudyConfig
 from lsm_cloud.inputs.steps.wiring import read_inputs
 from lsm_cloud.sampling import dense
-from lsm_cloud.sampling.steps.survey import Survey
 from lsm_cloud.validation import fixed_blocks
 from lsm_cloud.validation.steps import sample
 
@@ -26,9 +25,7 @@ def samples_of(small, new_job):
     def drawn(**sampling):
         own = StudyConfig.model_validate(small | {"sampling": sampling})
         _, ground, layers, sites, _ = read_inputs(own.dem, own.grid, own.layers, own.inventory, int)
-        survey = Survey(ground, sites, own.sampling.buffer).result
-        drawing = own.sampling, own.validation, 0
-        return new_job().need(sample(ground, sites, survey, layers, *drawing))
+        return new_job().need(sample(ground, sites, layers, own.sampling, own.validation, 0))
 
     return drawn
 
