@@ -35,15 +35,18 @@ class Listed:
         return (self.sites["reason"].isna() & (self.sites["label"] == 1)).to_numpy()
 
 
-def read_file(file: InventoryFile) -> tuple[Features, Listed]:
-    """Read a file with all its shapes."""
-    features = joined(_batches(file, map))
-    return features, _listed(file, features)
-
-
 def list_file(file: InventoryFile) -> Listed:
     """Read a file of any size, and keep none of its shapes."""
     return _listed(file, joined(features.bare() for features in _batches(file, map)))
+
+
+def landslides_in(file: InventoryFile) -> Iterator[Features]:
+    """Read the landslides that a file's own keys do not drop, in batches."""
+    unread = list_file(file).landslides
+    for features in _batches(file, map):
+        kept, unread = np.split(unread, [len(features.shapes)])
+        if kept.any():
+            yield features.take(kept)
 
 
 def reduce_file(

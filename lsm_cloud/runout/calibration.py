@@ -76,10 +76,16 @@ def track_of(shape: Any, grid: Grid, heights: Callable[[Window], np.ndarray]) ->
 
 
 def sample_of(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    """Those outlines that are worth a look, and no more than are needed. They keep their order."""
+    """Keep the distinct outlines that are long enough, no more than are needed, sorted by bounds.
+
+    Each draws its lot from its own bounds. So the sample can be taken batch by batch, and one more
+    landslide changes at most one of its tracks.
+    """
     west, south, east, north = shapely.bounds(shapes).T
     shapes = shapes[np.hypot(east - west, north - south) >= SHORTEST * grid.resolution]
-    return shapes[np.sort(np.random.default_rng(0).permutation(len(shapes))[:MOST_TRACKS])]
+    bounds, distinct = np.unique(shapely.bounds(shapes).round(1), axis=0, return_index=True)
+    lots = pd.util.hash_pandas_object(pd.DataFrame(bounds), index=False).to_numpy()
+    return shapes[distinct[np.sort(lots.argsort(kind="stable")[:MOST_TRACKS])]]
 
 
 def require_enough(usable: int, count: int, name: str) -> None:

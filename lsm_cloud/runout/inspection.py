@@ -52,7 +52,7 @@ def _inspect_sources(given: FeatureInput, grid: Grid, heights: Read) -> list[str
 def _inspect_tracks(given: FeatureInput, grid: Grid, heights: Read) -> None:
     shapes, count = reading.read_tracks(given, grid)
     tops = set()
-    for shape in calibration.sample_of(shapes, grid):
+    for shape in shapes:
         if track := calibration.track_of(shape, grid, heights):
             tops.add(track.top)
         if len(tops) >= calibration.FEWEST_TRACKS:

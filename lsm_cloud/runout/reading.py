@@ -1,6 +1,6 @@
 """Read the files of sources and of mapped tracks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,15 +12,17 @@ from lsm_cloud.geo.grid import Grid, Window
 from lsm_cloud.geo.rasterising import parts
 from lsm_cloud.geo.runs import OWNER
 from lsm_cloud.inputs.coverage import notes_on
-from lsm_cloud.inputs.inventory import middles, on_grid, project, separate
-from lsm_cloud.inputs.inventory_reading import read_file, single_files
+from lsm_cloud.inputs.inventory import middles, on_grid, project, projected, separate
+from lsm_cloud.inputs.inventory_reading import landslides_in, single_files
 from lsm_cloud.inputs.layout import cell_metres
 from lsm_cloud.inputs.settings import FeatureInput, Input, InventoryInput, RasterInput
 from lsm_cloud.inputs.sites import bodies
-from lsm_cloud.inputs.sources import RasterSource, features_of, find_raster
+from lsm_cloud.inputs.sources import RasterSource, batches_of, features_of, find_raster
 from lsm_cloud.io.contents import holds_features
 from lsm_cloud.io.files import unsigned
 from lsm_cloud.io.rasters.mosaic import ALIGNED, Mosaic
+from lsm_cloud.io.vectors.features import Features
+from lsm_cloud.runout.calibration import sample_of
 
 
 def from_corner(grid: Grid) -> Grid:
@@ -87,21 +89,26 @@ def name_of(given: FeatureInput) -> str:
 
 
 def read_tracks(given: FeatureInput, grid: Grid) -> tuple[np.ndarray, int]:
-    """Give the tracks' outlines on a grid, sorted by their bounds, and count all features."""
-    if isinstance(given, InventoryInput):
-        read = map(read_file, single_files(given.files))
-        files = [own.take(listed.landslides) for own, listed in read if listed.landslides.any()]
-    else:
-        files = [features_of(given).outlined()]
-    if not any(own.counts[2] for own in files):
-        kind = "lines" if any(own.counts[1] for own in files) else "points"
+    """Give a sample of the tracks' outlines on a grid, and count all features."""
+    sample, count, kinds = np.empty(0, object), 0, np.zeros(3, int)
+    for batches in _files_of_tracks(given):
+        for features, placed in projected(batches, grid):
+            every = placed.shapes
+            polygons = every[(shapely.get_dimensions(every) == 2) & on_grid(every, grid)]
+            shapes = separate(pd.DataFrame({"shape": polygons}))["shape"].to_numpy()
+            sample = sample_of(np.concatenate([sample, shapes]), grid)
+            count += len(every) + len(shapes) - len(polygons)
+            kinds += features.counts
+    if not kinds[2]:
         raise InputError(
-            f"runout: {name_of(given)} holds {kind} and no polygons, so it cannot calibrate the "
-            "angle. Give `runout.tracks` the outlines of whole landslides, from scar to toe, or "
-            "set `angle` to degrees or a preset."
+            f"runout: {name_of(given)} holds {'lines' if kinds[1] else 'points'} and no polygons, "
+            "so it cannot calibrate the angle. Give `runout.tracks` the outlines of whole "
+            "landslides, from scar to toe, or set `angle` to degrees or a preset."
         )
-    every = np.concatenate([project(own, grid).shapes for own in files])
-    polygons = every[(shapely.get_dimensions(every) == 2) & on_grid(every, grid)]
-    shapes = separate(pd.DataFrame({"shape": polygons}))["shape"].to_numpy()
-    _, distinct = np.unique(shapely.bounds(shapes).round(1), axis=0, return_index=True)
-    return shapes[distinct], len(every) + len(shapes) - len(polygons)
+    return sample, count
+
+
+def _files_of_tracks(given: FeatureInput) -> Iterable[Iterator[Features]]:
+    if isinstance(given, InventoryInput):
+        return map(landslides_in, single_files(given.files))
+    return [map(Features.outlined, batches_of(given))]

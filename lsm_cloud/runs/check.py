@@ -40,7 +40,7 @@ CONTINUOUS_BYTES = 3.2
 PACKED_BYTES = 1.7
 CLASS_BYTES = 0.4
 DRAINAGE_BYTES = 12.0
-RUNOUT_BYTES = 7.0
+RUNOUT_BYTES = 5.5
 GEOTIFF_BYTES = 11.0
 # The libraries, the samples and the fits, which vary with the inventory by a few hundred MB.
 BASE_MEMORY = 850e6

@@ -33,6 +33,12 @@ def kinds_made(store, before):
     return {path.parent.name.rsplit("-", 1)[0] for path, _ in made if path.name == "done.json"}
 
 
+def test_the_samples_and_the_screening_share_one_survey_and_one_count_of_classes(small, run):
+    run(small, "screening")
+    made = [path.name.rpartition("-")[0] for path in Path(small["store"], "artefacts").iterdir()]
+    assert (made.count("survey"), made.count("factor_statistics")) == (1, 1)
+
+
 def test_a_run_publishes_maps_that_agree_with_its_model_files_and_tables(small, run):
     run(small)
     study = lsm_cloud.open(small["store"])

@@ -44,7 +44,7 @@ def calibrate(
 class RunoutCalibration(Step[dict[str, EnergyLine]]):
     """The lines that fit best, their held-out scores, and those of each track."""
 
-    REVISION = 2
+    REVISION = 3
     TABLES = ("runout_calibration", "runout_tracks")
 
     surface: Surface
@@ -82,7 +82,7 @@ class RunoutCalibration(Step[dict[str, EnergyLine]]):
     @holds_shapes
     def _outlines(self, job: Job) -> tuple[list[Any], int]:
         shapes, count = reading.read_tracks(self.files.value, self.surface.dem.grid)
-        return list(calibration.sample_of(shapes, self.surface.dem.grid)), count
+        return list(shapes), count
 
     def _notes(self, used: int, count: int, likely: dict[str, Any]) -> list[str]:
         note = (
