@@ -41,12 +41,12 @@ def list_file(file: InventoryFile) -> Listed:
 
 
 def landslides_in(file: InventoryFile) -> Iterator[Features]:
-    """Read the landslides that a file's own keys do not drop, in batches."""
+    """Give in batches the landslides that a file's own keys do not drop. It is read twice."""
     unread = list_file(file).landslides
     for features in _batches(file, map):
         kept, unread = np.split(unread, [len(features.shapes)])
         if kept.any():
-            yield features.take(kept)
+            yield features.take(np.flatnonzero(kept))
 
 
 def reduce_file(

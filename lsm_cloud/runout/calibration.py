@@ -79,7 +79,7 @@ def sample_of(shapes: np.ndarray, grid: Grid) -> np.ndarray:
     """Keep the distinct outlines that are long enough, no more than are needed, sorted by bounds.
 
     Each draws its lot from its own bounds. So the sample can be taken batch by batch, and one more
-    landslide changes at most one of its tracks.
+    outline replaces at most one of its tracks.
     """
     west, south, east, north = shapely.bounds(shapes).T
     shapes = shapes[np.hypot(east - west, north - south) >= SHORTEST * grid.resolution]
